@@ -19,15 +19,18 @@ def tests(session: nox.Session) -> None:
 def slurm(session: nox.Session) -> None:
     """Test `--slurm` against a private single-node Slurm, whose packages must be installed."""
     session.install("-e", ".[matrix,test]")
-    session.run("pytest", "-m", "slow", "tests/matrix/slurm", *session.posargs, env={"TEST_SLURM": "1"})
+    session.run(
+        "pytest", "-m", "slow", "tests/matrix/execution/slurm", *session.posargs, env={"TEST_SLURM": "1"}
+    )
 
 
 @development
 def lint(session: nox.Session) -> None:
-    """Run ruff on all code, and mypy on the source."""
+    """Run ruff on all code, and the import contracts and mypy on the source."""
     session.install("-e", ".[matrix,lint]")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
+    session.run("lint-imports")
     session.run("mypy")
 
 
@@ -49,5 +52,5 @@ def bench(session: nox.Session) -> None:
 def catalogue(session: nox.Session) -> None:
     """Scan the releases that the kernel catalogue lacks, and refresh the version data of `advise`."""
     session.install("-e", ".[matrix]")
-    session.run("python", "-m", "gpumatrix._catalogue.rebuild", *session.posargs)
-    session.run("python", "-m", "gpumatrix._advise.refresh")
+    session.run("python", "-m", "tools.catalogue.rebuild", *session.posargs)
+    session.run("python", "-m", "tools.catalogue.refresh")

@@ -9,13 +9,13 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpumatrix._config import Config, StackSpec
-from gpumatrix._runner.job import Settings, make_job
-from gpumatrix._runner.readiness import verify
-from gpumatrix._stacks.environment import prepare
-from gpumatrix._stacks.plan import Plan, plan_stack
-from gpumatrix._stacks.workspace import Workspace
-from pytest_gpumatrix._hardware.probe import probe
+from gpumatrix._base.config.model import Config, StackSpec
+from gpumatrix._execution.runner.job import Settings, make_job
+from gpumatrix._execution.runner.readiness import verify
+from gpumatrix._execution.stacks.environment import prepare
+from gpumatrix._execution.stacks.plan import Plan, plan_stack
+from gpumatrix._execution.stacks.workspace import Workspace
+from pytest_gpumatrix._core.hardware.probing import probe
 
 from .ratios import Ratio, best_times, report
 

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.ratios import Ratio, report
-from pytest_gpumatrix._facts.cards import resolve_gpu
-from pytest_gpumatrix._hardware.machine import Card, Driver, Machine
-from pytest_gpumatrix._records.model import FORMAT, Check, Package, Result, Stack, Suite, Timing
-from pytest_gpumatrix._records.writer import new_run, plain
+from pytest_gpumatrix._core.facts.cards import resolve_gpu
+from pytest_gpumatrix._core.hardware.machine import Card, Driver, Machine
+from pytest_gpumatrix._core.records.model import FORMAT, Check, Package, Result, Stack, Suite, Timing
+from pytest_gpumatrix._core.records.writer import new_run, plain
 
 _RECORDS, _CHECKS, _FEATURES = 2000, 500, 25
 _CARDS = ("GTX 980", "P100", "P40", "V100", "T4", "A100", "RTX 3090", "L4", "H100", "RTX 5090")

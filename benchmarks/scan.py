@@ -17,9 +17,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpumatrix._common.fetch import open_url
-from gpumatrix._common.index import list_files
-from gpumatrix._common.pip_settings import read_pip_settings
+from gpumatrix._base.index.fetch import open_url
+from gpumatrix._base.index.listing import list_files
+from gpumatrix._base.index.pip_settings import read_pip_settings
 
 from .ratios import Ratio, best_times, report
 

@@ -9,15 +9,20 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+SOURCES = [
+    (folder, file.relative_to(ROOT / folder))
+    for folder in ("plugin", "matrix")
+    for file in (ROOT / folder).rglob("*.py")
+]
+MODULES = {
+    ".".join(file.with_suffix("").parts) for _, file in SOURCES if file.stem not in ("__init__", "_version")
+}
 STDLIB = {*sys.stdlib_module_names, "tomllib"}
 UNDER_TEST = {"accelerate", "bitsandbytes", "gguf", "llama_cpp", "peft", "torch", "transformers"}
 THEIR_DEPENDENCIES = {"numpy", "safetensors", "triton"}
 MATRIX_EXTRA = {"filelock", "jinja2", "markupsafe", "nox", "numpy", "pandas", "submitit", "tomli", "uv"}
 # What the plugin knows and records, as against its hooks.
-SHARED = {
-    f"pytest_gpumatrix.{part}"
-    for part in ("_cache", "_emulation.profiles", "_facts", "_hardware", "_records", "_version")
-}
+SHARED = {f"pytest_gpumatrix.{part}" for part in ("_core", "_emulation", "_version")}
 #: By package; the longest name that fits a module decides.
 ALLOWED = {
     "pytest_gpumatrix": {"pytest_gpumatrix", "pytest", "_pytest", "pluggy", "packaging"},
@@ -59,12 +64,10 @@ def forbidden(source, package):
     ]
 
 
-@pytest.mark.parametrize("folder", ["plugin", "matrix"])
-def test_every_module_keeps_to_the_rules(folder):
-    files = [file.relative_to(ROOT / folder) for file in (ROOT / folder).rglob("*.py")]
+def test_every_module_keeps_to_the_rules():
     found = {
         file.as_posix(): forbidden((ROOT / folder / file).read_bytes(), ".".join(file.parent.parts))
-        for file in files
+        for folder, file in SOURCES
     }
     assert found
     assert {file: names for file, names in found.items() if names} == {}
@@ -74,17 +77,35 @@ def test_every_module_keeps_to_the_rules(folder):
     ("package", "source"),
     [
         ("pytest_gpumatrix", "def f():\n    import torch.cuda"),
-        ("pytest_gpumatrix._marks", "from gpumatrix import nox"),
+        ("pytest_gpumatrix._session", "from gpumatrix import nox"),
         ("pytest_gpumatrix", "importlib.import_module('pandas')"),
-        ("gpumatrix._scan", "from torch import cuda"),
-        ("gpumatrix._runner", "from ..suite import _compat"),
-        ("gpumatrix._runner", "from pytest_gpumatrix import _plugin"),
-        ("gpumatrix.suite.llama", "from ..._common import text"),
+        ("gpumatrix._binaries", "from torch import cuda"),
+        ("gpumatrix._execution", "from ..suite import _compat"),
+        ("gpumatrix._execution", "from pytest_gpumatrix import _plugin"),
+        ("gpumatrix.suite.llama", "from ..._base import text"),
         ("gpumatrix.suite", "import pandas"),
     ],
 )
 def test_a_breach_is_found(package, source):
     assert len(forbidden(source, package)) == 1
+
+
+def reached_into(source, package):
+    """The modules of another package that are imported past its `__init__`."""
+    for name in imports(source, package):
+        module = name.rpartition(".")[0]
+        if module in MODULES and not within(package, [module.rpartition(".")[0]]):
+            yield module
+
+
+def test_a_package_is_entered_through_its_init():
+    found = {
+        str(file): modules
+        for folder, file in SOURCES
+        if (modules := {*reached_into((ROOT / folder / file).read_bytes(), ".".join(file.parent.parts))})
+    }
+    # nox.py is a second front end of `gpumatrix run`.
+    assert found == {str(Path("gpumatrix/nox.py")): {"gpumatrix._cli.run"}}
 
 
 # It notes each attempt, so that it also tells where the library is not installed.
@@ -114,8 +135,8 @@ def test_a_pytest_run_with_the_plugin_loads_nothing_heavy(tmp_path, monkeypatch)
 
 
 def test_no_command_loads_a_library_under_test(tmp_path):
-    code = "from gpumatrix._cli import _COMMANDS\n"
-    code += "for module, _ in _COMMANDS.values(): __import__(f'gpumatrix.{module}')"
+    code = "from gpumatrix._cli.commands import _COMMANDS\n"
+    code += "for name in _COMMANDS: __import__(f'gpumatrix._cli.{name}')"
     attempted = attempted_by(code, tmp_path)
     assert "gpumatrix" in attempted
     assert not attempted & UNDER_TEST

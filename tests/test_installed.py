@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from gpumatrix._cli import _COMMANDS
-from gpumatrix._common.pip_settings import read_pip_settings
-from gpumatrix._stacks.uv import Uv
-from gpumatrix._stacks.workspace import Workspace
+from gpumatrix._base.index.pip_settings import read_pip_settings
+from gpumatrix._cli.commands import _COMMANDS
+from gpumatrix._execution.stacks.uv import Uv
+from gpumatrix._execution.stacks.workspace import Workspace
 from tests.support import binaries
 from tests.support.projects import write_wheel
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from pytest_gpumatrix._hardware.probe import find_nvcc
+from pytest_gpumatrix._core.hardware.probing import find_nvcc
 
 pytestmark = pytest.mark.hardware(cc=">=7.0", packages=["torch"])
 

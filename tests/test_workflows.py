@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gpumatrix._config import load_config
-from gpumatrix._init import contents
+from gpumatrix._base.config.reader import load_config
+from gpumatrix._execution.init import contents
 
 ROOT = Path(__file__).parents[1]
 WORKFLOWS = sorted((ROOT / ".github" / "workflows").glob("*.yml"))

@@ -10,10 +10,9 @@ from pathlib import Path
 
 import nox
 
+from ._base import UserError, for_terminal
+from ._base.config import load_config
 from ._cli import main
-from ._common.errors import UserError
-from ._common.text import for_terminal
-from ._config import load_config
 
 __all__ = ["add_sessions"]
 
@@ -59,7 +58,7 @@ def _run(session: nox.Session, words: list[str]) -> None:
 
 
 def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    from ._runner.command import add_arguments
+    from ._cli.run import add_arguments
 
     end = words.index("--") if "--" in words else len(words)
     parser = argparse.ArgumentParser(prog="nox --", allow_abbrev=False)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from ._facts.capability import Capability
+from ._core import Capability
 
 
 @dataclass

@@ -11,9 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ._marks import names
-from ._marks.planner import PLANNER, Planner
-from ._setting import Setting, asks_for_isolation
+from ._session import PLANNER, Planner, Setting, asks_for_isolation, names
 
 if TYPE_CHECKING:
     from ._api import Gpu
@@ -63,7 +61,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         if any(re.match(r"--gpumatrix-(isolate|timeout|emulate)(=|$)", word) for word in args):
             _take_over_n(args)
             if not early_config.pluginmanager.has_plugin("gpumatrix-worker"):
-                from ._isolation.guard import exits_are_failures
+                from ._isolation import exits_are_failures
 
                 guards.enter_context(exits_are_failures())
         yield
@@ -96,11 +94,11 @@ def pytest_configure(config: pytest.Config) -> None:
     if worker := config.pluginmanager.get_plugin("gpumatrix-worker"):
         worker.join(planner)
     elif setting.isolated:
-        from ._isolation.supervisor import Supervisor
+        from ._isolation import Supervisor
 
         config.pluginmanager.register(Supervisor(planner), "gpumatrix-supervisor")
     elif hasattr(config, "workerinput") or setting.uses_xdist:
-        from ._xdist import join_xdist
+        from ._session import join_xdist
 
         join_xdist(planner)
     setting.verify_profile()

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_gpumatrix._records.reader import read_record
+from pytest_gpumatrix._core.records.reader import read_record
 
 
 class Ran:

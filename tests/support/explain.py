@@ -4,10 +4,10 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from gpumatrix._explain import explain_text
-from gpumatrix._explain.command import described_gpu
+from gpumatrix._answers.explain.answer import explain_text
+from gpumatrix._cli.explain import described_gpu
 
-DATA = Path(__file__).parent.parent / "matrix" / "explain" / "data"
+DATA = Path(__file__).parent.parent / "matrix" / "answers" / "explain" / "data"
 
 
 def reports(name):

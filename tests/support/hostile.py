@@ -1,6 +1,6 @@
 """A record with markup, formulas and control characters in every text that a stranger controls."""
 
-from pytest_gpumatrix._records.model import Compile, Package, Timing
+from pytest_gpumatrix._core.records.model import Compile, Package, Timing
 from tests.support.records import card, failed, gpu_check, passed, scan, write_record
 
 HOSTILE = (

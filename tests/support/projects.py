@@ -10,16 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from gpumatrix._cli import main
-from gpumatrix._config import load_config
-from gpumatrix._stacks.environment import prepare
-from gpumatrix._stacks.plan import plan_stack
-from gpumatrix._stacks.pythons import this_processor
-from gpumatrix._stacks.workspace import Workspace
-from pytest_gpumatrix._facts.capability import Capability
-from pytest_gpumatrix._hardware.machine import Card, Driver, Machine
-from pytest_gpumatrix._hardware.probe import this_os
-from pytest_gpumatrix._records.reader import read_record
+from gpumatrix._base.config.reader import load_config
+from gpumatrix._cli.commands import main
+from gpumatrix._execution.stacks.environment import prepare
+from gpumatrix._execution.stacks.plan import plan_stack
+from gpumatrix._execution.stacks.pythons import this_processor
+from gpumatrix._execution.stacks.workspace import Workspace
+from pytest_gpumatrix._core.capability import Capability
+from pytest_gpumatrix._core.hardware.machine import Card, Driver, Machine
+from pytest_gpumatrix._core.hardware.probing import this_os
+from pytest_gpumatrix._core.records.reader import read_record
 
 # A build backend that needs nothing from an index. It packs the folder that has the package's name.
 _BACKEND = """

@@ -6,11 +6,11 @@ path = write_record(tmp_path, [passed("test_a.py::test_x")], cards=[P40], packag
 import dataclasses
 import itertools
 
-from gpumatrix._table import Target
-from pytest_gpumatrix._facts.capability import Capability
-from pytest_gpumatrix._hardware.machine import Card, Driver, Machine, Profile
-from pytest_gpumatrix._records.model import Check, Kernels, Package, Result, Stack, Suite
-from pytest_gpumatrix._records.writer import RecordWriter, new_run
+from gpumatrix._table.vocabulary import Target
+from pytest_gpumatrix._core.capability import Capability
+from pytest_gpumatrix._core.hardware.machine import Card, Driver, Machine, Profile
+from pytest_gpumatrix._core.records.model import Check, Kernels, Package, Result, Stack, Suite
+from pytest_gpumatrix._core.records.writer import RecordWriter, new_run
 
 
 def card(name, cc, *, gibibytes=16, prefetch=True):

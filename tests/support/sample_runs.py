@@ -1,8 +1,8 @@
 """Invented records of a realistic size and mix, for the tests of the outputs and the site."""
 
-from pytest_gpumatrix._facts.capability import CAPABILITIES, Capability
-from pytest_gpumatrix._facts.condition import Condition, Situation
-from pytest_gpumatrix._records.model import Check, Compile, Result, Setback, Timing
+from pytest_gpumatrix._core.capability import CAPABILITIES, Capability
+from pytest_gpumatrix._core.facts.condition import Condition, Situation
+from pytest_gpumatrix._core.records.model import Check, Compile, Result, Setback, Timing
 from tests.support import records
 from tests.support.records import gpu_check, write_record
 

@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from gpumatrix._config import load_config
+from gpumatrix._base.config.reader import load_config
 from tools.offline_box import bnb, cuda12, jobs, llama, llama_build
 from tools.offline_box.box import Box
 from tools.offline_box.wheels import wheel_bytes

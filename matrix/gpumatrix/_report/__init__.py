@@ -1,7 +1,16 @@
 """Writes the support table for people and programs."""
 
-from __future__ import annotations
+from .publishing import publish, site_content, without_collector, write_outputs
+from .readme import END, START, Readme
+from .terminal import print_table
 
-from .publishing import publish
-
-__all__ = ["publish"]
+__all__ = [
+    "END",
+    "START",
+    "Readme",
+    "print_table",
+    "publish",
+    "site_content",
+    "without_collector",
+    "write_outputs",
+]

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from html import escape
 
-from .._common.text import one_line
+from .._base import one_line
 from .._table import FAULTS, Group, Overview
 from . import words
 from .content import SIGNATURE, Content

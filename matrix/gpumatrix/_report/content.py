@@ -5,10 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from .._table import FAULTS, Cell, Column, Overview, Table, overviews
-from .._table.releases import KernelRow, kernel_rows
-from .._table.timeline import Timeline, timelines
-from .._table.toolkits import ToolkitRow, toolkit_rows
+from .._table import (
+    FAULTS,
+    Cell,
+    Column,
+    KernelRow,
+    Overview,
+    Table,
+    Timeline,
+    ToolkitRow,
+    kernel_rows,
+    overviews,
+    timelines,
+    toolkit_rows,
+)
 from .details import Details
 from .explanations import Explanations
 

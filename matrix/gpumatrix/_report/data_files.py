@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from .._common.text import one_line
+from .._base import one_line
 from .._table import Cell, Column, Overview
 from .content import Content
 from .details import release_fields, roll_up_fields, run_fields, target_fields, to_json

@@ -5,11 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from pytest_gpumatrix._records.model import Run
-from pytest_gpumatrix._records.writer import plain
+from pytest_gpumatrix._core.records import Run, plain
 
-from .._table import CardResult, Cell, Finding, RollUp, Target
-from .._table.releases import KernelRow
+from .._table import CardResult, Cell, Finding, KernelRow, RollUp, Target
 from .explanations import Explanations
 
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from .._explain import Finding as Explanation
-from .._explain.setting import stated_setting
-from .._explain.sighting import Sighting, sight
-from .._explain.weighing import weigh
+from .._answers.explain import Finding as Explanation
+from .._answers.explain import Sighting, sight, stated_setting, weigh
 from .._table import FAULTS, Finding, Observation, Table, Target
 
 _EXPLAINED = {*FAULTS, "uninstallable"}

@@ -7,12 +7,10 @@ from functools import cache
 from itertools import groupby, islice
 from urllib.parse import quote
 
-from pytest_gpumatrix._facts.capability import Capability
+from pytest_gpumatrix._core import Capability
 
-from .._common.text import for_markdown
-from .._table import Overview
-from .._table.releases import KernelRow
-from .._table.toolkits import ToolkitRow
+from .._base import for_markdown
+from .._table import KernelRow, Overview, ToolkitRow
 from . import words
 from .content import Content
 

@@ -9,11 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .._common.errors import UserError
-from .._common.text import for_terminal
-from .._config import Site
-from .._table import Table, load_table
-from .._table.scope import narrow
+from .._base import UserError, for_terminal
+from .._base.config import Site
+from .._table import Table, load_table, narrow
 from .badges import badge_files
 from .content import DEFAULT_TITLE, SIGNATURE, Content
 from .data_files import csv_chunks, json_chunks

@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_gpumatrix._facts.capability import Capability
-from pytest_gpumatrix._records.encoding import detect_encoding
+from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.records import detect_encoding
 
-from .._common.errors import UserError
-from .._common.files import read_text, replace_file
-from .._common.text import for_markdown
+from .._base import UserError, for_markdown, read_text, replace_file
 from .._table import FAULTS, Group, Overview, RollUp, Status
 from . import words
 from .content import Content

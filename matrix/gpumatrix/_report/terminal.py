@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import islice
 from textwrap import wrap
 
-from .._common.text import one_line
+from .._base import one_line
 from .._table import FAULTS, STATUSES, Group, Overview, RollUp
 from . import words
 from .content import Content

@@ -7,12 +7,24 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from pytest_gpumatrix._records.model import Stack
+from pytest_gpumatrix._core.records import Stack
 
-from .._catalogue import Build
-from .._table import FAULTS, STATUSES, Evidence, Finding, Group, Overview, RollUp, Status, Target, worst
-from .._table.kernels import package_words
-from .._table.vocabulary import OS_NAMES, weakest
+from .._compat.catalogue import Build
+from .._table import (
+    FAULTS,
+    OS_NAMES,
+    STATUSES,
+    Evidence,
+    Finding,
+    Group,
+    Overview,
+    RollUp,
+    Status,
+    Target,
+    package_words,
+    weakest,
+    worst,
+)
 from .content import problems
 
 SYMBOLS = {

@@ -1,64 +1,54 @@
-"""From run records to the support table.
+"""From run records to the support table."""
 
-table = load_table([Path("reports/runs")])
-for (label, target), column in table.columns.items():
-    column.stack, column.runs           # the versions that the label stands for there; who ran it
-    for check, cell in column.cells.items():
-        cell.status, cell.evidence      # the headline
-        finding = cell.findings.get("measured")     # each kind of evidence, to compare like with like
-        finding.cards[0].name, finding.cards[0].counts, finding.cards[0].timings
-"""
-
-from __future__ import annotations
-
-import sys
-from collections.abc import Iterable
-from pathlib import Path
-
-from pytest_gpumatrix._records.model import Record
-
-from .._common.text import for_terminal
-from .build import Column, Table, build_table
-from .cell import CardResult, Cell, Finding
-from .loading import load_runs, record_files
-from .observe import Observation, observe
-from .rollup import Group, Overview, RollUp, overviews, roll_up
-from .vocabulary import EVIDENCE, FAULTS, STATUSES, Evidence, Status, Target, worst
+from .build import Column, Table
+from .cell import CardResult, Cell, Facts, Finding, count_words, derive_cell
+from .from_records import load_table, table_of
+from .kernels import package_words
+from .loading import record_files
+from .merge import BUILT_IN_SUITE
+from .observe import Observation
+from .releases import KernelRow, kernel_rows
+from .rollup import Group, Overview, RollUp, overviews
+from .scope import narrow
+from .timeline import Point, Timeline, Trial, timelines
+from .toolkits import ToolkitRow, toolkit_rows
+from .vocabulary import EVIDENCE, FAULTS, OS_NAMES, STATUSES, Evidence, Status, Target, weakest, worst
 
 __all__ = [
+    "BUILT_IN_SUITE",
     "EVIDENCE",
     "FAULTS",
+    "OS_NAMES",
     "STATUSES",
     "CardResult",
     "Cell",
     "Column",
     "Evidence",
+    "Facts",
     "Finding",
     "Group",
+    "KernelRow",
     "Observation",
     "Overview",
+    "Point",
     "RollUp",
     "Status",
     "Table",
     "Target",
+    "Timeline",
+    "ToolkitRow",
+    "Trial",
+    "count_words",
+    "derive_cell",
+    "kernel_rows",
     "load_table",
+    "narrow",
     "overviews",
+    "package_words",
     "record_files",
-    "roll_up",
     "table_of",
+    "timelines",
+    "toolkit_rows",
+    "weakest",
     "worst",
 ]
-
-
-def load_table(places: Iterable[Path]) -> Table:
-    """The table of these record files and folders. Raises UserError, naming each file that is refused."""
-    return build_table(load_runs(record_files(places), _warn))
-
-
-def table_of(records: Iterable[Record]) -> Table:
-    """The table of records that are already read, each of another run."""
-    return build_table(map(observe, records))
-
-
-def _warn(message: str) -> None:
-    print(f"gpumatrix: {for_terminal(message)}", file=sys.stderr)

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pytest_gpumatrix._facts.capability import CAPABILITIES
-from pytest_gpumatrix._records.model import Check, Compile, Run, Setback, Stack
+from pytest_gpumatrix._core import CAPABILITIES
+from pytest_gpumatrix._core.records import Check, Compile, Run, Setback, Stack
 
-from .._common.errors import UserError
+from .._base import UserError
 from .cell import Cell, Facts, derive_cell
 from .checks import INSTALL, CheckIndex, CheckSet, row_of
 from .facts import ColumnFacts

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from pytest_gpumatrix._facts.known_issues import known_issues
-from pytest_gpumatrix._records.model import Timing
+from pytest_gpumatrix._core.facts import known_issues
+from pytest_gpumatrix._core.records import Timing
 
-from .._common.machine_faults import error_message
+from .._base import error_message
 from .observe import Observation
 from .vocabulary import EVIDENCE, STATUSES, Evidence, Status, worst
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from pytest_gpumatrix._records.model import Check, Suite
-from pytest_gpumatrix._records.stand_ins import is_stand_in
+from pytest_gpumatrix._core.records import Check, Suite, is_stand_in
 
 from .facts import Demands
 from .merge import suite_age

@@ -8,10 +8,9 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple, cast
 
-from pytest_gpumatrix._facts.capability import can_prefetch
-from pytest_gpumatrix._facts.condition import Condition, Situation
-from pytest_gpumatrix._facts.known_issues import KnownIssue, Report, known_issues
-from pytest_gpumatrix._records.model import Check, Run, Stack
+from pytest_gpumatrix._core import can_prefetch
+from pytest_gpumatrix._core.facts import Condition, KnownIssue, Report, Situation, known_issues
+from pytest_gpumatrix._core.records import Check, Run, Stack
 
 from .cell import Facts, Finding
 from .kernels import kernel_verdict, package_words

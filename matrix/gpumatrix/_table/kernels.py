@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from pytest_gpumatrix._facts.capability import Capability
-from pytest_gpumatrix._records.model import Package, Run, Stack
+from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.records import Package, Run, Stack
 
-from .._catalogue import find_build
-from .._scan.package import PackageCode
+from .._binaries import PackageCode
+from .._compat.catalogue import find_build
 from .vocabulary import Target
 
 #: Each machine compiles these for its own cards, so what one build lacks says nothing about another card.

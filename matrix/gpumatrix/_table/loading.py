@@ -6,10 +6,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from pytest_gpumatrix._records.model import Record
-from pytest_gpumatrix._records.reader import RecordError, read_record
+from pytest_gpumatrix._core.records import Record, RecordError, read_record
 
-from .._common.errors import UserError
+from .._base import UserError
 from .observe import ObservedRun, observe
 
 RECORD_LIMIT = 50_000

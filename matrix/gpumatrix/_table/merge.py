@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-import pandas as pd
 from packaging.version import Version
 
-from pytest_gpumatrix._records.model import Run
+from pytest_gpumatrix._core.records import Run
 
 from .observe import Observation, ObservedRun
 from .vocabulary import Target, version_order
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
 
 BUILT_IN_SUITE = "gpumatrix"
 
@@ -74,6 +76,9 @@ def _frame(
     columns: Sequence[Mapping[Observation, Sequence[str]]], observations: Sequence[Observation]
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """One row for each check of each observation, and the check ids that its `check` numbers stand for."""
+    import numpy as np  # slow to load, and most commands merge nothing
+    import pandas as pd
+
     runs = sorted({seen.run.id: seen.run for seen in observations}.values(), key=suite_age)
     suites = {run.suite: age for age, run in enumerate(runs)}
     numbers = {run.id: (age, suites[run.suite]) for age, run in enumerate(runs)}

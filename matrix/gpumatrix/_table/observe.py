@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_gpumatrix._records.model import Check, Compile, Record, Result, Run, Setback, Timing
+from pytest_gpumatrix._core.records import Check, Compile, Record, Result, Run, Setback, Timing
 
-from .._common.machine_faults import machine_fault
+from .._base import machine_fault
 from .vocabulary import Evidence, Status, Target
 
 _STATUS: dict[str, Status] = {"passed": "works", "failed": "fails", "crashed": "crashes", "hung": "hangs"}

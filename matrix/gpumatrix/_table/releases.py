@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from pytest_gpumatrix._facts.capability import Capability
+from pytest_gpumatrix._core import Capability
 
-from .._catalogue import PACKAGES, Build, builds
+from .._compat.catalogue import PACKAGES, Build, builds
 from .vocabulary import Target
 
 _BEST_FIRST = ("native", "jit", "partly", "no")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import groupby
 
-from pytest_gpumatrix._facts.capability import ARCHITECTURES
-from pytest_gpumatrix._records.model import Stack
+from pytest_gpumatrix._core import ARCHITECTURES
+from pytest_gpumatrix._core.records import Stack
 
 from .build import Column, Table
 from .cell import Cell, Verdict, in_order

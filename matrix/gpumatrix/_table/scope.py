@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from pytest_gpumatrix._facts.capability import ARCHITECTURES
-from pytest_gpumatrix._facts.cards import resolve_gpu
-from pytest_gpumatrix._facts.spelling import unknown
+from pytest_gpumatrix._core import ARCHITECTURES, unknown
+from pytest_gpumatrix._core.facts import resolve_gpu
 
-from .._common.errors import UserError
+from .._base import UserError
 from .build import Table
 from .vocabulary import Target
 

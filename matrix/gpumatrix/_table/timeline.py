@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pytest_gpumatrix._facts.capability import Capability
-from pytest_gpumatrix._facts.known_issues import KnownIssue, known_issues
+from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.facts import KnownIssue, known_issues
 
 from .build import Column, Table
 from .cell import in_order

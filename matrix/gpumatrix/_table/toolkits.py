@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pytest_gpumatrix._facts.capability import Capability
-from pytest_gpumatrix._records.model import Compile
+from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.records import Compile
 
 from .vocabulary import version_order
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 
 from packaging.version import Version
 
-from pytest_gpumatrix._facts.capability import Capability
+from pytest_gpumatrix._core import Capability
 
 #: Worst first.
 Status = Literal["crashes", "hangs", "fails", "flaky", "uninstallable", "unsupported", "untested", "works"]

@@ -7,8 +7,8 @@ from functools import cache
 
 import pytest
 
-from pytest_gpumatrix._facts.known_issues import known_issues
-from pytest_gpumatrix._hardware.probe import find_nvcc, nvcc_version
+from pytest_gpumatrix._core.facts import known_issues
+from pytest_gpumatrix._core.hardware import find_nvcc, nvcc_version
 
 
 def known_issue_markers(check: str) -> Iterator[pytest.MarkDecorator]:

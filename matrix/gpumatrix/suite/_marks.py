@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from pytest_gpumatrix._records.installed import find_distribution
+from pytest_gpumatrix._core.records import find_distribution
 
 BITSANDBYTES = ("torch", "bitsandbytes")
 

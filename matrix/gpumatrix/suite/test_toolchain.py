@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_gpumatrix import Gpu, note
-from pytest_gpumatrix._hardware.probe import find_nvcc, nvcc_version
+from pytest_gpumatrix._core.hardware import find_nvcc, nvcc_version
 
 from ._marks import runs_on
 from ._refusals import MACHINE_FAULTS, need_host_compiler, skip_on

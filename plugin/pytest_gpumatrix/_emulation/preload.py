@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from .._cache import cache_folder
-from .._hardware.machine import PROFILE_VARIABLE, Profile
+from .._core import cache_folder
+from .._core.hardware import PROFILE_VARIABLE, Profile
 from .profiles import to_variable
 
 _SOURCE = Path(__file__).with_name("preload.c")

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 
-from .._facts.capability import ARCHITECTURES, CAPABILITIES, TYPICAL, Capability, can_prefetch
-from .._facts.spelling import unknown
-from .._hardware.machine import PROFILE_VARIABLE, Machine, Profile
+from .._core import ARCHITECTURES, CAPABILITIES, TYPICAL, Capability, can_prefetch, unknown
+from .._core.hardware import PROFILE_VARIABLE, Machine, Profile
 
 #: What `all` means.
 NAMED = ("maxwell", "pascal", "volta", "turing", "ampere", "no-prefetch")
@@ -23,7 +22,7 @@ def parse_profile(text: str) -> Profile:
 
 
 def _capability(text: str) -> Capability:
-    from .._facts.cards import resolve_gpu
+    from .._core.facts import resolve_gpu
 
     try:
         cc = resolve_gpu(text).cc

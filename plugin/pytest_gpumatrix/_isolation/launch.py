@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from .._setting import Setting
+from .._session import Setting
 from .messages import Job
 from .process import WorkerProcess
 from .schedule import Cards
@@ -30,8 +30,7 @@ class Launcher:
         self.import_seconds = max(2 * self.test_seconds, _LEAST_IMPORT_SECONDS)
         self._environment = dict(os.environ)
         if setting.profile and option.gpumatrix_emulate is not None:
-            from .._emulation.preload import under_profile
-            from .._emulation.profiles import refusal
+            from .._emulation import refusal, under_profile
 
             if problem := refusal(setting.profile, setting.machine):
                 raise pytest.UsageError(f"gpumatrix: {problem}")

@@ -11,10 +11,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .._hardware.view import Sighting
-    from .._marks.expectation import Expectation
-    from .._marks.listing import Listing
-    from .._marks.placement import Placement
+    from .._core.hardware import Sighting
+    from .._session.marks import Expectation, Listing, Placement
 
 _MARK = b"gpumatrix:"  # tells a message from what a starting interpreter prints
 

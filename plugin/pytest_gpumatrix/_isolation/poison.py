@@ -7,7 +7,7 @@ import os
 import sys
 from contextlib import suppress
 
-from .._marks.torch_state import started_cuda
+from .._session.marks import started_cuda
 
 
 def context_fault(devices: int) -> str | None:

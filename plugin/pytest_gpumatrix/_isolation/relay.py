@@ -9,10 +9,8 @@ from typing import Any
 
 import pytest
 
-from .._marks.expectation import Expectation, excuse
-from .._marks.listing import Listing
-from .._marks.observation import observe
-from .._marks.planner import Planner
+from .._session import Planner
+from .._session.marks import Expectation, Listing, excuse, observe
 from .messages import Warned
 from .schedule import Task
 

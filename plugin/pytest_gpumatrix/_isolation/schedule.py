@@ -6,9 +6,8 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .._hardware.machine import Machine
-from .._marks.listing import Entry
-from .._marks.placement import Placement
+from .._core.hardware import Machine
+from .._session.marks import Entry, Placement
 
 Cards = tuple[int, ...]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from .._marks.expectation import Expectation
+from .._session.marks import Expectation
 from . import last_words
 from .process import WorkerProcess
 from .relay import Death

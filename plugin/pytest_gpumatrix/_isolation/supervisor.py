@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from .._marks.planner import Planner
+from .._session import Planner
 from . import last_words, messages
 from .launch import Launcher
 from .relay import Death, Relay, death_reports, lost_reports

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from .._hardware.machine import Machine
-from .._marks.listing import Listing
+from .._core.hardware import Machine
+from .._session.marks import Listing
 from .relay import Death, Relay, death_reports, lost_reports, uncollected_reports
 from .schedule import Cards, Task, match_ids
 

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .._marks.placement import Placement
+from .._session.marks import Placement
 from . import messages
 from .clock import Clock
 from .last_words import OUTPUT_LOG, LastWords
 from .poison import context_fault
 
 if TYPE_CHECKING:
-    from .._marks.listing import Listing
-    from .._marks.planner import Planner
+    from .._session import Planner
+    from .._session.marks import Listing
 
 
 class _Channel:

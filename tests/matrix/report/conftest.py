@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from gpumatrix._cli import main
-from gpumatrix._report import publish
+from gpumatrix._cli.commands import main
+from gpumatrix._report.publishing import publish
 from tests.support.projects import project  # noqa: F401
 from tests.support.sample_runs import write_sample
 

@@ -7,7 +7,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import Error, expect, sync_playwright
 
 from gpumatrix._report.site import page as site_page
-from pytest_gpumatrix._facts.cards import all_models, resolve_gpu
+from pytest_gpumatrix._core.facts.cards import all_models, resolve_gpu
 from tests.support.hostile import write_hostile_record
 from tests.support.sample_runs import DTYPE
 from tools.screenshot import launch_chromium

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gpumatrix._cli import main
+from gpumatrix._cli.commands import main
 from gpumatrix._report.readme import END, START
 from tests.support.records import passed, write_record
 

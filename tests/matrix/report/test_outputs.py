@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from gpumatrix._report.site import page
-from pytest_gpumatrix._records.model import Result, Setback
+from pytest_gpumatrix._core.records.model import Result, Setback
 from tests.support.hostile import HOSTILE, write_hostile_record
 from tests.support.records import H100, P100, failed, gpu_check, passed, scan, skipped, write_record
 from tests.support.sample_runs import DTYPE

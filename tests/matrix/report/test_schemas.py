@@ -5,9 +5,9 @@ import typing
 import pytest
 from jsonschema import Draft202012Validator
 
-from gpumatrix._table import EVIDENCE, STATUSES
-from pytest_gpumatrix._hardware import machine
-from pytest_gpumatrix._records import model
+from gpumatrix._table.vocabulary import EVIDENCE, STATUSES
+from pytest_gpumatrix._core.hardware import machine
+from pytest_gpumatrix._core.records import model
 
 
 def validator(sample, name):

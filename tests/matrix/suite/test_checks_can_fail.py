@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from pytest_gpumatrix._facts.known_issues import known_issues
+from pytest_gpumatrix._core.facts.faults import known_issues
 from tests.support.driver import H100
 from tests.support.stack import ROOT, SUITE, stack  # noqa: F401
 

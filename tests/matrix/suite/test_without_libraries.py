@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_gpumatrix._facts.capability import Capability
-from pytest_gpumatrix._facts.condition import Situation
-from pytest_gpumatrix._facts.known_issues import known_issues
-from pytest_gpumatrix._records.reader import read_record
+from pytest_gpumatrix._core.capability import Capability
+from pytest_gpumatrix._core.facts.condition import Situation
+from pytest_gpumatrix._core.facts.faults import known_issues
+from pytest_gpumatrix._core.records.reader import read_record
 from tests.support.driver import GTX_980, H100, P40
 from tests.support.stack import ROOT, SUITE, Stack
 

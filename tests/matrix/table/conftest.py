@@ -1,6 +1,7 @@
 import pytest
 
-from gpumatrix._table import load_table, overviews
+from gpumatrix._table.from_records import load_table
+from gpumatrix._table.rollup import overviews
 from tests.support.records import target, write_record
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from gpumatrix._table.releases import kernel_rows
 from gpumatrix._table.timeline import timelines
-from pytest_gpumatrix._facts.capability import Capability
-from pytest_gpumatrix._records.model import Package
+from pytest_gpumatrix._core.capability import Capability
+from pytest_gpumatrix._core.records.model import Package
 from tests.support.records import H100, failed, gpu_check, passed, scan, skipped, target
 from tests.support.sample_runs import BNB, DTYPE, PAGED
 

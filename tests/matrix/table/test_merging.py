@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from gpumatrix._common.errors import UserError
+from gpumatrix._base.errors import UserError
 from gpumatrix._table import build, loading
-from pytest_gpumatrix._records.model import Package, Setback, Timing
+from pytest_gpumatrix._core.records.model import Package, Setback, Timing
 from tests.support.records import GTX1660, H100, T4, failed, gpu_check, passed, skipped, target
 
 A, B = "test_a.py::test_a", "test_b.py::test_b"

@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from gpumatrix._table import overviews
+from gpumatrix._table.rollup import overviews
 from gpumatrix._table.vocabulary import worst
 from tests.support.records import H100, P100, failed, gpu_check, passed, skipped
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_gpumatrix._records.model import Check, Compile, Result, Setback, Timing
+from pytest_gpumatrix._core.records.model import Check, Compile, Result, Setback, Timing
 from tests.support.records import H100, P40, T4, failed, gpu_check, passed, skipped, target
 
 A, B = "test_a.py::test_a", "test_b.py::test_b"

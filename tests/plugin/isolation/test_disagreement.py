@@ -7,7 +7,7 @@ from tests.support.driver import P40, RTX_3090
 OLD, NEW = "Tesla P40", "NVIDIA GeForce RTX 3090"
 LOOKS = """
 import os, pytest
-from pytest_gpumatrix._hardware.probe import probe
+from pytest_gpumatrix._core.hardware import probe
 old = probe().gpus[0].cc.arch == "pascal"
 """
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_gpumatrix._records.reader import read_record
+from pytest_gpumatrix._core.records.reader import read_record
 from tests.support.processes import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

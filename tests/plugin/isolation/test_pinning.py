@@ -5,7 +5,7 @@ from tests.support.driver import H100, P40, RTX_3090
 
 SEES = """
 import os, pytest
-from pytest_gpumatrix._hardware.probe import probe
+from pytest_gpumatrix._core.hardware import probe
 def seen(): return [card.name for card in probe().gpus]
 """
 

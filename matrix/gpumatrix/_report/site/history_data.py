@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from pytest_gpumatrix._facts.toolkits import toolkit_range
+from pytest_gpumatrix._core.facts import toolkit_range
 
-from ..._table.cell import count_words
-from ..._table.timeline import Point, Timeline, Trial
+from ..._table import Point, Timeline, Trial, count_words
 from .. import words
 from ..content import Content
 from ..details import release_fields, to_json

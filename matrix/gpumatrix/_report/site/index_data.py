@@ -5,11 +5,10 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from pytest_gpumatrix._facts.capability import CAPABILITIES, TYPICAL, Capability
-from pytest_gpumatrix._facts.cards import all_models
-from pytest_gpumatrix._facts.condition import OSES
+from pytest_gpumatrix._core import CAPABILITIES, TYPICAL, Capability
+from pytest_gpumatrix._core.facts import OSES, all_models
 
-from ..._advise import recommend
+from ..._answers.advise import recommend
 from ..._table import Target
 from .. import words
 from ..content import Content

@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from ..._common.text import for_terminal
+from ..._base import for_terminal
 from .. import words
 from ..content import SIGNATURE, Content
 from ..details import to_json

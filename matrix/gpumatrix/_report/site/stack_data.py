@@ -8,11 +8,10 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from pytest_gpumatrix._facts.cards import resolve_gpu
-from pytest_gpumatrix._records.model import Run
+from pytest_gpumatrix._core.facts import resolve_gpu
+from pytest_gpumatrix._core.records import Run
 
-from ..._table import Cell, Column, Group, Overview, RollUp, Target
-from ..._table.merge import BUILT_IN_SUITE
+from ..._table import BUILT_IN_SUITE, Cell, Column, Group, Overview, RollUp, Target
 from .. import words
 from ..badges import badge_path
 from ..content import Content

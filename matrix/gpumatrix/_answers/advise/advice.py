@@ -1,0 +1,265 @@
+"""Turns a choice of versions into advice: the line to paste, what it rests on, and its limits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from packaging.version import Version
+
+from pytest_gpumatrix._core.facts import GpuModel, minimum_driver, toolkit_range
+
+from ..._compat import (
+    COMPANIONS,
+    Choice,
+    Limit,
+    Needs,
+    choose,
+    find_release,
+    first_driver,
+    fits,
+    hardware_limits,
+    indexes_of,
+    inspect_build,
+    install_line,
+    is_confirmed,
+    matching_companion,
+    packages_for,
+    torch_builds,
+    wanted_libraries,
+    without_bitsandbytes,
+)
+from ..._compat.catalogue import builds, find_build
+
+_VERDICTS: dict[str | None, str] = {
+    "native": "native kernels",
+    "jit": "PTX, compiled at first use,",
+    "partly": "kernels, in most of its fatbins,",
+}
+_ON_ARM = ("GH200", "GB200", "GB300", "GB10", "Vera Rubin")
+
+
+@dataclass(frozen=True)
+class Advice:
+    needs: Needs
+    packages: dict[str, str] = field(default_factory=dict)  # the whole stack; empty where there is none
+    changes: dict[str, str] = field(default_factory=dict)  # what `install` installs
+    install: str | None = None  # None where there is no stack, or nothing to change
+    cuda: str | None = None
+    problem: str = ""  # why there is no stack
+    split: tuple[Advice, ...] = ()  # a stack for each group of cards, where none serves them all
+    evidence: tuple[str, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def indexes(self) -> list[str]:
+        return indexes_of(self.changes)
+
+
+def advise(needs: Needs) -> Advice:
+    limits = (*_dropped_by_driver(needs), *hardware_limits(needs))
+    choice = _serving_all(needs)
+    if choice is None and len(needs.cards) > 1:
+        return _split(needs)
+    if choice is None:
+        return Advice(needs, problem=_card_problem(needs.cards[0], needs) or _why_none(needs), limits=limits)
+    if _lacks_bitsandbytes(needs, choice):
+        lost = without_bitsandbytes(needs)
+        limits = (lost, *(limit for limit in limits if not {*limit.features} <= {*lost.features}))
+    changes = {name: choice.packages[name] for name in choice.changes}
+    return Advice(
+        needs,
+        packages=choice.packages,
+        changes=changes,
+        install=install_line(changes, needs.os, needs.environment) if changes else None,
+        cuda=choice.cuda,
+        evidence=tuple(_evidence(needs, choice)),
+        limits=limits,
+        notes=(
+            *_unconfirmed(needs, choice),
+            *_requirements(needs, choice),
+            *_companion_notes(needs, choice),
+            *_building(needs, choice),
+        ),
+    )
+
+
+def from_pypi_alone(advice: Advice) -> Advice | None:
+    """For those who cannot reach PyTorch's index, or want a wheel that was scanned."""
+    if not advice.indexes or advice.needs.environment:
+        return None
+    other = advise(replace(advice.needs, pypi_only=True))
+    return other if other.packages else None
+
+
+def _serving_all(needs: Needs) -> Choice | None:
+    """None also where one card's company would cost another its bitsandbytes."""
+    choice = None if any(_card_problem(card, needs) for card in needs.cards) else choose(needs)
+    is_wanted = not needs.features or "bitsandbytes" in packages_for(needs.features)
+    if choice and is_wanted and len(needs.cards) > 1 and _lacks_bitsandbytes(needs, choice):
+        alone = (choose(replace(needs, cards=(card,))) for card in needs.cards)
+        if any(other and "bitsandbytes" in other.packages for other in alone):
+            return None
+    return choice
+
+
+def _lacks_bitsandbytes(needs: Needs, choice: Choice) -> bool:
+    return "bitsandbytes" in wanted_libraries(needs) and "bitsandbytes" not in choice.packages
+
+
+def _card_problem(card: GpuModel, needs: Needs) -> str:
+    if card.cc.is_tegra:
+        return (
+            f"{card.name} takes NVIDIA's own torch builds for its JetPack release, which the catalogue lacks"
+        )
+    if needs.driver and needs.driver.major < first_driver(card.cc):
+        return f"driver {needs.driver} predates {card.name}: install driver {first_driver(card.cc)} or newer"
+    return ""
+
+
+def _last_driver(card: GpuModel) -> int | None:
+    toolkits = toolkit_range(card.cc)
+    return toolkits.last_driver if toolkits else None
+
+
+def _dropped_by_driver(needs: Needs) -> Iterator[Limit]:
+    for card in needs.cards:
+        if (last := _last_driver(card)) and needs.driver and needs.driver.major > last:
+            why = f"driver {needs.driver} has dropped the card, so no stack runs until you go back"
+            yield Limit(("cuda-kernels",), (card.name,), True, why, f"branch {last}", "The toolkit data")
+
+
+def _why_none(needs: Needs) -> str:
+    """Names the one demand without which there would be a stack."""
+    card = needs.cards[0]
+    toolkits = toolkit_range(card.cc)
+    if needs.driver and (other := choose(replace(needs, driver=None))):
+        needed = minimum_driver(Version(other.cuda), needs.os)
+        upto = f"to branch {toolkits.last_driver}" if toolkits and toolkits.last_driver else "or newer"
+        return f"driver {needs.driver} is too old for every build for {card.name}: install {needed} {upto}"
+    if needs.glibc and choose(replace(needs, glibc=None)):
+        return (
+            f"glibc {needs.glibc} is too old for every build for {card.name}: use a newer OS or a container"
+        )
+    if needs.python and (fitting := torch_builds(replace(needs, python=None))):
+        pythons = fitting[0].pythons
+        return f"no build for {card.name} has Python {needs.python}: use Python {pythons[0]} to {pythons[-1]}"
+    oldest = builds("torch")[0].version
+    with_toolkit = f" with CUDA {toolkits.last or toolkits.first}" if toolkits else ""
+    return (
+        f"no torch since {oldest} for {needs.os} holds kernels for {card.name} (capability {card.cc}): "
+        f"build torch or llama.cpp from source{with_toolkit}"
+    )
+
+
+def _split(needs: Needs) -> Advice:
+    """The newest cards form a group for as long as one stack serves them."""
+    last = min(filter(None, map(_last_driver, needs.cards)), default=None)
+    if last and needs.driver is None:
+        needs = replace(needs, driver=Version(str(last)))  # environments share the machine's one driver
+    groups: list[list[GpuModel]] = []
+    for card in sorted(needs.cards, key=lambda card: card.cc, reverse=True):
+        for group in groups:
+            if _serving_all(replace(needs, cards=(*group, card))):
+                group.append(card)
+                break
+        else:
+            groups.append([card])
+    # A second environment is a new one, so only the first group changes the given interpreter.
+    parts = [
+        advise(replace(needs, cards=tuple(group), environment=None if position else needs.environment))
+        for position, group in enumerate(groups)
+    ]
+    served = [part for part in parts if part.packages]
+    reasons = [f"{part.needs.cards[0].name} has no stack at all" for part in parts if not part.packages]
+    reasons += [
+        f"{part.needs.cards[-1].name} forces a split: no one stack has kernels for both it and "
+        f"{served[0].needs.cards[0].name}"
+        for part in served[1:]
+    ]
+    problem = f"{'; '.join(reasons)}. Give each environment its own cards with CUDA_VISIBLE_DEVICES"
+    if last:
+        problem += f". They share one driver, which can be branch {last} at most"
+    return Advice(needs, problem=problem, split=tuple(parts))
+
+
+def _evidence(needs: Needs, choice: Choice) -> Iterator[str]:
+    for name in [name for name in ("torch", "bitsandbytes") if name in choice.packages]:
+        version = choice.packages[name]
+        build = choice.torch if name == "torch" else find_build(name, version, needs.os)
+        for cc in sorted({card.cc for card in needs.cards}):
+            environment = needs.environment
+            if environment and name not in choice.changes and environment.cuda == choice.cuda:
+                verdict, source, _ = environment.inspect(name, cc)
+            elif build:
+                verdict, source, _ = inspect_build(build, cc, choice.cuda, needs.driver)
+            else:
+                continue
+            yield f"inspected: {name} {version} holds {_VERDICTS[verdict]} for {cc} ({source})"
+    yield "reported: none of the known issues holds for these versions" + (
+        " in the wanted features" if needs.features else ""
+    )
+
+
+def _unconfirmed(needs: Needs, choice: Choice) -> Iterator[str]:
+    if choice.torch is None:
+        return
+    doubt = "is known only from PyTorch's build settings, and may not have been published"
+    if not is_confirmed(choice.torch):
+        yield f"torch {choice.packages['torch']} {doubt}; no confirmed build fits."
+        return
+    if "torch" in needs.installed and fits(needs.installed["torch"], f"<={choice.torch.version}"):
+        return  # the smallest change was asked for, and it gives up no release
+    newest = next((build for build in torch_builds(needs) if not is_confirmed(build)), None)
+    if newest and Version(newest.version) > Version(choice.torch.version):
+        yield f"The newer torch {newest.version}+{newest.index} {doubt}."
+
+
+def _requirements(needs: Needs, choice: Choice) -> Iterator[str]:
+    if choice.torch and needs.python is None:
+        libraries = [r for name, version in choice.packages.items() if (r := find_release(name, version))]
+        pythons = [p for p in choice.torch.pythons if all(release.runs_on(p) for release in libraries)]
+        yield f"It needs Python {pythons[0]} to {pythons[-1]}; --python advises for another."
+    if needs.driver is None and (needed := minimum_driver(Version(choice.cuda), needs.os)):
+        needed = max(needed, *(Version(str(first_driver(card.cc))) for card in needs.cards))
+        yield f"It needs driver {needed} or newer (CUDA {choice.cuda}); --driver advises for an older one."
+    if choice.torch and choice.torch.glibc and needs.glibc is None:
+        yield f"It needs glibc {choice.torch.glibc} or newer."
+    for card in needs.cards:
+        if (last := _last_driver(card)) and not (needs.driver and needs.driver.major > last):
+            yield f"Driver branch {last} is the last for {card.name}: do not update past it."
+    if needs.processor != "x86_64" or any(card.name.startswith(_ON_ARM) for card in needs.cards):
+        yield "The catalogue covers x86-64, and Arm wheels differ: run gpumatrix doctor after installing."
+
+
+def _companion_notes(needs: Needs, choice: Choice) -> Iterator[str]:
+    if needs.environment is None:
+        return
+    absent = {}
+    for name in [name for name in COMPANIONS if name not in choice.packages]:
+        if name in needs.environment.packages:
+            yield f"No known {name} goes with this torch: uninstall it."
+        elif match := matching_companion(name, needs, choice.packages["torch"], choice.cuda):
+            absent[name] = match
+    if absent:
+        yield f"If you add {' or '.join(absent)}, use: {install_line(absent, needs.os, needs.environment)}"
+
+
+def _building(needs: Needs, choice: Choice) -> Iterator[str]:
+    """For the features that are compiled on the machine."""
+    ranges = [toolkits for card in needs.cards if (toolkits := toolkit_range(card.cc))]
+    if not ranges:
+        return
+    last = min((toolkits.last for toolkits in ranges if toolkits.last), default=None)
+    nvcc = f"nvcc {max(toolkits.first for toolkits in ranges)} " + (f"to {last}" if last else "or newer")
+    capabilities = sorted({card.cc for card in needs.cards})
+    if {"nvcc", "torch-extension"} & {*needs.features}:
+        listed = ";".join(map(str, capabilities))
+        yield f'The card needs {nvcc}; extensions need {choice.cuda} and TORCH_CUDA_ARCH_LIST="{listed}".'
+    if any(feature.startswith("llama-cpp") for feature in needs.features):
+        listed = ";".join(f"{cc.major}{cc.minor}" for cc in capabilities)
+        yield (
+            f"The line leaves out llama-cpp-python, which is compiled here: install it with {nvcc} and "
+            f'CMAKE_ARGS="-DGGML_CUDA=on -DCMAKE_CUDA_ARCHITECTURES={listed}".'
+        )

@@ -1,0 +1,93 @@
+"""Advice as text and as JSON."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from pytest_gpumatrix._core.facts import GpuModel
+
+from ..._compat import Limit
+from .advice import Advice, from_pypi_alone
+
+
+def as_json(advice: Advice) -> dict[str, Any]:
+    needs = advice.needs
+    gpus = [{"name": card.name, "cc": str(card.cc), "arch": card.cc.arch} for card in needs.cards]
+    other = from_pypi_alone(advice)
+    return {
+        "gpu": gpus[0],
+        "gpus": gpus,
+        "os": needs.os,
+        "packages": advice.packages,
+        "changes": advice.changes,
+        "cuda": advice.cuda,
+        "install": advice.install,
+        "indexes": advice.indexes,
+        "pypi_alone": {"packages": other.packages, "install": other.install} if other else None,
+        "problem": advice.problem or None,
+        "split": [as_json(part) for part in advice.split],
+        "will_not_work": [asdict(limit) for limit in advice.limits if limit.rules_out],
+        "caveats": [asdict(limit) for limit in advice.limits if not limit.rules_out],
+        "evidence": advice.evidence,
+        "notes": advice.notes,
+    }
+
+
+def as_text(advice: Advice) -> Iterator[str]:
+    needs = advice.needs
+    facts = {"": needs.os, "driver ": needs.driver, "Python ": needs.python}
+    known = ", ".join(f"{what}{value}" for what, value in facts.items() if value)
+    yield f"{' and '.join(map(_card, needs.cards))} on {known}"
+    yield ""
+    if advice.problem:
+        yield f"No {'one ' if advice.split else ''}stack: {advice.problem}."
+        for part in advice.split:
+            yield ""
+            yield from as_text(part)
+        return
+    if advice.install:
+        yield "The smallest change to that interpreter:" if needs.environment else "Install:"
+        yield f"  {advice.install}"
+    else:
+        yield f"Nothing to change: {', '.join(f'{name} {v}' for name, v in advice.packages.items())}."
+    if other := from_pypi_alone(advice):
+        yield from ("", "Or an older torch, from PyPI alone:", f"  {other.install}")
+
+    wanted = [limit for limit in advice.limits if limit.rules_out and {*limit.features} & {*needs.features}]
+    rest = [limit for limit in advice.limits if limit not in wanted]
+    for title, limits in (
+        ("Wanted, and will not work", wanted),
+        ("Will not work", [limit for limit in rest if limit.rules_out]),
+        ("Take care", [limit for limit in rest if not limit.rules_out]),
+    ):
+        yield from _section(title, [wrapped(_limit(limit, len(needs.cards))) for limit in limits])
+    yield from _section("Notes", [f"  {note}" for note in advice.notes])  # unwrapped: some hold a command
+    yield from _section("Evidence", [wrapped(line) for line in advice.evidence])
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(
+        text,
+        100,
+        initial_indent="  ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _card(card: GpuModel) -> str:
+    chip = f"{card.cc.arch} {card.cc}"
+    return card.name if card.name.lower() == chip else f"{card.name} ({chip})"
+
+
+def _limit(limit: Limit, card_count: int) -> str:
+    cards = f" on {' and '.join(limit.cards)}" if card_count > 1 else ""
+    return f"{', '.join(limit.features)}{cards}: {limit.why}. Use {limit.instead}."
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    return ["", f"{title}:", *lines] if lines else []

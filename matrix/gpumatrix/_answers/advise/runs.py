@@ -1,0 +1,58 @@
+"""What run records say about the advised versions on the advised cards."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..._compat import parse_version
+from ..._table import FAULTS, Cell, Column, Table, worst
+from .advice import Advice
+
+
+def run_evidence(advice: Advice, table: Table) -> Iterator[str]:
+    """A run of other versions is named as such: it tells about those, and never proves the advice."""
+    capabilities = {card.cc for card in advice.needs.cards}
+    for (label, target), column in table.columns.items():
+        if column.runs and target.cc in capabilities and target.os == advice.needs.os:
+            same, other = _compare(advice, column)
+            if not same:
+                continue
+            versions = (
+                f"not the advised stack: it had {', '.join(other)}" if other else "the advised versions"
+            )
+            for evidence, outcome in _outcomes(column, table, advice.needs.features):
+                yield f"{evidence}: stack {label!r} on {target} ({versions}): {outcome}"
+
+
+def _compare(advice: Advice, column: Column) -> tuple[list[str], list[str]]:
+    same, other = [], []
+    for name, version in advice.packages.items():
+        if package := column.stack.packages.get(name):
+            build_differs = package.source or (name == "torch" and package.cuda != advice.cuda)
+            if parse_version(package.version) == parse_version(version) and not build_differs:
+                same.append(name)
+            else:
+                build = package.source or (package.cuda and f"CUDA {package.cuda}")
+                other.append(f"{name} {package.version}" + (f" [{build}]" if build else ""))
+    return same, other
+
+
+def _outcomes(column: Column, table: Table, wanted: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    cells: dict[str, list[Cell]] = defaultdict(list)
+    for check, cell in column.cells.items():
+        if cell.applies and (not wanted or table.feature(check) in wanted):
+            cells[table.feature(check)].append(cell)
+    for evidence in ("measured", "emulated"):
+        by_status = defaultdict(list)
+        for feature, own in cells.items():
+            findings = [cell.findings.get(evidence) for cell in own]
+            if any(findings):
+                by_status[worst(f.status if f else "untested" for f in findings)].append(feature)
+        cards = {
+            c.name for own in cells.values() for x in own if (f := x.findings.get(evidence)) for c in f.cards
+        }
+        faults_first = sorted(by_status, key=lambda status: status not in FAULTS)
+        if by_status:
+            words = "; ".join(f"{status}: {', '.join(by_status[status])}" for status in faults_first)
+            yield f"{evidence} on {' and '.join(sorted(cards))}", words

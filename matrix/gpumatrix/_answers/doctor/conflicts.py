@@ -1,0 +1,71 @@
+"""Findings about versions that do not go together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from pytest_gpumatrix._core.records import find_distribution
+
+from ..._compat import COMPANIONS, Clash, Environment, clashes, companion_fits, fits
+from .finding import Finding, Setup, Severity
+
+_KIND = "library-version-conflict"
+
+
+def conflict_findings(setup: Setup) -> Iterator[Finding]:
+    environment = setup.environment
+    both = [*clashes(environment.versions, environment.os), *_declared(environment)]
+    for clash in {(clash.package, clash.needs): clash for clash in both}.values():
+        yield _finding(setup, clash)
+    torch = environment.packages.get("torch")
+    for name in COMPANIONS:
+        package = environment.packages.get(name)
+        if torch and package and not companion_fits(name, package.version, package.cuda, torch.cuda):
+            builds = f"for {_build(package.cuda)}, and torch for {_build(torch.cuda)}"
+            cause = f"{name} {package.version} is built {builds}."
+            if setup.cards:
+                yield setup.mended_by_advice(_KIND, cause, name)
+            else:
+                yield Finding(_KIND, "problem", cause, setup.pip_install("--force-reinstall", "torch", name))
+
+
+def _build(cuda: str | None) -> str:
+    return "the CPU" if cuda == "cpu" else f"CUDA {cuda}"
+
+
+def _declared(environment: Environment) -> Iterator[Clash]:
+    """What the installed metadata asks for and does not get."""
+    search_path, python = environment.interpreter.search_path, environment.interpreter
+    markers = {"extra": "", "python_version": python.minor, "python_full_version": python.version}
+    for name in environment.packages:
+        distribution = find_distribution(name, search_path)
+        for line in (distribution and distribution.requires) or ():
+            try:
+                wanted = Requirement(line)
+                applies = wanted.marker is None or wanted.marker.evaluate(markers)
+            except (InvalidRequirement, ValueError):
+                continue
+            there = find_distribution(wanted.name, search_path) if applies else None
+            # A label is the vendor's own (`torch==2.7.1+cu126`), and `companion_fits` judges that.
+            specifier = ",".join(sorted(str(bound).partition("+")[0] for bound in wanted.specifier))
+            if applies and (there is None or not fits(there.version, specifier)):
+                yield Clash(name, canonicalize_name(wanted.name), specifier)
+
+
+def _finding(setup: Setup, clash: Clash) -> Finding:
+    environment = setup.environment
+    there = find_distribution(clash.needs, environment.interpreter.search_path)
+    state = f"{clash.needs} {there.version} is installed" if there else "it is not installed"
+    requirement = clash.needs + clash.specifier
+    cause = f"{clash.package} {environment.versions[clash.package]} needs {requirement}, and {state}."
+    # transformers checks its requirements as it is imported; the others mostly bear a near miss.
+    fatal = clash.needs in environment.packages or clash.package == "transformers"
+    severity: Severity = "problem" if fatal else "warning"
+    if setup.cards and (clash.needs == "torch" or {clash.package, clash.needs} & {*setup.advice.changes}):
+        return setup.mended_by_advice(
+            _KIND, cause, clash.package, severity
+        )  # pip's own torch may drop a card
+    return Finding(_KIND, severity, cause, setup.pip_install(requirement))

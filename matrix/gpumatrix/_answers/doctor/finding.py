@@ -1,0 +1,59 @@
+"""What the doctor looks at, and what it finds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pytest_gpumatrix._core.hardware import Card, Machine
+
+from ..._compat import Environment, Needs, command_line, needs_of, pip_line
+from ..advise import Advice, advise
+
+#: problem: GPU work fails. warning: some kinds of work fail, or it cannot be told. note: good to know.
+Severity = Literal["problem", "warning", "note"]
+SEVERITIES: tuple[Severity, ...] = ("problem", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    severity: Severity
+    cause: str
+    fix: str  # a command; empty for a note that calls for nothing
+    remark: str = ""  # what to know beside the command
+
+
+@dataclass(frozen=True)
+class Setup:
+    machine: Machine
+    environment: Environment
+
+    @property
+    def cards(self) -> list[Card]:
+        """One of each model."""
+        return [self.machine.gpus[position] for position in self.machine.models]
+
+    @cached_property
+    def needs(self) -> Needs:
+        return needs_of(self.machine, self.environment)
+
+    @cached_property
+    def advice(self) -> Advice:
+        return advise(self.needs)
+
+    def pip_install(self, *words: str) -> str:
+        return pip_line("install", words, self.machine.os, self.environment)
+
+    def mended_by_advice(
+        self, kind: str, cause: str, package: str, severity: Severity = "problem"
+    ) -> Finding:
+        """All faults of the packages share one line, so that no fix undoes another or drops a card."""
+        advice = self.advice
+        if advice.install and package in advice.packages:
+            return Finding(kind, severity, cause, advice.install)
+        python = str(self.environment.interpreter.executable)
+        ask = command_line(["gpumatrix", "advise", "--python", python], self.machine.os)
+        why = advice.problem or f"no known release of {package} mends it here"
+        return Finding(kind, severity, cause, ask, f"{why[0].upper()}{why[1:]}.")

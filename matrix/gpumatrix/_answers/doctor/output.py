@@ -1,0 +1,98 @@
+"""A diagnosis for the terminal, for programs and for a bug report."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from pytest_gpumatrix._core.records import Scrubber
+from pytest_gpumatrix._version import __version__
+
+from ..._base import for_markdown, for_terminal, one_line
+from ..._compat import command_line
+from ..._compat.catalogue import PACKAGES
+from ..advise import wrapped
+from .diagnosis import Diagnosis
+from .finding import SEVERITIES
+
+
+def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
+    machine, environment = diagnosis.setup.machine, diagnosis.setup.environment
+    gpus = [{**asdict(card), "cc": str(card.cc), "arch": card.cc.arch} for card in machine.gpus]
+    return {
+        **asdict(machine),
+        "gpus": gpus,
+        "python": {
+            "version": environment.interpreter.version,
+            "path": str(environment.interpreter.executable),
+        },
+        "packages": {name: asdict(package) for name, package in environment.packages.items()},
+        "kernels": _kernels(diagnosis),
+        "torch_cuda_arch_list": diagnosis.arch_list,
+        "findings": [asdict(finding) for finding in diagnosis.findings],
+    }
+
+
+def as_text(diagnosis: Diagnosis) -> str:
+    facts = [*_facts(diagnosis), ("Interpreter", str(diagnosis.setup.environment.interpreter.executable))]
+    width = max(len(name) for name, _ in facts)
+    lines = [f"{name:<{width}}  {one_line(value)}" for name, value in facts]
+    for finding in diagnosis.findings:
+        lines += ["", f"{finding.severity}: {finding.kind}", wrapped(finding.cause)]
+        lines += [f"  Fix: {finding.fix}"] if finding.fix else []
+        lines += [wrapped(finding.remark)] if finding.remark else []
+    return for_terminal("\n".join([*lines, "", _summary(diagnosis)]))
+
+
+def as_markdown(diagnosis: Diagnosis) -> str:
+    scrubber = Scrubber()
+    python = str(diagnosis.setup.environment.interpreter.executable)
+    quoted = command_line([python], diagnosis.setup.machine.os).removeprefix("& ")
+
+    def public(text: str) -> str:
+        return for_markdown(scrubber.text(text.replace(quoted, "python").replace(python, "python")))
+
+    lines = [f"### gpumatrix doctor {__version__}", "", "| | |", "|---|---|"]
+    lines += [f"| {for_markdown(name)} | {public(value)} |" for name, value in _facts(diagnosis)]
+    lines.append("")
+    for finding in diagnosis.findings:
+        fix = f" Fix: {public(finding.fix)}" if finding.fix else ""
+        lines.append(f"- **{finding.severity}** ({finding.kind}): {public(finding.cause)}{fix}")
+    return "\n".join([*lines, *([""] if diagnosis.findings else []), _summary(diagnosis)])
+
+
+def _facts(diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
+    machine, environment = diagnosis.setup.machine, diagnosis.setup.environment
+    yield "OS", f"{machine.os} {machine.processor}" + (f", glibc {machine.glibc}" if machine.glibc else "")
+    yield "GPU", machine.hardware
+    if machine.driver.cuda:
+        yield "Driver", f"{machine.driver.version or 'of unknown version'}, for CUDA {machine.driver.cuda}"
+    yield "nvcc", machine.toolkit or "none"
+    if diagnosis.arch_list:
+        yield "Build with", f'TORCH_CUDA_ARCH_LIST="{diagnosis.arch_list}"'
+    yield "Python", environment.interpreter.version
+    kernels = _kernels(diagnosis)
+    for name, package in environment.packages.items():
+        words = [package.version, package.source]
+        words.append(package.cuda and ("no CUDA" if package.cuda == "cpu" else f"CUDA {package.cuda}"))
+        words += [
+            f"kernels for {cc}: {verdict or 'unknown'}" for cc, verdict in kernels.get(name, {}).items()
+        ]
+        yield name, ", ".join(filter(None, words))
+
+
+def _kernels(diagnosis: Diagnosis) -> dict[str, dict[str, str | None]]:
+    environment, cards = diagnosis.setup.environment, diagnosis.setup.cards
+    return {
+        name: {str(card.cc): environment.inspect(name, card.cc).verdict for card in cards}
+        for name in PACKAGES
+        if name in environment.packages and environment.cuda
+    }
+
+
+def _summary(diagnosis: Diagnosis) -> str:
+    counts = Counter(finding.severity for finding in diagnosis.findings)
+    found = [f"{counts[s]} {s}{'s' * (counts[s] > 1)}" for s in SEVERITIES[:2] if counts[s]]
+    return f"Found {' and '.join(found) or 'nothing wrong'}. This is inspection: no kernel was run."

@@ -1,0 +1,20 @@
+"""The cause and fix of an error log."""
+
+from .answer import explain_blocks
+from .finding import Finding
+from .reading import read_log
+from .setting import Setting, stated_setting, to_version
+from .sighting import Sighting, sight
+from .weighing import weigh
+
+__all__ = [
+    "Finding",
+    "Setting",
+    "Sighting",
+    "explain_blocks",
+    "read_log",
+    "sight",
+    "stated_setting",
+    "to_version",
+    "weigh",
+]

@@ -1,0 +1,86 @@
+"""The card, OS and versions behind a log: given by the user, or read from the log itself."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from pytest_gpumatrix._core import Capability, can_prefetch
+from pytest_gpumatrix._core.facts import Situation
+
+
+@dataclass(frozen=True)
+class Setting:
+    """None is unknown."""
+
+    cc: Capability | None = None
+    card: str = ""
+    os: str | None = None
+    cuda: Version | None = None  # the version that torch was built with
+    nvcc: Version | None = None
+    driver: Version | None = None
+    packages: Mapping[str, str] = field(default_factory=dict)
+
+    def over(self, other: Setting) -> Setting:
+        """These facts, and the other's where these are silent."""
+        gpu = self if self.cc else other
+        return Setting(
+            gpu.cc,
+            gpu.card,
+            self.os or other.os,
+            self.cuda or other.cuda,
+            self.nvcc or other.nvcc,
+            self.driver or other.driver,
+            {**other.packages, **self.packages},
+        )
+
+    @property
+    def can_prefetch(self) -> bool | None:
+        """What the driver answers on such a machine. A log does not hold the answer itself."""
+        return can_prefetch(self.cc, self.os)
+
+    @property
+    def situation(self) -> Situation:
+        return Situation(self.os, self.cc, self.card, prefetch=self.can_prefetch, packages=self.packages)
+
+    @property
+    def the_card(self) -> str:
+        if not self.cc:
+            return "the card"
+        if self.card and str(self.cc) not in self.card:
+            return f"the {self.card} (compute capability {self.cc})"
+        return f"a card of compute capability {self.cc}"
+
+
+def stated_setting(
+    cc: Capability | None,
+    card: str,
+    os: str | None,
+    cuda: object,
+    driver: object,
+    packages: Mapping[str, str],
+) -> Setting:
+    """What the caller knows. People mean torch's build or their toolkit by "CUDA", so it stands for both."""
+    versions = {str(canonicalize_name(name)): version for name, version in packages.items()}
+    build = re.search(r"\+cu(\d\d)(\d)", versions.get("torch", ""))
+    toolkit = to_version(cuda)
+    return Setting(
+        cc,
+        card,
+        os,
+        to_version(".".join(build.groups())) if build else toolkit,
+        toolkit,
+        to_version(driver),
+        versions,
+    )
+
+
+def to_version(text: object) -> Version | None:
+    try:
+        return Version(str(text))
+    except InvalidVersion:
+        return None

@@ -1,0 +1,129 @@
+"""From what a log says and where it ran to the findings, root cause first."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import cast
+
+from pytest_gpumatrix._core.facts import Condition, known_issues
+
+from .finding import Confidence, Finding
+from .judges import ASK_GPU, JUDGES, Case
+from .knowledge import Reading, Wording
+from .phrases import Excerpt
+from .remedies import fill_in
+from .setting import Setting
+from .sighting import Sighting
+
+_WARNING = re.compile(r"warn|\bW\b|could not load dynamic library|failed to load image", re.IGNORECASE)
+_ASK_OS = "the OS (--os OS)"
+
+
+def weigh(seen: Sighting, setting: Setting) -> list[Finding]:
+    cases = []
+    for wording, hit in sorted(seen.hits.items(), key=lambda item: item[1].position):
+        case = next(_cases(wording, hit.excerpt, seen, setting), None)
+        if case and (case := _discounted(case, seen)):
+            cases.append(case)
+    # The sort is stable: among equals, what the log says first has caused the rest.
+    cases.sort(key=lambda case: (case.confidence == "possible", case.reading.role != "error"))
+    if cases and cases[0].confidence != "possible":
+        cases[1:] = [case for case in cases[1:] if _stands_alone(case)]
+    best: dict[str, Case] = {}
+    for case in cases:
+        best.setdefault(case.reading.kind, case)
+    return list(map(_finding, best.values()))
+
+
+def _stands_alone(case: Case) -> bool:
+    """Beside a root cause, its symptoms and mere guesses are noise."""
+    return case.reading.role != "symptom" and case.confidence != "possible"
+
+
+def _cases(wording: Wording, excerpt: Excerpt, seen: Sighting, setting: Setting) -> Iterator[Case]:
+    clues = seen.clues | ({"bitsandbytes"} if "bitsandbytes" in setting.packages else set())
+    for reading in wording.readings:
+        if not clues.issuperset(reading.needs) or clues.intersection(reading.unless):
+            continue
+        evidence = (f"wording attributed to: {wording.source}",)
+        case: Case | None = _held_against_setting(Case(reading, "none", excerpt, setting, clues, evidence))
+        if case and case.confidence != "none" and reading.judge:
+            case = JUDGES[reading.judge](case)
+        if case and case.confidence != "none":
+            yield case
+
+
+def _held_against_setting(case: Case) -> Case:
+    reading, setting = case.reading, case.setting
+    condition = _condition(reading)
+    if reading.known_issue:
+        issue = known_issues()[reading.known_issue]
+        case = case.citing(f"known issue: {issue.title} ({issue.link})")
+    hardware = {
+        "cc": [] if setting.cc else [ASK_GPU],
+        "os": [] if setting.os else [_ASK_OS],
+        "prefetch": [] if setting.can_prefetch is not None else [ASK_GPU if setting.os else _ASK_OS],
+    }
+    versions = [
+        f"the version of {package.name} (--package {package.name}==V)"
+        for package in condition.packages
+        if package.name not in setting.packages
+    ]
+    unknown: list[str] = []
+    for unmet in condition.unmet(setting.situation):
+        asks = hardware.get(unmet.key, versions)
+        if not asks:
+            case = case.citing(f"against it: this is known for {unmet.needed}, and here is {unmet.found}")
+            return replace(case, confidence=reading.if_not)
+        unknown += asks
+    if not unknown:
+        confidence = reading.confidence
+    elif unknown == versions:
+        confidence = reading.if_no_version or reading.if_unknown
+    else:
+        confidence = reading.if_unknown
+    missing = [*unknown, reading.ask] if confidence != "certain" else []
+    return replace(case, confidence=confidence, missing=tuple(filter(None, missing)))
+
+
+def _condition(reading: Reading) -> Condition:
+    return (
+        known_issues()[reading.known_issue].condition
+        if reading.known_issue
+        else Condition.parse(reading.when)
+    )
+
+
+def _discounted(case: Case, seen: Sighting) -> Case | None:
+    """A warning is not the cause of an error that has nothing to do with it."""
+    if case.reading.role == "error" and _WARNING.search(case.quote) and "Error:" not in case.quote:
+        confidence = "likely" if case.confidence == "certain" else case.confidence
+        case = replace(case.saying(role="warning"), confidence=confidence)
+    if (
+        case.reading.role != "warning"
+        or not seen.ends_in_unrelated_error
+        or seen.last_error.strip() in case.quote
+    ):
+        return case
+    if case.confidence != "certain":
+        return None
+    case = replace(case, confidence="possible")
+    return case.citing("against it: this is a warning, and the log ends in an error of another kind")
+
+
+def _finding(case: Case) -> Finding:
+    missing = case.missing
+    if case.confidence == "possible" and not missing:
+        missing = ("the whole log, and the output of `gpumatrix doctor --markdown`",)
+    return Finding(
+        kind=case.reading.kind,
+        confidence=cast(Confidence, case.confidence),
+        cause=fill_in(case.reading.cause, case),
+        fix=fill_in(case.reading.fix, case),
+        confirm=case.reading.confirm,
+        evidence=case.evidence,
+        missing=missing,
+        quote=case.quote,
+    )

@@ -1,0 +1,23 @@
+"""What every layer of the command needs: errors, files, processes and text."""
+
+from .errors import RunError, UserError
+from .files import read_text, replace_file, require_writable
+from .interpreter import Interpreter, inspect_interpreter
+from .machine_faults import error_message, machine_fault
+from .text import for_markdown, for_terminal, one_line, shell_line
+
+__all__ = [
+    "Interpreter",
+    "RunError",
+    "UserError",
+    "error_message",
+    "for_markdown",
+    "for_terminal",
+    "inspect_interpreter",
+    "machine_fault",
+    "one_line",
+    "read_text",
+    "replace_file",
+    "require_writable",
+    "shell_line",
+]

@@ -1,0 +1,101 @@
+"""What a config asks for. All of it is plain data, and can be made in code too."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_gpumatrix._core import unknown
+
+from ..errors import UserError
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A package that is built from a folder or a git repository."""
+
+    location: str  # an absolute path, or a URL that git takes
+    git: bool = False
+    revision: str = "HEAD"
+    subdirectory: str = ""
+    extras: str = ""  # "[test]"
+    is_project: bool = False  # the user's own package, which `build` is not meant for if there is another
+
+
+@dataclass(frozen=True)
+class StackSpec:
+    name: str
+    packages: tuple[str, ...] = ()  # PEP 508 requirements
+    checkouts: tuple[Checkout, ...] = ()
+    requirements: tuple[str, ...] = ()  # the lines of a requirements file: requirements and options
+    python: str | None = None
+    torch_build: str = "auto"
+    as_of: datetime.date | None = None
+    inherit: bool = False
+    no_deps: bool = False
+    interpreter: str | None = None
+    build: tuple[str, ...] = ()
+    borrow: tuple[str, ...] = ()  # the releases whose native libraries the checkouts get
+    imports: tuple[str, ...] | None = None  # None: the libraries under test
+    env: dict[str, str] = field(default_factory=dict)
+    gpu_env: dict[str, str] = field(default_factory=dict)
+    pytest_args: tuple[str, ...] = ()
+    note: str = ""
+    when: str = "always"
+    provided: tuple[str, ...] = ()  # packages to leave out of a resolution, with what only they need
+    family: str | None = None  # the table whose `vary` made this stack
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the published table shows. An empty tuple keeps all."""
+
+    title: str = ""
+    stacks: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    oses: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class NodeType:
+    """Slurm nodes that have the same cards and driver."""
+
+    name: str
+    options: dict[str, str | bool] = field(default_factory=dict)  # sbatch's, by their long names
+    setup: tuple[str, ...] = ()  # shell commands
+    gpu: bool = True
+
+    def briefly(self) -> NodeType:
+        """For a job of seconds, which Slurm can fit into a gap."""
+        options = {name: value for name, value in self.options.items() if name != "time-min"}
+        return replace(self, options=options | {"time": "5"})
+
+
+@dataclass(frozen=True)
+class Cluster:
+    nodes: tuple[NodeType, ...] = ()
+    folder: Path | None = None  # holds the workspace, in place of the root
+
+
+@dataclass(frozen=True)
+class Config:
+    root: Path  # relative paths start here
+    file: Path | None = None
+    stacks: tuple[StackSpec, ...] = ()
+    tests: tuple[str, ...] = ()  # relative to the root; empty for the built-in suite
+    project: Checkout | None = None  # installed into each stack that is built
+    site: Site = Site()
+    cluster: Cluster = Cluster()
+
+    def select(self, names: Sequence[str]) -> list[StackSpec]:
+        """The stacks of these names. The name of a table with `vary` stands for all its stacks."""
+        chosen: dict[str, StackSpec] = {}
+        for name in names:
+            found = [stack for stack in self.stacks if name in (stack.name, stack.family)]
+            if not found:
+                known = [stack.name for stack in self.stacks]
+                raise UserError(f"{self.file or 'built-in stacks'}: {unknown('stack', name, known)}")
+            chosen.update((stack.name, stack) for stack in found)
+        return list(chosen.values())

@@ -1,0 +1,112 @@
+"""Finds the config and reads its top level."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from ..errors import UserError
+from ..files import read_text
+from .model import Checkout, Config, Site, StackSpec
+from .packages import local_path, parse_package
+from .site import read_site
+from .slurm import read_cluster
+from .stacks import read_stacks
+from .toml import Table, read_toml
+
+_KEYS = ("tests", "project", "builtin_stacks", "stacks", "site", "slurm")
+_BUILTIN = Path(__file__).with_name("builtin_stacks.toml")
+
+
+def load_config(path: Path | None = None) -> Config:
+    """The given file, else the working folder's config, else the built-in stacks and suite."""
+    file = Path(os.path.abspath(path)) if path else _find(Path.cwd())
+    if file is None:
+        return _builtin_config(Path.cwd())
+    table = _settings(file)
+    if table is None:
+        raise UserError(f"{file}: has no [tool.gpumatrix] table")
+    table.allow(_KEYS)
+    root = file.parent
+    own = _stacks(table, root)
+    taken = {stack.family or stack.name for stack in own}
+    stacks = [stack for stack in _chosen_builtins(table, root, bool(own)) if stack.name not in taken] + own
+    if not stacks:
+        raise table.error("", "has no stacks: add a [stacks.NAME] table, or builtin_stacks = true")
+    for name, count in Counter(stack.name for stack in stacks).items():
+        if count > 1:
+            raise table.error("stacks", f"{count} stacks are named {name!r}")
+    tests = _tests(table, root)
+    project = _project(table, root, bool(tests))
+    with_checkout = {stack.family or stack.name for stack in own if stack.checkouts or project}
+    for stack in own:
+        if stack.borrow and (name := stack.family or stack.name) not in with_checkout:
+            raise table.error(f"stacks.{name}.borrow", "needs a package that is a folder or a git URL")
+    site, cluster = read_site(table.table("site")), read_cluster(table.table("slurm"), root)
+    return Config(root, file, tuple(stacks), tests, project, site, cluster)
+
+
+def load_site() -> Site:
+    """Of the working folder's config. Publishing needs none of the files that its stacks name."""
+    file = _find(Path.cwd())
+    table = _settings(file) if file else None
+    return read_site(table.table("site")) if table else Site()
+
+
+def _find(folder: Path) -> Path | None:
+    if (own := folder / "gpumatrix.toml").exists():
+        return own
+    shared = folder / "pyproject.toml"
+    # A fault in a pyproject.toml that does not mention us is not ours to report.
+    return shared if shared.is_file() and "gpumatrix" in read_text(shared) and _settings(shared) else None
+
+
+def _settings(file: Path) -> Table | None:
+    document = Table(read_toml(file), file)
+    if "gpumatrix" in document.table("tool").values:
+        return document.table("tool").table("gpumatrix")
+    return None if file.name.lower() == "pyproject.toml" else document
+
+
+def _stacks(table: Table, root: Path) -> list[StackSpec]:
+    stacks = table.table("stacks")
+    return [stack for name in stacks.values for stack in read_stacks(name, stacks.table(name), root)]
+
+
+def _builtin_config(root: Path) -> Config:
+    return Config(root, stacks=tuple(_stacks(Table(read_toml(_BUILTIN), _BUILTIN), root)))
+
+
+def _chosen_builtins(table: Table, root: Path, has_own: bool) -> list[StackSpec]:
+    choice = table.values.get("builtin_stacks", not has_own)
+    if isinstance(choice, bool):
+        return list(_builtin_config(root).stacks) if choice else []
+    return Config(root, table.file, _builtin_config(root).stacks).select(table.strings("builtin_stacks"))
+
+
+def _tests(table: Table, root: Path) -> tuple[str, ...]:
+    tests = tuple(text.replace("\\", "/") for text in table.strings("tests"))
+    for text in tests:
+        if not os.path.exists(path := local_path(text.partition("::")[0], root)):
+            raise table.error("tests", f"there is no {path}")
+    return tests
+
+
+def _project(table: Table, root: Path, has_tests: bool) -> Checkout | None:
+    choice = table.values.get("project", has_tests and _is_package(root))
+    if choice is False:
+        return None
+    try:
+        project = parse_package("." if choice is True else table.get("project", str, ""), root)
+    except ValueError as error:
+        raise table.error("project", str(error)) from None
+    if not isinstance(project, Checkout) or project.git:
+        raise table.error("project", 'must be a folder, such as "." or ".[test]", or false')
+    return Checkout(project.location, extras=project.extras, is_project=True)
+
+
+def _is_package(root: Path) -> bool:
+    pyproject = root / "pyproject.toml"
+    tables = read_toml(pyproject) if pyproject.is_file() else {}
+    return (root / "setup.py").is_file() or "project" in tables or "build-system" in tables

@@ -1,1 +1,0 @@
-"""Finds the first release of a package at which a check changes."""

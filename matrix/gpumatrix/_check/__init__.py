@@ -1,1 +1,0 @@
-"""Tells whether an application or the libraries under it are at fault."""

@@ -1,0 +1,5 @@
+"""The command line: one module a command, and the options that they share."""
+
+from .commands import main
+
+__all__ = ["main"]

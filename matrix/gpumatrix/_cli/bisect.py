@@ -1,0 +1,129 @@
+"""`gpumatrix bisect`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from packaging.version import Version
+
+from pytest_gpumatrix._core.hardware import Machine, Profile, probe
+from pytest_gpumatrix._core.records import Check
+
+from .._base import RunError, UserError, require_writable
+from .._base.config import StackSpec, load_config
+from .._execution.bisect import (
+    Answer,
+    Bench,
+    Trial,
+    choose,
+    matching,
+    output,
+    package_name,
+    parse_version,
+    releases_between,
+    search,
+    stacks,
+)
+from .._execution.runner import Settings, choose_profiles, say, stdout_to_stderr
+from .._execution.stacks import Workspace, stopping_cleanly
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("package", metavar="PACKAGE", help="the package whose releases are searched")
+    add("--good", required=True, metavar="VERSION", help="a release with which the check works")
+    add("--bad", required=True, metavar="VERSION", help="an older or newer one with which it does not")
+    add("--check", required=True, metavar="ID", help="the check's id, or as much of its name as tells which")
+    base = parser.add_mutually_exclusive_group()
+    base.add_argument("--stack", metavar="NAME", help="the stack that gives the other packages")
+    base.add_argument("--here", action="store_true", help="take them from the current environment")
+    add("--config", type=Path, metavar="FILE", help="default: gpumatrix.toml or pyproject.toml")
+    add("--emulate", metavar="PROFILE", help="run under this profile")
+    add("--wheelhouse", type=Path, metavar="DIR", help="take releases and packages only from this folder")
+    add("--records", type=Path, metavar="DIR", help="where records go (default: .gpumatrix/bisect)")
+    add("--json", action="store_true", help="print JSON and nothing else")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    package = package_name(arguments.package)
+    ends = parse_version("--good", arguments.good), parse_version("--bad", arguments.bad)
+    if ends[0] == ends[1]:
+        raise UserError(f"--good and --bad are the same release, {ends[0]}")
+    if not arguments.check.strip():
+        raise UserError("--check is empty")
+    settings = _settings(arguments)
+    with stopping_cleanly(), stdout_to_stderr():
+        machine = probe()
+        say(f"This machine: {machine.os}, {machine.hardware}")
+        profile = _profile(arguments.emulate, machine)
+        base = _base(arguments, package, machine, settings)
+        releases = releases_between(package, ends, base, settings.workspace)
+        say(f"Searching {len(releases)} releases of {package} in the stack {base.family or base.name}")
+        bench = Bench(package, stacks.opened(base, package, machine, settings), machine, profile, settings)
+        check = _find_check(arguments.check, ends, bench)
+        found = search(releases, partial(_try, bench, check))
+        settings.workspace.prune()
+        say()
+    if arguments.json:
+        print(json.dumps(output.as_data(found, package, check, base.family or base.name), indent=2))
+    else:
+        print(output.as_text(found, package, check))
+    return 0 if found.is_complete else 1
+
+
+def _settings(arguments: argparse.Namespace) -> Settings:
+    config = load_config(arguments.config)
+    if arguments.wheelhouse and not arguments.wheelhouse.is_dir():
+        raise UserError(f"--wheelhouse: there is no folder {arguments.wheelhouse}")
+    workspace = Workspace.under(config.root, arguments.wheelhouse and arguments.wheelhouse.resolve())
+    # Not among the table's records, where each step would be a stack with one check.
+    records = Path(os.path.abspath(arguments.records or workspace.folder / "bisect"))
+    require_writable(workspace.folder, records)
+    return Settings(config, workspace, records, note="A step of gpumatrix bisect.")
+
+
+def _profile(word: str | None, machine: Machine) -> Profile | None:
+    if word and word.lower() == "all":
+        raise UserError("--emulate: a search runs under one profile, not all")
+    return choose_profiles([word] if word else [], machine)[0]
+
+
+def _base(arguments: argparse.Namespace, package: str, machine: Machine, settings: Settings) -> StackSpec:
+    if arguments.here:
+        return stacks.HERE
+    if arguments.stack:
+        return stacks.named_base(arguments.stack, package, settings.config)
+    return stacks.default_base(package, machine, settings)
+
+
+def _find_check(text: str, ends: Sequence[Version], bench: Bench) -> str:
+    """A file may import with only one of the ends."""
+    checks: dict[str, Check] = {}
+    problems = []
+    for version in ends:
+        listed = bench.checks(version)
+        if isinstance(listed, Answer):
+            problems.append(f"{bench.package} {version} is {listed.status}: {listed.reason}")
+            continue
+        checks.update((check.id, check) for check in listed)
+        if matching(text, listed):
+            break
+    if not checks:
+        raise RunError("\n  ".join(["neither end gets as far as the checks:", *problems]))
+    check = choose(
+        text, list(checks.values()), has_gpu=bool(bench.machine.gpus), emulated=bool(bench.profile)
+    )
+    say(f"The check is {check.id}")
+    return check.id
+
+
+def _try(bench: Bench, check: str, version: Version) -> Trial:
+    trial = bench.trial(version, check)
+    status = (trial.module or trial.at(None)).status
+    say(f"{bench.package} {version}: {status}{' (earlier record)' if trial.reused else ''}")
+    return trial

@@ -1,0 +1,87 @@
+"""The `gpumatrix` command line. A command's module is imported only when it is the one that runs."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from pytest_gpumatrix._core import unknown
+from pytest_gpumatrix._version import __version__
+
+from .._base import UserError, for_terminal
+
+#: Each has a module of its name, with `add_arguments(parser)` and `run(arguments) -> exit status`.
+_COMMANDS = {
+    "run": "run the checks across stacks, then build the table",
+    "check": "tell whether an application or its libraries are at fault",
+    "report": "build the support table from run records",
+    "diff": "list regressions, fixes, lost coverage and slowdowns",
+    "bisect": "find the first release where a check changes",
+    "scan": "list the GPU code in wheels, libraries and environments",
+    "toolkits": "ask CUDA compilers which architectures they build for",
+    "doctor": "find what is wrong with this machine and environment",
+    "advise": "give the newest stack for a card, as an install line",
+    "explain": "give the cause and fix of an error log",
+    "init": "set up your own project",
+    "wheelhouse": "download the wheels of stacks, to carry to an offline box",
+}
+_MATRIX_EXTRA = {"filelock", "jinja2", "nox", "numpy", "pandas", "submitit", "tomli", "uv"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a Windows pipe holds few characters
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except UserError as error:
+        print(f"gpumatrix: {for_terminal(str(error))}", file=sys.stderr)
+        return error.exit_status
+    except ModuleNotFoundError as error:
+        if error.name not in _MATRIX_EXTRA:
+            raise
+        print(
+            f"gpumatrix: this needs {error.name}, which the `matrix` extra brings. Install "
+            'pytest-gpumatrix[matrix]; in a checkout: pip install ".[matrix]"',
+            file=sys.stderr,
+        )
+        return 2
+    except KeyboardInterrupt:
+        print("gpumatrix: interrupted", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
+        return 1
+
+
+def _dispatch(words: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="gpumatrix", description="Does it work on this GPU, this OS and these library versions?"
+    )
+    parser.add_argument("--version", action="version", version=f"gpumatrix {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    parsers = {
+        name: commands.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
+        for name, purpose in _COMMANDS.items()
+    }
+    if not words or words[0].startswith("-"):
+        parser.parse_args(words[:1])
+    name, *rest = words
+    if name not in _COMMANDS:
+        raise UserError(unknown("command", name, _COMMANDS))
+    if sys.version_info < (3, 10):
+        raise UserError("the command needs Python 3.10 or newer; only the pytest plugin runs on 3.9")
+    command = importlib.import_module(f"gpumatrix._cli.{name}")
+    command.add_arguments(parsers[name])
+    split = (
+        rest.index("--") if "--" in rest and parsers[name].get_default("pytest_args") is not None else None
+    )
+    arguments = parsers[name].parse_intermixed_args(rest[:split])
+    if split is not None:
+        arguments.pytest_args = rest[split + 1 :]
+    status: int = command.run(arguments)
+    return status

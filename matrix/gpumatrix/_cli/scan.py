@@ -1,0 +1,157 @@
+"""`gpumatrix scan`"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import platform
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from packaging.version import Version
+
+from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.facts import minimum_driver
+
+from .._answers.scan import Judgement, Question, judge, scan_targets, worst
+from .._base import UserError, for_terminal
+from .._binaries import Target
+
+_SYSTEMS = ("linux", "windows", "wsl", "macos")
+_THIS_SYSTEM = "windows" if sys.platform == "win32" else "linux"  # a Mac has no CUDA wheels to ask about
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "targets",
+        nargs="+",
+        metavar="TARGET",
+        help="a wheel, library, folder, environment, Python interpreter or name==version",
+    )
+    parser.add_argument("--gpu", metavar="NAME", help="judge for this card: its name, 6.1, sm_61 or pascal")
+    parser.add_argument("--driver", metavar="V", help="its driver, such as 535.104 (default: a new one)")
+    parser.add_argument("--cuda", metavar="V", help="the CUDA version that bitsandbytes picks its library by")
+    parser.add_argument(
+        "--os", type=str.lower, choices=_SYSTEMS, help="the OS whose wheel name==version means"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    card, question = _question(arguments)
+    system = arguments.os or _THIS_SYSTEM
+    processor = "arm64" if system == "macos" else "x86_64"
+    if sys.platform == "linux" and not arguments.os:
+        processor = platform.machine()
+    targets: list[Target] = []
+    status = 0
+    for word in arguments.targets:
+        try:
+            targets += list(scan_targets(word, system, processor))
+        except UserError as error:  # the other targets still get their answer
+            print(f"gpumatrix: {for_terminal(str(error))}", file=sys.stderr)
+            status = max(status, error.exit_status)
+    if not targets:
+        return status
+    judged = [(target, judge(target, targets, question) if question else []) for target in targets]
+    if arguments.json:
+        gpu = {"gpu": {"name": card, "cc": str(question.cc), "arch": question.cc.arch}} if question else {}
+        print(json.dumps({**gpu, "targets": [_as_json(*each, question) for each in judged]}, indent=2))
+    else:
+        blocks = (map(_one_line, _as_lines(*each, question, card, system)) for each in judged)
+        print("\n\n".join(map("\n".join, blocks)))
+    in_doubt = [target for target, judgements in judged if question and _may_not_run(judgements, question)]
+    for target in in_doubt:
+        doubt = f"{target.name}: some of its CUDA versions hold nothing for this card; choose one with --cuda"
+        print(f"gpumatrix: {_one_line(doubt)}", file=sys.stderr)
+    return status or int(bool(in_doubt) or any(worst(judgements) == "no" for _, judgements in judged))
+
+
+def _may_not_run(judgements: Sequence[Judgement], question: Question) -> bool:
+    """A gate must not pass because nobody said which of bitsandbytes' libraries is meant."""
+    return any(
+        each.package.runs(question.cc, cuda, question.driver) == "no"
+        for each in judgements
+        if each.runs is None
+        for cuda in each.package.cuda_versions
+    )
+
+
+def _question(arguments: argparse.Namespace) -> tuple[str, Question | None]:
+    if arguments.gpu is None:
+        if arguments.driver or arguments.cuda:
+            raise UserError("--driver and --cuda only change the verdict for a card; name one with --gpu")
+        return "", None
+    from pytest_gpumatrix._core.facts import resolve_gpu
+
+    try:
+        card = resolve_gpu(arguments.gpu)
+    except ValueError as error:
+        raise UserError(f"--gpu: {error}") from None
+    if arguments.driver is not None and not re.fullmatch(r"[0-9]{3,4}(\.[0-9]{1,4}){0,3}", arguments.driver):
+        raise UserError(f"--driver: {arguments.driver!r} is not a driver version such as 535 or 535.104.05")
+    cuda = None
+    if arguments.cuda is not None:
+        found = re.fullmatch(r"(\d\d?)\.(\d)(?:\.\d+)?|(?:cu)?(\d\d)(\d)", arguments.cuda.lower(), re.ASCII)
+        if not found:
+            raise UserError(f"--cuda: {arguments.cuda!r} is not a CUDA version such as 12.6 or cu126")
+        cuda = ".".join(filter(None, found.groups()))
+    return card.name, Question(card.cc, Version(arguments.driver) if arguments.driver else None, cuda)
+
+
+def _as_json(target: Target, judgements: Sequence[Judgement], question: Question | None) -> dict[str, Any]:
+    libraries: dict[str, dict[str, Any]] = {}
+    for path, code in target.libraries.items():
+        libraries[path] = {"cubin": code.count(ptx=False), "ptx": code.count(ptx=True)}
+        if question:
+            libraries[path]["runs"] = code.runs(question.cc, question.driver)
+    entry: dict[str, Any] = {"name": target.name, "libraries": libraries}
+    if target.wheel:
+        entry["wheel"] = target.wheel
+    if question:
+        entry["runs"] = worst(judgements)
+        entry["packages"] = [
+            {
+                "name": j.package.name,
+                "version": j.package.version,
+                "library": j.library,
+                "runs": j.runs,
+                "reason": j.reason,
+            }
+            for j in judgements
+        ]
+    return entry
+
+
+def _as_lines(
+    target: Target, judgements: Sequence[Judgement], question: Question | None, card: str, system: str
+) -> Iterator[str]:
+    yield f"{target.name} ({target.wheel})" if target.wheel else target.name
+    if not target.libraries:
+        yield "  no GPU code"
+    for path, code in target.libraries.items():
+        yield f"  {path}: {code.runs(question.cc, question.driver)}" if question else f"  {path}"
+        for kind, counts in (("cubin", code.count(ptx=False)), ("PTX", code.count(ptx=True))):
+            yield f"    {kind:6}{', '.join(f'{sm} x{count}' for sm, count in counts.items()) or 'none'}"
+    if not question or not judgements:
+        return
+    yield f"  On {_card_in_words(card, question.cc)}:"
+    for each in judgements:
+        package = " ".join(filter(None, (each.package.name, each.package.version)))
+        verdict = (each.runs or "it depends") + ("" if each.decides else " (only a note)")
+        yield f"    {package}: {verdict} - {each.reason}"
+    if question.driver and target.torch_cuda and target.torch_cuda != "cpu":
+        needed = minimum_driver(Version(target.torch_cuda), system)
+        if needed and question.driver.major < needed.major:
+            yield f"    Whatever the kernels, CUDA {target.torch_cuda} needs driver {needed} or newer."
+
+
+def _one_line(line: str) -> str:
+    """A file's name must not be able to forge a verdict's line."""
+    return for_terminal(line.replace("\n", "\\n"))
+
+
+def _card_in_words(name: str, cc: Capability) -> str:
+    return name if name.endswith(str(cc)) else f"{name} ({cc.arch} {cc})"

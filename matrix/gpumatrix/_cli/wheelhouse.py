@@ -1,0 +1,160 @@
+"""`gpumatrix wheelhouse`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import platform
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from packaging.version import Version
+
+from pytest_gpumatrix._core.facts import cuda_of_driver, resolve_gpu
+from pytest_gpumatrix._core.hardware import Card, Driver, Machine, probe
+
+from .._base import UserError, replace_file, require_writable, shell_line
+from .._base.config import StackSpec, load_config
+from .._execution.runner import TEST_TOOLS, Task, default_stacks, plan_all, runnable, say
+from .._execution.stacks import (
+    PROCESSORS,
+    Plan,
+    Progress,
+    StackError,
+    Workspace,
+    borrowed_by,
+    installer,
+    machine_error,
+    saved_pins_file,
+    stopping_cleanly,
+)
+from .._execution.wheelhouse import Downloader, own_requirements, write_own_wheel
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "What is not given about the offline box is taken from this machine."
+    add = parser.add_argument
+    add("folder", type=Path, nargs="?", default=Path("wheelhouse"), metavar="DIR", help="default: wheelhouse")
+    add("--config", type=Path, metavar="FILE", help="default: gpumatrix.toml or pyproject.toml")
+    add("--stack", action="append", default=[], metavar="NAME", help="pack this stack; may be repeated")
+    add("--os", type=str.lower, choices=["linux", "windows", "wsl", "macos"])
+    add("--processor", type=str.lower, choices=list(PROCESSORS))
+    add("--glibc", type=_version, metavar="VERSION", help="default for another platform: 2.28")
+    add("--python", type=_version, metavar="VERSION", help="for gpumatrix, and for stacks that name none")
+    add("--gpu", action="append", default=[], metavar="NAME", help="a card of the box, or `none`")
+    add("--driver", type=_version, metavar="VERSION", help="its NVIDIA driver, such as 550.54")
+    add("--stacks-only", action="store_true", help="leave out gpumatrix itself and what it needs")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = load_config(arguments.config)
+    named = config.select(arguments.stack)
+    python = _python(arguments.python or platform.python_version())
+    machine = _described(arguments)
+    folder, workspace = Path(os.path.abspath(arguments.folder)), Workspace.under(config.root)
+    require_writable(folder, workspace.folder)
+    say(f"For: {machine.os} on {machine.processor}, Python {python}, {_cards(machine)}")
+    if not machine.gpus and not arguments.gpu:
+        say("So torch will be a CPU build. For a box with a GPU, name its card with --gpu.")
+
+    chosen = named or default_stacks(config, machine)
+    specs = [_for_the_box(spec, python) for spec in chosen if not spec.interpreter]
+    status = 0
+    with stopping_cleanly():
+        planned = plan_all(specs, machine, config, workspace)
+        tasks = {
+            stack.spec.name: partial(_pack_stack, stack.plan, folder, workspace)
+            for stack in runnable(planned, named=bool(named))
+        }
+        if not arguments.stacks_only:
+            tasks["gpumatrix itself"] = partial(_pack_tool, python, machine, folder, workspace)
+        for name, work in tasks.items():
+            try:
+                Task(name, work).result()
+                say(f"{name}: packed")
+            except (StackError, OSError) as error:
+                say(f"{name}: NOT packed: {machine_error(error) if isinstance(error, OSError) else error}")
+                status = 1
+    _say_next_steps(folder, arguments)
+    return status
+
+
+def _for_the_box(spec: StackSpec, python: str) -> StackSpec:
+    """Of the environment that a stack inherits there, only one thing is known here: it has a torch."""
+    return replace(spec, python=spec.python or python, inherit=False, provided=("torch",) * spec.inherit)
+
+
+def _pack_stack(plan: Plan | StackError, folder: Path, workspace: Workspace, progress: Progress) -> None:
+    if isinstance(plan, StackError):
+        raise plan
+    uv = replace(installer(plan.spec, plan.machine, workspace, progress), links=plan.resolution.links)
+    downloader = Downloader(folder, plan.machine, plan.python, uv)
+    checkouts = {snapshot.name for snapshot in plan.snapshots}
+    pins = {name: pin for name, pin in plan.resolution.pins.items() if name not in checkouts}
+    progress(f"downloading {len(pins)} packages")
+    downloader.add_pins(pins)
+    downloader.add_requirements(TEST_TOOLS)
+    for snapshot in plan.snapshots:
+        downloader.add_build_tools(snapshot.root / snapshot.checkout.subdirectory)
+        downloader.add_pins(uv.resolve(borrowed_by(snapshot, plan), "--no-deps", prefer={}))
+        if snapshot.checkout.git:
+            progress(f"{snapshot.name} comes from git: carry a clone along, and name that in the config")
+    lines = [f"{name}=={pin}\n" for name, pin in pins.items() if not pin.startswith("@")]
+    replace_file(saved_pins_file(folder, plan.spec), "".join([f"# {plan.spec.name}\n", *lines]))
+
+
+def _pack_tool(python: str, machine: Machine, folder: Path, workspace: Workspace, progress: Progress) -> None:
+    uv = installer(StackSpec("gpumatrix", python=python), machine, workspace, progress)
+    progress("downloading what it needs")
+    Downloader(folder, machine, python, uv).add_requirements(own_requirements())
+    write_own_wheel(folder)
+
+
+def _described(arguments: argparse.Namespace) -> Machine:
+    here = probe()
+    machine = replace(
+        here, os=arguments.os or here.os, processor=PROCESSORS.get(arguments.processor, here.processor)
+    )
+    same_platform = (machine.os, machine.processor) == (here.os, here.processor)
+    glibc = arguments.glibc or (here.glibc if same_platform else "2.28")
+    machine = replace(machine, glibc=glibc if machine.os in ("linux", "wsl") else None)
+    if arguments.gpu:
+        try:
+            models = [resolve_gpu(name) for name in arguments.gpu if name.lower() != "none"]
+        except ValueError as error:
+            raise UserError(f"--gpu: {error}") from None
+        cards = tuple(Card(model.name, model.cc, memory=0, prefetch=False) for model in models)
+        machine = replace(machine, gpus=cards, driver=Driver("ok"))
+    if arguments.driver:
+        cuda = cuda_of_driver(Version(arguments.driver)) or "11.0"
+        machine = replace(machine, driver=Driver("ok", arguments.driver, str(cuda)))
+    return machine
+
+
+def _cards(machine: Machine) -> str:
+    return ", ".join(machine.gpus[model].name for model in machine.models) or "no GPU"
+
+
+def _version(text: str) -> str:
+    if not re.fullmatch(r"\d{1,4}(\.\d{1,4}){0,2}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a version")
+    return text
+
+
+def _python(version: str) -> str:
+    if not Version("3.9") <= Version(version) < Version("4"):
+        raise UserError(f"--python: must be a version from 3.9 up, not {version}")
+    return ".".join(version.split(".")[:2])
+
+
+def _say_next_steps(folder: Path, arguments: argparse.Namespace) -> None:
+    files = [file for file in folder.iterdir() if file.is_file()]
+    say(f"\n{folder}: {len(files)} files, {sum(file.stat().st_size for file in files) / 1e6:,.0f} MB")
+    say("Carry it and your project to the box, and run there:")
+    line = partial(shell_line, windows=arguments.os == "windows" if arguments.os else os.name == "nt")
+    if not arguments.stacks_only:
+        say("  " + line(["pip", "install", "--no-index", "-f", folder.name, "pytest-gpumatrix[matrix]"]))
+    stacks = [word for name in arguments.stack for word in ("--stack", name)]
+    say("  " + line(["gpumatrix", "run", "--wheelhouse", folder.name, *stacks]))

@@ -1,0 +1,59 @@
+"""What a card cannot do whatever is installed, and what to use instead."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_gpumatrix._core import FEATURE_FLOORS, unknown
+from pytest_gpumatrix._core.facts import Condition
+
+from .needs import Needs
+
+_DATA = json.loads((Path(__file__).parent / "data" / "features.json").read_text(encoding="utf-8"))
+FEATURES = (*_DATA["packages"], *FEATURE_FLOORS)
+_SHORT_NAMES = {"qlora": "qlora-training", "4bit": "4bit-inference", "bfloat16": "bf16", "float16": "fp16"}
+
+
+@dataclass(frozen=True)
+class Limit:
+    features: tuple[str, ...]
+    cards: tuple[str, ...]
+    rules_out: bool  # false: it may work, with this drawback
+    why: str
+    instead: str
+    source: str
+
+
+def parse_feature(text: str) -> str:
+    word = text.strip().lower().replace("_", "-").replace(".", "-")
+    spellings = {name.replace("_", "-"): name for name in FEATURES} | _SHORT_NAMES
+    if word not in spellings:
+        raise ValueError(unknown("feature", text, FEATURES))
+    return spellings[word]
+
+
+def packages_for(features: Iterable[str]) -> set[str]:
+    return {package for feature in features for package in _DATA["packages"].get(feature, ())}
+
+
+def hardware_limits(needs: Needs) -> Iterator[Limit]:
+    for entry in _DATA["limits"]:
+        condition = Condition.parse(entry.get("when") or entry["unless"])
+        cards = [c.name for c in needs.cards if condition.holds(needs.situation(c, {})) == ("when" in entry)]
+        if cards:
+            words = entry["why"], entry["instead"], entry["source"]
+            yield Limit(tuple(entry["features"]), tuple(cards), entry["rules_out"], *words)
+
+
+def without_bitsandbytes(needs: Needs) -> Limit:
+    return Limit(
+        tuple(feature for feature, packages in _DATA["packages"].items() if "bitsandbytes" in packages),
+        tuple(card.name for card in needs.cards),
+        rules_out=True,
+        why="no release of bitsandbytes has both kernels and no known issue here",
+        instead="LoRA on unquantized weights, or llama.cpp for quantized inference",
+        source="The kernel catalogue and the known issues",
+    )

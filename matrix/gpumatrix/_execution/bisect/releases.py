@@ -1,0 +1,65 @@
+"""The releases between the two ends."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from packaging.utils import InvalidName, canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from ..._base import UserError
+from ..._base.config import StackSpec
+from ..._base.index import PipSettings, list_files, releases
+from ..stacks import Workspace, package_sources
+
+_NEIGHBOURS = 3
+
+
+def package_name(text: str) -> str:
+    try:
+        return canonicalize_name(text.strip(), validate=True)
+    except InvalidName:
+        raise UserError(f"{text!r} is not the name of a package; versions go in --good and --bad") from None
+
+
+def parse_version(option: str, text: str) -> Version:
+    try:
+        version = Version(text.strip().removeprefix("=="))
+    except InvalidVersion:
+        raise UserError(f"{option}: {text!r} is not a version, such as 0.48.2") from None
+    if version.local:
+        raise UserError(f"{option}: give {version.public}; the stack chooses the build")
+    return version
+
+
+def releases_between(
+    package: str, ends: tuple[Version, Version], spec: StackSpec, workspace: Workspace
+) -> list[Version]:
+    """Oldest first, with both ends. Only an end may be a pre-release, or yanked."""
+    files = list_files(package, _sources(spec, workspace))
+    where = f"the wheelhouse {workspace.wheelhouse}" if workspace.wheelhouse else "the package index"
+    if not files:
+        raise UserError(f"{where} has no package {package}")
+    known = sorted({Version(file.version.public) for file in files})
+    for end in ends:
+        if end not in known:
+            near = [v for v in known if v < end][-_NEIGHBOURS:] + [v for v in known if v > end][:_NEIGHBOURS]
+            raise UserError(f"{where} has no {package} {end}; near it are {', '.join(map(str, near))}")
+    usual = {Version(version.public) for version in releases(files)}
+    return [v for v in known if v in ends or (v in usual and min(ends) < v < max(ends))]
+
+
+def _sources(spec: StackSpec, workspace: Workspace) -> PipSettings:
+    """pip's sources, and those that the stack's requirements file adds."""
+    sources = package_sources(workspace)
+    for line in () if workspace.wheelhouse else spec.requirements:
+        if found := re.fullmatch(r"(?:-i|--index-url)[ =]+(.+)", line):
+            sources = replace(sources, index_url=found[1])
+        elif found := re.fullmatch(r"--extra-index-url[ =]+(.+)", line):
+            sources = replace(sources, extra_index_urls=(*sources.extra_index_urls, found[1]))
+        elif found := re.fullmatch(r"(?:-f|--find-links)[ =]+(.+)", line):
+            sources = replace(sources, find_links=(*sources.find_links, found[1]))
+        elif line == "--no-index":
+            sources = replace(sources, no_index=True)
+    return sources

@@ -1,0 +1,105 @@
+"""What a project's packaging and pytest files declare. None of its code is run."""
+
+from __future__ import annotations
+
+import ast
+import configparser
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..._base import read_text
+from ..._base.config import read_toml
+
+_TEST_NAMES = ("test", "tests", "testing")
+
+
+class Declarations:
+    """A value of the wrong kind counts as absent: judging these files is the build backend's job."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._pyproject = read_toml(file) if (file := root / "pyproject.toml").is_file() else {}
+        self._setup_cfg = _read_ini(root / "setup.cfg")
+        self._setup_py = _read_python(root / "setup.py")
+
+    def is_package(self) -> bool:
+        if False in (self._at("tool", "uv", "package"), self._at("tool", "poetry", "package-mode")):
+            return False
+        if (self.root / "setup.py").is_file() or self._at("build-system") or self._at("tool", "setuptools"):
+            return True
+        # An application has a [project] table too, and setuptools refuses to guess its modules.
+        module = str(self._at("project", "name")).lower().replace("-", "_").replace(".", "_")
+        sources = {"src", module, f"{module}.py"} & {entry.name.lower() for entry in self.root.iterdir()}
+        return bool(self._at("project") and sources)
+
+    def dependencies(self) -> list[str]:
+        listed = self._setup_cfg.get("options", "install_requires", fallback="").splitlines()
+        for node in ast.walk(self._setup_py):
+            if isinstance(node, ast.keyword) and node.arg == "install_requires":
+                listed += _constants(node.value)
+        return [*_strings(self._at("project", "dependencies")), *listed]
+
+    def test_extra(self) -> str | None:
+        """From setup.py none is taken: there it is often computed, and tends to hold every integration."""
+        extras = self._at("project", "optional-dependencies")
+        declared = set(extras) if isinstance(extras, dict) else set()
+        if self._setup_cfg.has_section("options.extras_require"):
+            declared |= set(self._setup_cfg["options.extras_require"])
+        return next((name for name in _TEST_NAMES if name in declared), None)
+
+    def extra(self, name: str) -> list[str]:
+        return _strings(self._at("project", "optional-dependencies", name))
+
+    def test_group(self) -> list[str]:
+        names = [name for name in (*_TEST_NAMES, "dev") if self._at("dependency-groups", name)]
+        return list(self._group(names[0], ())) if names else []
+
+    def testpaths(self) -> list[str]:
+        for name in ("pytest.ini", ".pytest.ini", "tox.ini"):
+            if paths := _read_ini(self.root / name).get("pytest", "testpaths", fallback=""):
+                return paths.split()
+        for table in (("tool", "pytest"), ("tool", "pytest", "ini_options")):
+            if value := self._at(*table, "testpaths"):
+                return value.split() if isinstance(value, str) else _strings(value)
+        return self._setup_cfg.get("tool:pytest", "testpaths", fallback="").split()
+
+    def _group(self, name: str, within: tuple[str, ...]) -> Iterator[str]:
+        entries = self._at("dependency-groups", name)
+        for entry in entries if isinstance(entries, list) and name not in within else ():
+            if isinstance(entry, str):
+                yield entry
+            elif isinstance(entry, dict):
+                yield from self._group(str(entry.get("include-group")), (*within, name))
+
+    def _at(self, *keys: str) -> Any:
+        value: Any = self._pyproject
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+
+def _strings(value: object) -> list[str]:
+    return [entry for entry in value if isinstance(entry, str)] if isinstance(value, list) else []
+
+
+def _constants(expression: ast.expr) -> list[str]:
+    return _strings([node.value for node in ast.walk(expression) if isinstance(node, ast.Constant)])
+
+
+def _read_ini(file: Path) -> configparser.ConfigParser:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    if file.is_file():
+        with suppress(configparser.Error):
+            parser.read_string(read_text(file))
+    return parser
+
+
+def _read_python(file: Path) -> ast.AST:
+    with suppress(SyntaxError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about the file's escape sequences
+        if file.is_file():
+            return ast.parse(read_text(file))
+    return ast.parse("")

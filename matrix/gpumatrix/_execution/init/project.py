@@ -1,0 +1,118 @@
+"""Works out where a project's tests are, and what a stack needs to run them."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from pytest_gpumatrix._core.records import source_files
+
+from ..._base import UserError
+from ..._base.config import read_requirements
+from .declarations import Declarations
+
+_LIBRARIES = ("torch", "transformers", "peft", "bitsandbytes", "accelerate")
+_NEED_TORCH = {"torch", "peft", "bitsandbytes", "accelerate"}
+# An indented import is likely to be optional.
+_IMPORT = re.compile(rf"(?m)^(?:import|from) +({'|'.join(_LIBRARIES)})\b".encode())
+_MOST_FILES = 5000
+_NOT_TESTED = ("benchmarks", "docs", "examples")
+_TEST_REQUIREMENTS = (
+    "requirements-test.txt", "requirements_test.txt", "test-requirements.txt", "requirements/test.txt",
+    "tests/requirements.txt", "requirements-dev.txt", "requirements_dev.txt", "requirements/dev.txt",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Project:
+    tests: tuple[str, ...]
+    test_folder: str  # where the example goes
+    install: str | bool  # the config's `project`
+    packages: tuple[str, ...]
+    requirements: tuple[str, ...]  # files
+    torch: SpecifierSet | None  # the versions that it allows; None if it does not use torch
+    src_on_path: bool
+
+
+def survey(root: Path) -> Project:
+    declared = Declarations(root)
+    is_package, extra = declared.is_package(), declared.test_extra()
+    own = [*declared.dependencies(), *(declared.extra(extra) if extra else ())]
+    files = _requirements_files(root, is_package)
+    listed = [*([] if is_package else own), *declared.test_group()]
+    needs = list(_parsed([*own, *listed, *itertools.chain(*files.values())]))
+
+    needed = {canonicalize_name(need.name) for need in needs if not need.marker}
+    used = (needed | _imported(root)) - {name for name in _LIBRARIES if _is_own_module(root, name)}
+    if used & _NEED_TORCH:
+        used.add("torch")
+    torch = SpecifierSet(",".join(str(need.specifier) for need in needs if need.name.lower() == "torch"))
+    packages = [*(name for name in _LIBRARIES if name in used), *map(str, _parsed(listed))]
+    tests, test_folder = _tests(root, declared)
+    return Project(
+        tests=tuple(tests),
+        test_folder=test_folder,
+        install=is_package and (f".[{extra}]" if extra else "."),
+        packages=tuple(dict.fromkeys(packages)),
+        requirements=tuple(files),
+        torch=torch if "torch" in used else None,
+        src_on_path=not is_package and (root / "src").is_dir(),
+    )
+
+
+def _tests(root: Path, declared: Declarations) -> tuple[list[str], str]:
+    """The places that hold tests, and the folder among them that gets the example."""
+    paths = [path for path in declared.testpaths() if not os.path.isabs(path) and (root / path).exists()]
+    places = paths or [entry.name for entry in sorted(root.iterdir()) if _holds_tests(entry)]
+    if not places:
+        inner = (folder for pattern in ("*/tests", "src/*/tests") for folder in root.glob(pattern))
+        places = sorted(f.relative_to(root).as_posix() for f in inner if (f.parent / "__init__.py").exists())
+    # A package's own folder would ship the example to its users.
+    folders = [place for place in places if (root / place).is_dir() and "test" in place.lower()]
+    folder = folders[0] if folders else "tests"
+    return places if folders or "." in places else [*places, folder], folder
+
+
+def _holds_tests(entry: Path) -> bool:
+    if entry.is_dir():
+        return entry.name.lower() in ("tests", "test", "testing") and not (entry / "pyvenv.cfg").exists()
+    return re.fullmatch(r"test_.*\.py|.*_test\.py", entry.name) is not None
+
+
+def _requirements_files(root: Path, is_package: bool) -> dict[str, list[str]]:
+    """The lines of each. A package's requirements.txt tends to be a freeze, which no stack could vary."""
+    for_tests = [name for name in _TEST_REQUIREMENTS if (root / name).is_file()][:1]
+    files = {}
+    for name in [*([] if is_package else ["requirements.txt"]), *for_tests]:
+        if (root / name).is_file():
+            with suppress(UserError):  # it would make the whole config unreadable
+                files[name] = [line for line in read_requirements(root / name) if isinstance(line, str)]
+    return files
+
+
+def _parsed(lines: Iterable[str]) -> Iterator[Requirement]:
+    for line in lines:
+        with suppress(InvalidRequirement):
+            yield Requirement(line)
+
+
+def _imported(root: Path) -> set[str]:
+    names = set()
+    for file in itertools.islice(source_files(root), _MOST_FILES):
+        if file.suffix == ".py" and file.is_file() and file.relative_to(root).parts[0] not in _NOT_TESTED:
+            with suppress(OSError):
+                names |= {name.decode() for name in _IMPORT.findall(file.read_bytes())}
+    return names
+
+
+def _is_own_module(root: Path, name: str) -> bool:
+    return any((folder / name / "__init__.py").is_file() for folder in (root, root / "src"))

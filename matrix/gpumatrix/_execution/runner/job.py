@@ -1,0 +1,136 @@
+"""One pytest run, as plain data that can be pickled and sent to another machine."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib import metadata
+from pathlib import Path
+
+from pytest_gpumatrix._core.hardware import PROFILE_VARIABLE, Profile
+from pytest_gpumatrix._core.records import LIBRARIES, Stack, Suite, find_distribution
+
+from ..._base.config import Config
+from ..stacks import Environment, Plan, Workspace
+from . import installed_first
+from .staging import stage_plugin, stage_pytest
+from .suites import builtin_arguments, describe_suite, project_arguments, project_name, whole_places
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all jobs of one command have in common."""
+
+    config: Config
+    workspace: Workspace
+    records: Path
+    pytest_args: tuple[str, ...] = ()
+    note: str = ""
+    resume: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    environment: Environment
+    stack: Stack  # what is installed there
+    suite: Suite
+    builtin: bool
+    staged: tuple[Path, ...]  # first on the path; the first holds the plugin
+    folder: Path  # where pytest runs
+    arguments: tuple[str, ...]  # those that choose the checks
+    imports: tuple[str, ...]  # the modules that must import together
+    installed: dict[str, str]  # the modules that the project's folder must not hide, with their folders
+    note: str
+    records: Path
+    workspace: Workspace
+    resume: bool = False
+    profile: Profile | None = None
+    places: tuple[Path, ...] = ()  # the files and folders that make up the whole suite
+
+    @property
+    def label(self) -> str:
+        return label(self.stack.name, self.profile)
+
+    def environ(self) -> dict[str, str]:
+        env = self.environment.environ()
+        env["PYTHONPATH"] = os.pathsep.join([*map(str, self.staged), *filter(None, [env.get("PYTHONPATH")])])
+        env.pop(PROFILE_VARIABLE, None)  # the job's own profile is the one that counts
+        env[installed_first.VARIABLE] = json.dumps(self.installed)
+        if self.builtin:
+            env = {
+                name: value for name, value in env.items() if name not in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS")
+            }
+            env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        return self.environment.compiling(env) if self.builtin else env
+
+
+def label(stack: str, profile: Profile | None) -> str:
+    return f"{stack} as {profile.name}" if profile else stack
+
+
+def make_job(plan: Plan, environment: Environment, settings: Settings) -> Job:
+    """The native job. `dataclasses.replace(job, profile=...)` gives the others."""
+    config, workspace = settings.config, settings.workspace
+    if project := project_name(config):
+        environment = replace(environment, packages=(*environment.packages, project))
+    stack = environment.stack()
+    plugin = stage_plugin(workspace)
+    given = [*plan.spec.pytest_args, *settings.pytest_args]
+    if config.tests:
+        folder, arguments = config.root, project_arguments(config, given)
+    else:
+        folder = plugin / "gpumatrix" / "suite"
+        arguments = builtin_arguments(folder, given, stack.packages, environment.environ()["PATH"])
+    imports = plan.spec.imports
+    return Job(
+        environment=environment,
+        stack=stack,
+        suite=describe_suite(config),
+        builtin=not config.tests,
+        staged=(plugin, *filter(None, [stage_pytest(environment.interpreter, workspace)])),
+        folder=folder,
+        arguments=tuple(arguments),
+        imports=_modules_under_test(plan, environment, config) if imports is None else imports,
+        installed=_installed_modules(plan, environment, stack, config) if config.tests else {},
+        note=" ".join(filter(None, [settings.note, plan.spec.note, *environment.notes])),
+        records=settings.records,
+        workspace=workspace,
+        resume=settings.resume,
+        places=whole_places(config) if config.tests else (folder,),
+    )
+
+
+def _modules_under_test(plan: Plan, environment: Environment, config: Config) -> tuple[str, ...]:
+    """Not all that a requirements file lists, and for a project's tests not what merely lies beside it."""
+    names = [*(() if config.tests else LIBRARIES), *filter(LIBRARIES.__contains__, plan.named), *plan.asked]
+    found = (find_distribution(name, environment.interpreter.search_path) for name in dict.fromkeys(names))
+    return tuple(module for package in found if package for module in _main_module(package))
+
+
+def _installed_modules(plan: Plan, environment: Environment, stack: Stack, config: Config) -> dict[str, str]:
+    """Not a plain build of the project itself, which is the same code, and whose tests may lie inside it."""
+    same = {
+        s.name for s in plan.snapshots if s.checkout.is_project and s.origin == environment.sources[s.name]
+    }
+    holds_tests = () if environment.built else {part for test in config.tests for part in test.split("/")}
+    found = (
+        find_distribution(name, environment.interpreter.search_path) for name in stack.packages.keys() - same
+    )
+    return {
+        module: str(package.locate_file(""))
+        for package in filter(None, found)
+        for module in _main_module(package)
+        if module not in holds_tests
+    }
+
+
+def _main_module(package: metadata.Distribution) -> Sequence[str]:
+    """The module of its name, or its only one."""
+    paths = [line.partition(",")[0].split("/") for line in (package.read_text("RECORD") or "").splitlines()]
+    tops = {path[0] for path in paths if path[1:] == ["__init__.py"]}
+    tops |= {path[0][:-3] for path in paths if len(path) == 1 and path[0].endswith(".py")}
+    public = [top for top in tops if top.isidentifier() and top[0] != "_"]
+    name = package.name.lower().replace("-", "_")
+    return [top for top in public if top.lower() == name] or (public if len(public) == 1 else [])

@@ -1,0 +1,182 @@
+"""Runs one job on this machine, and judges it by its record: pytest's exit status alone can lie."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_gpumatrix._core.hardware import Machine, Profile
+from pytest_gpumatrix._core.records import (
+    Record,
+    RecordError,
+    RecordWriter,
+    Result,
+    RunContext,
+    Setback,
+    Stack,
+    Suite,
+    new_run,
+    read_record,
+)
+
+from ..stacks import Progress, StackError, end_tree, machine_error
+from .job import Job
+from .readiness import scan, verify
+from .resume import Earlier, find_earlier, is_complete, is_run_of, note_if_complete
+from .staging import LAUNCHER
+
+_GRACE_SECONDS = 20  # for pytest to end its workers after Ctrl-C
+_USAGE_ERROR, _NO_TESTS = 4, 5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int  # as the command's exit status
+    summary: str
+    record: Path | None = None
+    tested_gpu: bool = False
+
+
+def execute(job: Job, machine: Machine, progress: Progress) -> Outcome:
+    """`machine` is this one. Only Ctrl-C is raised; every other fault is an outcome."""
+    try:
+        earlier = find_earlier(job, machine) if job.resume else Earlier({}, {})
+        if job.resume and is_complete(job, machine, earlier):
+            return _judge(job, earlier, [], 0, None)
+        verify(job, machine, progress)
+        environment = job.environment
+        context = RunContext(
+            job.suite,
+            environment.packages,
+            environment.sources,
+            scan(job, machine),
+            job.note,
+            tuple(earlier.results),
+            tuple(map(str, job.places)),
+        )
+        before = set(job.records.glob("*.jsonl"))
+        status = _run_pytest(job, context)
+        return _read_outcome(job, machine, earlier, status, set(job.records.glob("*.jsonl")) - before)
+    except OSError as error:
+        setback = machine_error(error).setback
+    except StackError as error:
+        setback = error.setback
+    return record_setback(setback, job.stack, job.suite, job.profile, machine, job.note, job.records)
+
+
+def record_setback(
+    setback: Setback,
+    stack: Stack,
+    suite: Suite,
+    profile: Profile | None,
+    machine: Machine,
+    note: str,
+    into: Path,
+) -> Outcome:
+    summary = f"{'uninstallable' if setback.blame == 'stack' else 'untested'}: {setback.reason}"
+    try:
+        writer = RecordWriter(into, new_run(machine, stack, suite, profile, note=note))
+        writer.add_setback(setback)
+        writer.end(1)
+    except OSError as error:
+        return Outcome(1, f"{summary}; its record cannot be written: {error.strerror}")
+    return Outcome(1, summary, writer.path)
+
+
+def _run_pytest(job: Job, context: RunContext) -> int:
+    environment = job.environment
+    # `python -m pytest` puts the project first, where it would hide the build that is under test.
+    paths = [list(map(str, job.staged)), [] if job.builtin else [str(job.folder)]]
+    with job.workspace.scratch() as scratch:
+        context.save(scratch / "context.json")
+        command = [
+            *(str(environment.interpreter.executable), *environment.python_flags),
+            *(str(job.staged[0] / LAUNCHER), json.dumps(paths), "-p", "gpumatrix", "--gpumatrix-isolate"),
+            *(f"--gpumatrix-record={job.records}", f"--gpumatrix-stack={job.stack.name}"),
+            f"--gpumatrix-context={scratch / 'context.json'}",
+            *([f"--gpumatrix-emulate={job.profile.name}"] if job.profile else []),
+            *(["-p", "gpumatrix.installed_first"] if job.installed else []),
+            *job.arguments,
+        ]
+        sys.stdout.flush()
+        # In a group of its own it gets Ctrl-C once, from us, however we were interrupted.
+        with subprocess.Popen(
+            command,
+            cwd=job.folder,
+            env=job.environ(),
+            stdin=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        ) as child:
+            return _wait(child)
+
+
+def _wait(child: subprocess.Popen[bytes]) -> int:
+    try:
+        while True:
+            with suppress(subprocess.TimeoutExpired):  # on Windows, Ctrl-C does not end an endless wait
+                return child.wait(0.5 if os.name == "nt" else None)
+    except KeyboardInterrupt:
+        try:
+            with suppress(OSError, subprocess.TimeoutExpired):
+                assert child.stdin
+                child.stdin.write(b"!")
+                child.wait(_GRACE_SECONDS)
+        finally:
+            if child.poll() is None:
+                end_tree(child)
+        raise
+
+
+def _read_outcome(job: Job, machine: Machine, earlier: Earlier, status: int, new: set[Path]) -> Outcome:
+    ours = _records_of(job, new)
+    finished = [path for path, record in ours.items() if record.end and record.end.exit_status == status]
+    if status == _USAGE_ERROR:
+        return Outcome(2, "pytest refused its arguments or configuration, and says why above")
+    if status == 0 and not ours and {"--co", "--collect-only", "--collectonly"} & set(job.arguments):
+        return Outcome(0, "collected only")
+    if not ours:
+        raise StackError("machine", f"pytest ended with status {status} before it began a record")
+    path = max(finished or ours)
+    if status == _NO_TESTS:
+        return Outcome(1, "no check was selected", path)
+    if not finished or status not in (0, 1):
+        return Outcome(1, f"incomplete: pytest ended with status {status}; --resume runs the rest", path)
+    if len(ours) == 1:  # otherwise another run of this stack went on beside ours, and either may be it
+        note_if_complete(job, machine, earlier, path, ours[path])
+    return _judge(job, earlier, ours[path].results, status, path)
+
+
+def _records_of(job: Job, paths: set[Path]) -> dict[Path, Record]:
+    records = {}
+    for path in paths:
+        with suppress(RecordError):
+            record = read_record(path)
+            # Not by identity: a project's conftest may put more libraries on the path.
+            if record and is_run_of(
+                replace(job, stack=replace(record.run.stack, name=job.stack.name)), record.run
+            ):
+                records[path] = record
+    return records
+
+
+def _judge(job: Job, earlier: Earlier, new: list[Result], status: int, path: Path | None) -> Outcome:
+    results = [*earlier.results.values(), *(result for result in new if result.cause != "deselected")]
+    counts = Counter(
+        f"{result.outcome} as expected"
+        if result.known_issue and result.outcome != "passed"
+        else result.outcome
+        for result in results
+    )
+    summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()) or "no results"
+    if earlier.results:
+        summary += f" ({len(earlier.results)} from earlier runs)" if path else " (nothing left to do)"
+    on_gpu = any(r.card is not None and r.outcome != "skipped" and not r.cuda_unused for r in results)
+    return Outcome(int(bool(status or earlier.unexpected(job))), summary, path, on_gpu)

@@ -1,0 +1,98 @@
+"""Installs a plan's releases and checkouts, with its `build` commands and borrowed libraries."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from ..._base.config import requirement_name
+from .checkouts import NATIVE_LIBRARY, Snapshot
+from .plan import Plan, expanded, stack_variables
+from .process import run_tool
+from .setbacks import StackError
+from .uv import Uv, pin_line
+from .workspace import Progress, digest
+
+_STEERS_A_BUILD = re.compile(r".*(CMAKE|SKBUILD|BUILD|ARCH|FLAGS).*|CC|CXX|CUDACXX|CUDA_HOME|FORCE_CUDA")
+
+
+def build_variables(plan: Plan) -> dict[str, str]:
+    """The stack's variables that change what is compiled, so that others can change without a rebuild."""
+    variables = expanded(stack_variables(plan.spec, plan.machine), os.environ)
+    steering = {name: value for name, value in variables.items() if _STEERS_A_BUILD.fullmatch(name)}
+    if (steering or plan.spec.build) and plan.machine.gpus and "CUDAARCHS" not in steering:
+        # CMake's own choice is the cards of the machine that builds, which on a login node are none.
+        cards = sorted({card.cc for card in plan.machine.gpus})
+        steering["CUDAARCHS"] = os.environ.get("CUDAARCHS") or ";".join(f"{a}{b}" for a, b in cards)
+    return steering
+
+
+def source_of(snapshot: Snapshot, plan: Plan) -> str:
+    """The same source with other native libraries is another build."""
+    borrowed = [release.rpartition("/")[2] for release in borrowed_by(snapshot, plan)]
+    commands = plan.spec.build if snapshot in _to_build(plan) else ()
+    return f"{snapshot.origin}+{digest(commands, borrowed)[:6]}" if commands or borrowed else snapshot.origin
+
+
+def install_pins(plan: Plan, uv: Uv, progress: Progress) -> None:
+    checkouts = {snapshot.name for snapshot in plan.snapshots}
+    lines = {name: pin_line(name, pin) for name, pin in plan.resolution.pins.items() if name not in checkouts}
+    compiled = []
+    if lines and build_variables(plan):
+        found = uv.describe(lines.values())
+        compiled = [
+            lines.pop(entry["name"]) for entry in found if "sdist" in entry and not entry.get("wheels")
+        ]
+    if lines:
+        progress(f"installing {len(lines)} package{'s' * (len(lines) > 1)}")
+        uv.install(lines.values(), "--no-deps")
+    if compiled:
+        uv.install(compiled, "--no-deps", "--no-cache")  # uv's cache ignores the variables of a build
+
+
+def install_checkouts(plan: Plan, uv: Uv, site_packages: Path, progress: Progress) -> None:
+    strays = set(map(requirement_name, plan.spec.borrow)) - {snapshot.name for snapshot in plan.snapshots}
+    if strays - set(plan.named):  # with `vary`, some of the stacks hold a release of it
+        raise StackError("machine", f"`borrow` names {min(strays)}, and no checkout is that package")
+    for snapshot in plan.snapshots:
+        with uv.workspace.scratch() as scratch:
+            copy = shutil.copytree(snapshot.root, scratch / "source", symlinks=True)
+            if snapshot in _to_build(plan):
+                _run_build(plan, copy / snapshot.checkout.subdirectory, uv, progress)
+            progress(f"installing {snapshot.name} from its source")
+            uv.install([snapshot.requirement(copy)], "--no-deps", "--reinstall-package", snapshot.name)
+            for release in borrowed_by(snapshot, plan):
+                progress(f"borrowing the native libraries of a release of {snapshot.name}")
+                uv.install([release], "--no-deps", "--only-binary", ":all:", "--target", scratch / "release")
+                _move_native_libraries(scratch / "release", site_packages, snapshot.name)
+    if not plan.snapshots:
+        _run_build(plan, plan.root, uv, progress)
+
+
+def _to_build(plan: Plan) -> list[Snapshot]:
+    own = [snapshot for snapshot in plan.snapshots if not snapshot.checkout.is_project]
+    return own or list(plan.snapshots)
+
+
+def borrowed_by(snapshot: Snapshot, plan: Plan) -> list[str]:
+    return [release for release in plan.spec.borrow if requirement_name(release) == snapshot.name]
+
+
+def _run_build(plan: Plan, folder: Path, uv: Uv, progress: Progress) -> None:
+    for command in plan.spec.build:
+        progress(f"building: {command}")
+        run_tool(command, f"`{command}` failed", env=uv.env, cwd=folder)
+
+
+def _move_native_libraries(release: Path, site_packages: Path, name: str) -> None:
+    libraries = [
+        file for file in release.rglob("*") if NATIVE_LIBRARY.fullmatch(file.name) and file.is_file()
+    ]
+    if not libraries:
+        raise StackError("machine", f"the release of {name} that `borrow` names holds no native library")
+    for library in libraries:
+        place = site_packages / library.relative_to(release)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(library, place)  # never write into a file: uv's cache shares it

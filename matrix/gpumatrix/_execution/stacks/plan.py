@@ -1,0 +1,151 @@
+"""What a stack's environment will hold on a given machine. Planning installs nothing."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from pytest_gpumatrix._core.hardware import Machine
+from pytest_gpumatrix._core.records import LIBRARIES, Package, Stack
+
+from ..._base import Interpreter, UserError, inspect_interpreter
+from ..._base.config import Config, StackSpec
+from ..._base.index import local_path
+from .checkouts import Snapshot, take_snapshot
+from .pythons import find_python, uv_platform
+from .resolution import Resolution, resolve_stack
+from .setbacks import StackError
+from .torch_builds import obstacle
+from .uv import Uv, package_sources
+from .workspace import Progress, Workspace
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: StackSpec
+    machine: Machine
+    root: Path  # the config's folder
+    python: str  # major.minor
+    existing: Interpreter | None = None  # for a stack that is used as it is
+    resolution: Resolution = field(default_factory=lambda: Resolution({}))
+    snapshots: tuple[Snapshot, ...] = ()
+    named: tuple[str, ...] = ()  # the packages that the stack asks for
+    obstacle: str = ""  # why its torch runs on none of the machine's cards
+
+    @property
+    def asked(self) -> list[str]:
+        """Those of `named` that do not come from a requirements file."""
+        wanted = [*_names(self.spec.packages), *(snapshot.name for snapshot in self.snapshots)]
+        return [name for name in wanted if name in self.versions]
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the libraries under test. A checkout has its origin in place of a version."""
+        origins = {snapshot.name: snapshot.origin for snapshot in self.snapshots}
+        pins = {name: _version(pin) for name, pin in self.resolution.pins.items()}
+        known = self.resolution.kept | pins | origins
+        return {name: known[name] for name in dict.fromkeys([*LIBRARIES, *self.named]) if name in known}
+
+
+def plan_stack(
+    spec: StackSpec, machine: Machine, config: Config, workspace: Workspace, progress: Progress | None = None
+) -> Plan:
+    if spec.interpreter:
+        return _plan_existing(spec, spec.interpreter, machine, config)
+    python = _minor(spec)
+    uv = installer(spec, machine, workspace, progress)
+    checkouts = [*spec.checkouts, *filter(None, [config.project])]
+    # A stack may ask for a certain release of the project, as the base of a diff.
+    releases = _names(line for line in spec.packages if re.search("[<>=@]", line.partition(";")[0]))
+    taken: dict[str, Snapshot] = {}
+    for checkout in checkouts:
+        snapshot = take_snapshot(checkout, uv)
+        if not (checkout.is_project and snapshot.name in {*taken, *releases}):
+            taken[snapshot.name] = snapshot
+    listed = [line for line in (*spec.packages, *spec.requirements) if not line.startswith("-")]
+    lines = [*listed, *(snapshot.requirement() for snapshot in taken.values())]
+    resolution = resolve_stack(spec, lines, machine, python, uv)
+    resolution = replace(resolution, remarks=resolution.remarks + _old_glibc(resolution, listed, machine))
+    torch = resolution.pins.get("torch", "@")
+    why_not = "" if torch.startswith("@") else obstacle(torch, machine)
+    named = tuple(dict.fromkeys(_names(lines)))
+    return Plan(spec, machine, config.root, python, None, resolution, tuple(taken.values()), named, why_not)
+
+
+def installer(spec: StackSpec, machine: Machine, workspace: Workspace, progress: Progress | None) -> Uv:
+    return Uv(
+        workspace,
+        package_sources(workspace),
+        python=find_python(spec.python) or str(spec.python),
+        platform=None if spec.inherit else uv_platform(machine),
+        options=tuple(line for line in spec.requirements if line.startswith("-")),
+        env=expanded(stack_variables(spec, machine), os.environ),
+        progress=progress,
+    )
+
+
+def stack_variables(spec: StackSpec, machine: Machine) -> dict[str, str]:
+    return spec.env | spec.gpu_env if machine.gpus else dict(spec.env)
+
+
+def expanded(variables: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: re.sub(r"\$\{(\w+)\}", lambda found: environ.get(found[1], ""), value)
+        for name, value in variables.items()
+    }
+
+
+def requested_stack(spec: StackSpec, plan: Plan | None = None) -> Stack:
+    """For the record of a stack that was never installed."""
+    if plan and plan.versions:
+        packages = {name: Package(version) for name, version in plan.versions.items()}
+    else:
+        needs = map(Requirement, spec.packages)
+        packages = {canonicalize_name(need.name): Package(_asked_version(need)) for need in needs}
+    return Stack(spec.name, _minor(spec), packages)
+
+
+def _plan_existing(spec: StackSpec, place: str, machine: Machine, config: Config) -> Plan:
+    try:
+        found = inspect_interpreter(place, os.environ | expanded(stack_variables(spec, machine), os.environ))
+    except UserError as error:
+        raise StackError("machine", str(error)) from None
+    if Version(found.version) < Version("3.9"):
+        raise StackError("machine", f"{place} is Python {found.version}, and the checks need 3.9 or newer")
+    return Plan(spec, machine, config.root, found.minor, existing=found)
+
+
+def _minor(spec: StackSpec) -> str:
+    return ".".join((spec.python or platform.python_version()).split(".")[:2])
+
+
+def _names(lines: Iterable[str]) -> list[str]:
+    return [canonicalize_name(Requirement(line).name) for line in lines]
+
+
+def _version(pin: str) -> str:
+    """A wheel's URL may hold a password or a home folder, and its name holds the version."""
+    if not pin.startswith("@"):
+        return pin
+    file = (local_path(pin[2:]) or Path(pin)).name
+    found = re.search(r"-(\d[^-]*?)(?:-|\.tar\.gz|\.zip)", file)
+    return found[1] if found else "from a URL"
+
+
+def _asked_version(need: Requirement) -> str:
+    return _version(f"@ {need.url}") if need.url else str(need.specifier).removeprefix("==") or "any"
+
+
+def _old_glibc(resolution: Resolution, lines: list[str], machine: Machine) -> tuple[str, ...]:
+    old = machine.glibc is not None and Version(machine.glibc) < Version("2.24")
+    if old and resolution.pins.get("bitsandbytes") == "0.42.0" and "bitsandbytes==0.42.0" not in lines:
+        return (f"bitsandbytes is 0.42.0, since no later release has a wheel for glibc {machine.glibc}",)
+    return ()

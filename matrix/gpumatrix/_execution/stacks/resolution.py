@@ -1,0 +1,214 @@
+"""Finds the versions that a stack stands for today, with the torch build that fits the machine."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from pytest_gpumatrix._core.hardware import Machine
+from pytest_gpumatrix._core.records import installed_packages
+
+from ..._base import read_text, replace_file
+from ..._base.config import StackSpec
+from ..._base.index import local_path
+from .inherit import offer_parent
+from .pythons import current_interpreter
+from .setbacks import StackError
+from .torch_builds import COMPANIONS, INDEX_VARIABLE, Offer, TorchBuilds, fitting_indexes, pypi_build
+from .uv import Pins, Uv
+from .workspace import digest
+
+_MOST_TRIES = 4  # of older CPU builds
+
+
+@dataclass(frozen=True)
+class Resolution:
+    pins: Pins  # what is to be installed
+    kept: Pins = field(default_factory=dict)  # what the parent environment gives
+    links: tuple[str, ...] = ()  # the pages of PyTorch's index that the pins need
+    remarks: tuple[str, ...] = ()  # for the terminal
+
+
+def saved_pins_file(wheelhouse: Path, spec: StackSpec) -> Path:
+    """A wheelhouse holds the wheels of several stacks, so it also says which were meant for which."""
+    wanted = digest(sorted([*spec.packages, *spec.requirements]), spec.as_of, spec.torch_build, spec.provided)
+    return wheelhouse / "pins" / f"{wanted}.txt"
+
+
+def resolve_stack(spec: StackSpec, lines: list[str], machine: Machine, python: str, uv: Uv) -> Resolution:
+    """Without the index, and in a resumed run, a stack stands for what it stood for last time."""
+    cards = [card.cc for card in machine.gpus]
+    request = digest(lines, spec.as_of, spec.torch_build, spec.no_deps, python, uv.platform, cards)
+    last = uv.workspace.part("resolved") / f"{request}.json"
+    supply = digest(machine.driver, uv.sources, os.environ.get(INDEX_VARIABLE), _local_files(uv))
+    if uv.workspace.resuming and (earlier := _remembered(last, supply)):
+        return earlier
+    try:
+        resolver = _Resolver(spec, lines, uv, TorchBuilds(uv.sources, machine, python))
+        found = resolver.on_parent() if spec.inherit else resolver.alone()
+    except StackError as error:
+        if "cannot be reached" not in error.setback.reason or not (earlier := _remembered(last)):
+            raise _blaming_wheelhouse(error, lines, uv) from None
+        remark = "the package index cannot be reached, so the versions are those of the last run"
+        return Resolution(earlier.pins, remarks=(remark,))
+    if not spec.inherit:
+        replace_file(last, json.dumps({"pins": found.pins, "links": found.links, "supply": supply}))
+    return found
+
+
+def _remembered(file: Path, supply: str | None = None) -> Resolution | None:
+    with suppress(OSError, ValueError, KeyError):
+        saved = json.loads(file.read_bytes())
+        if supply in (None, saved["supply"]):
+            return Resolution(saved["pins"], links=tuple(saved["links"]))
+    return None
+
+
+def _local_files(uv: Uv) -> list[list[str]]:
+    """A wheel that the user puts into a folder is meant to be used at once."""
+    folders = filter(None, map(local_path, uv.sources.find_links))
+    return [sorted(os.listdir(folder)) for folder in folders if folder.is_dir()]
+
+
+def _blaming_wheelhouse(error: StackError, lines: list[str], uv: Uv) -> StackError:
+    """A dependency that nobody packed says nothing about the stack's versions."""
+    named = {canonicalize_name(Requirement(line).name) for line in lines}
+    absent = re.findall(r"([\w.-]+) was not found in the provided", " ".join(error.setback.detail.split()))
+    if uv.workspace.wheelhouse and (missing := sorted(set(absent) - named)):
+        return StackError("machine", f"the wheelhouse lacks {', '.join(missing)}", error.setback.detail)
+    return error
+
+
+@dataclass
+class _Resolver:
+    spec: StackSpec
+    lines: list[str]
+    uv: Uv
+    builds: TorchBuilds
+    parent_wheels: tuple[str, ...] = ()
+
+    def on_parent(self) -> Resolution:
+        parent, wheels = offer_parent(current_interpreter(), self.uv.workspace, self._not_releases())
+        limits = [f"torch==={parent['torch']}"] if "torch" in parent else []
+        pins = self._resolve(replace(self.uv, links=(str(wheels),)), limits, parent)
+        found = Resolution(pins)
+        if "torch" in pins and "torch" not in parent:  # none to keep, so the machine decides on the build
+            found = replace(self, parent_wheels=(str(wheels),)).with_fitting_torch(pins)
+        kept = {name: pin for name, pin in found.pins.items() if parent.get(name) == pin}
+        return replace(found, pins={n: pin for n, pin in found.pins.items() if n not in kept}, kept=kept)
+
+    def _not_releases(self) -> set[str]:
+        """The parent's checkouts of which the stack asks for a release. They often bear its number."""
+        pinned = {
+            canonicalize_name(need.name) for need in map(Requirement, self.spec.packages) if need.specifier
+        }
+        held = installed_packages(current_interpreter().search_path, pinned)
+        return {name for name in pinned - {"torch"} if name in held and held[name].source}
+
+    def alone(self) -> Resolution:
+        return self.with_fitting_torch(self._first())
+
+    def with_fitting_torch(self, first: Pins) -> Resolution:
+        torch = first.get("torch", "@")
+        asked = [line for line in self.lines if re.match(r"(?i)torch\b[^;@]*\+", line)]
+        if torch.startswith("@") or asked:
+            return Resolution(first, links=self._links(self._page_asked_for(), first))
+        version, machine = Version(torch).public, self.builds.machine
+        if self.spec.torch_build != "auto":
+            return self._named_build(self.spec.torch_build, version, first)
+        if not machine.gpus:
+            remark = f"no CPU build of torch can be had, so this is the CUDA build of {torch}"
+            found = self._first_of(self._offers_up_to("cpu", version), first)
+            return found or Resolution(first, remarks=(remark,))
+        indexes = fitting_indexes(version, machine) or ["pypi"]
+        offers = filter(None, (self.builds.offer(index, version) for index in indexes))
+        remark = f"the {indexes[0]} build of torch {version} fits this machine, and cannot be had"
+        return self._first_of(offers, first) or Resolution(first, remarks=(remark,))
+
+    def _first(self) -> Pins:
+        wheelhouse = self.uv.workspace.wheelhouse
+        saved = saved_pins_file(wheelhouse, self.spec) if wheelhouse else None
+        if saved and saved.is_file():
+            return self._resolve(self.uv, [], dict(re.findall(r"(?m)^(\S+)==(\S+)", read_text(saved))))
+        uv = replace(self.uv, links=self._links(self._page_asked_for(), {}))
+        if self.spec.as_of and uv.sources.indexes and uv.sources.find_links:
+            # A file under find-links has no date, and would be taken however new it is.
+            try:
+                return self._resolve(replace(uv, sources=replace(uv.sources, find_links=())), [], {})
+            except StackError:
+                pass
+        return self._resolve(uv, [], {})
+
+    def _page_asked_for(self) -> str | None:
+        """`torch==2.7.1+cu126` names its build by itself."""
+        local = re.search(r"(?im)^torch==[^;\n]*\+(cpu|cu\d+)", "\n".join(self.lines))
+        offers = self.builds.offers(local[1]) if local else ()
+        return next((offer.page for offer in offers if offer.page), None)
+
+    def _named_build(self, index: str, version: str, first: Pins) -> Resolution:
+        if found := self._first_of(self._offers_up_to(index, version), first):
+            return found
+        if self.builds.page(index) and any(offer.page for offer in self.builds.offers(index)):
+            raise StackError("stack", f"no {index} build of torch fits the stack, which asks for {version}")
+        raise StackError(
+            "machine",
+            f"the {index} build of torch {version} cannot be had: your package sources lack it, and "
+            f"PyTorch's index gives none. {INDEX_VARIABLE} can name a mirror",
+        )
+
+    def _offers_up_to(self, index: str, version: str) -> Iterator[Offer]:
+        """That build of this version, and then of the older ones that the stack allows."""
+        if pypi_build(version, self.builds.machine) == index:
+            yield Offer(version)
+        if exact := self.builds.offer(index, version):
+            yield exact
+        needs = [need for need in map(Requirement, self.lines) if canonicalize_name(need.name) == "torch"]
+        older = [
+            offer
+            for offer in self.builds.offers(index)
+            if Version(Version(offer.version).public) < Version(version)
+            and all(offer.version in need.specifier for need in needs)
+        ]
+        older.sort(key=lambda offer: Version(offer.version), reverse=True)
+        yield from itertools.islice(older, _MOST_TRIES)
+
+    def _first_of(self, offers: Iterator[Offer], first: Pins) -> Resolution | None:
+        for offer in offers:
+            links = self._links(offer.page, first)
+            if offer.version == first["torch"]:
+                return Resolution(first, links=links)
+            build = Version(offer.version).local
+            others = {name: pin for name, pin in first.items() if name not in COMPANIONS}
+            uv = replace(self.uv, links=(*links, *self.parent_wheels))
+            try:
+                pins = self._resolve(uv, [f"torch==={offer.version}"], others)
+            except StackError as error:
+                if error.setback.blame == "machine":
+                    raise
+                continue
+            same = Version(offer.version).public == Version(first["torch"]).public
+            remark = f"torch is {offer.version}, since no {build} build of {first['torch']} can be had"
+            return Resolution(pins, links=links, remarks=() if same else (remark,))
+        return None
+
+    def _links(self, page: str | None, pins: Pins) -> tuple[str, ...]:
+        """Only these pages are offered: that index also holds old copies of many other packages."""
+        return tuple(f"{page}/{name}/" for name in ("torch", *filter(pins.get, COMPANIONS))) if page else ()
+
+    def _resolve(self, uv: Uv, limits: list[str], prefer: Pins) -> Pins:
+        flags = ["--no-deps"] if self.spec.no_deps else []
+        if self.spec.as_of:
+            flags.append(f"--exclude-newer={self.spec.as_of}T23:59:59Z")
+        # A project may require the plugin. It is staged, and an index's package of that name is a stranger's.
+        without = (*self.spec.provided, "pytest-gpumatrix")
+        return uv.resolve(self.lines, *flags, limits=limits, prefer=prefer, without=without)

@@ -1,1 +1,0 @@
-"""`gpumatrix init`: sets up a user's own project."""

@@ -1,1 +1,0 @@
-"""Reads the GPU code in libraries, wheels and environments, without loading any of it."""

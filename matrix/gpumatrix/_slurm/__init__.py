@@ -1,5 +1,0 @@
-"""Runs the runner's jobs through Slurm.
-
-On the login node, `dispatch` plans, builds and submits, and `watch` follows the jobs. `on_node` is what a job
-runs. `scheduler` alone talks to Slurm.
-"""

@@ -1,1 +1,0 @@
-"""Asks CUDA compilers which architectures they build for."""

@@ -1,1 +1,0 @@
-"""Fills a folder with all that stacks need on a machine without a network."""

@@ -1,0 +1,19 @@
+"""What this machine has: its OS, driver and GPUs."""
+
+from .machine import PROFILE_VARIABLE, Card, Driver, Machine, Profile
+from .probing import find_nvcc, nvcc_version, probe, this_os
+from .view import Sighting, View
+
+__all__ = [
+    "PROFILE_VARIABLE",
+    "Card",
+    "Driver",
+    "Machine",
+    "Profile",
+    "Sighting",
+    "View",
+    "find_nvcc",
+    "nvcc_version",
+    "probe",
+    "this_os",
+]

@@ -1,0 +1,89 @@
+"""Describes this machine. The driver is asked in a child, so that it cannot harm or mark this process."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from ..capability import Capability
+from .machine import PROFILE_VARIABLE, Card, Driver, Machine
+
+_PROBE_SECONDS = 60.0  # a cold eight-card node without persistence mode needs tens of seconds
+_MEANINGS = {
+    35: "the driver is older than the CUDA runtime",
+    46: "the cards are busy or unavailable",
+    802: "the system is not ready; is the fabric manager running?",
+    803: "the driver's library and kernel module differ in version; a reboot usually mends that",
+    804: "a forward-compatibility library is on the path, and this card does not support it",
+    999: "an unknown error; reloading nvidia_uvm or a reboot usually mends that",
+}
+
+
+def probe(seconds: float = _PROBE_SECONDS) -> Machine:
+    """The real hardware, also where this process runs under a profile."""
+    answer = _ask_driver(seconds)
+    problem = answer.get("problem", "")
+    if meaning := _MEANINGS.get(answer.get("code", 0)):
+        problem += f": {meaning}"
+    library, version = platform.libc_ver() if sys.platform == "linux" else ("", "")
+    return Machine(
+        os=this_os(),
+        processor={"amd64": "x86_64", "arm64": "aarch64"}.get(cpu := platform.machine().lower(), cpu),
+        driver=Driver(answer["state"], answer.get("version"), answer.get("cuda"), problem),
+        gpus=tuple(Card(**{**card, "cc": Capability(*card["cc"])}) for card in answer.get("gpus", ())),
+        toolkit=nvcc_version(nvcc) if (nvcc := find_nvcc()) else None,
+        glibc=version if library == "glibc" else None,
+    )
+
+
+def this_os() -> str:
+    if sys.platform in ("win32", "cygwin"):
+        return "windows"
+    if sys.platform == "darwin":
+        return "macos"
+    return "wsl" if "microsoft" in platform.release().lower() else "linux"
+
+
+def find_nvcc() -> Path | None:
+    """In the order in which torch looks for the toolkit that builds an extension."""
+    homes = [home for name in ("CUDA_HOME", "CUDA_PATH") if (home := os.environ.get(name))]
+    for folder in (*(os.path.join(home, "bin") for home in homes), None, "/usr/local/cuda/bin"):
+        if found := shutil.which("nvcc", path=folder):
+            return Path(found)
+    return None
+
+
+def nvcc_version(nvcc: Path) -> str | None:
+    try:
+        output = subprocess.run([nvcc, "--version"], capture_output=True, timeout=20, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb"release (\d+\.\d+)", output)
+    return found[1].decode() if found else None
+
+
+def _ask_driver(seconds: float) -> dict[str, Any]:
+    command = [sys.executable, "-I", "-S", "-B", str(Path(__file__).with_name("ask_driver.py"))]
+    environment = {name: value for name, value in os.environ.items() if name != PROFILE_VARIABLE}
+    # No `with`: a child stuck in the driver may not die, and must not be waited for.
+    child = subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
+    try:
+        output = child.communicate(timeout=seconds)[0]
+    except subprocess.TimeoutExpired:
+        return {"state": "broken", "problem": f"the driver gave no answer in {seconds:g} s"}
+    finally:
+        child.kill()
+    try:
+        answer: dict[str, Any] = json.loads(output.splitlines()[-1])
+    except (IndexError, ValueError):
+        return {"state": "broken", "problem": f"the driver ended its caller with status {child.returncode}"}
+    return answer

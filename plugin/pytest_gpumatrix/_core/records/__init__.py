@@ -1,0 +1,57 @@
+"""Run records: the one thing that passes from running to reporting. docs/records.md has the format."""
+
+from .context import RunContext
+from .decoding import decode
+from .encoding import detect_encoding
+from .fingerprint import source_files, source_hash
+from .installed import LIBRARIES, cuda_in_torch_version, find_distribution, installed_packages
+from .model import (
+    Check,
+    Compile,
+    Kernels,
+    Package,
+    Record,
+    Result,
+    Run,
+    Setback,
+    SkipCause,
+    Stack,
+    Suite,
+    Timing,
+)
+from .reader import RecordError, read_record
+from .scrub import Scrubber
+from .stand_ins import is_stand_in, stand_in_id
+from .writer import RecordWriter, new_run, plain
+
+__all__ = [
+    "LIBRARIES",
+    "Check",
+    "Compile",
+    "Kernels",
+    "Package",
+    "Record",
+    "RecordError",
+    "RecordWriter",
+    "Result",
+    "Run",
+    "RunContext",
+    "Scrubber",
+    "Setback",
+    "SkipCause",
+    "Stack",
+    "Suite",
+    "Timing",
+    "cuda_in_torch_version",
+    "decode",
+    "detect_encoding",
+    "find_distribution",
+    "installed_packages",
+    "is_stand_in",
+    "new_run",
+    "plain",
+    "read_record",
+    "source_files",
+    "source_hash",
+    "stand_in_id",
+]

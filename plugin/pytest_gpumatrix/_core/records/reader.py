@@ -1,0 +1,162 @@
+"""Reads a run record. One that was cut off gives what it holds; a corrupt one is refused."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+import sys
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ..capability import Capability
+from .decoding import decode
+from .encoding import detect_encoding
+from .model import FORMAT, Check, Compile, End, Record, Result, Run, Setback
+
+SIZE_LIMIT = 64 * 2**20
+CARD_LIMIT = 256
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|\+00:00)", re.ASCII)
+#: A result as the writer lays it out: its check, a middle that many results share, and its seconds.
+_USUAL_RESULT = re.compile(
+    r'\{"type": ?"result", ?"check": ?"([^"\\\x00-\x1f]*)",'
+    r'(?:(.{1,300}), ?"seconds": ?((?:0|[1-9][0-9]{0,8})\.[0-9]{1,9})|(.{1,300}))\}'
+)
+_CHECKS = ('{"type":"checks",', '{"type": "checks",')
+
+
+class RecordError(ValueError):
+    """The message names the file and the cause."""
+
+
+def read_record(path: Path) -> Record | None:
+    """None for a record that was cut off inside its first line, and so holds nothing."""
+    # A machine that loses power may leave zeros where the last lines were to be.
+    lines = _read_text(path).rstrip("\0 \t\r\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    record = None
+    for number, line in enumerate(lines, 1):
+        if record and (result := _usual_result(line)):
+            record.results.append(result)
+            continue
+        if record and line.startswith(_CHECKS) and (checks := _usual_checks(line)):
+            record.checks += checks
+            continue
+        if not line.strip():
+            continue
+        try:
+            fields = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            if number == len(lines) and _was_cut_off(error, record):
+                break
+            problem = f"line {number} is corrupt" if record else "is not a run record"
+            raise RecordError(f"{path}: {problem}: it is not JSON") from None
+        try:
+            if record is None:
+                record = Record(_first_line(fields))
+            else:
+                _add_line(record, fields)
+        except ValueError as error:
+            raise RecordError(f"{path}: line {number}: {error}") from None
+    if record:
+        named = {result.card for result in record.results} - {None, *range(len(record.run.machine.gpus))}
+        if named:
+            raise RecordError(f"{path}: a result names card {named.pop()}, which the machine lacks")
+    return record
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(2**20)  # asking for the whole limit at once is slow for a small file
+            if len(data) == 2**20:
+                data += file.read(SIZE_LIMIT + 1 - len(data))
+    except OSError as error:
+        raise RecordError(f"{path}: cannot be read: {error.strerror}") from None
+    if len(data) > SIZE_LIMIT:
+        raise RecordError(f"{path}: is larger than a record may be ({SIZE_LIMIT // 2**20} MiB)")
+    try:
+        # Unlike `bytes.decode`, this lets the file end in the middle of a character.
+        return codecs.getincrementaldecoder(detect_encoding(data))().decode(data)
+    except UnicodeError:
+        raise RecordError(f"{path}: is corrupt or no run record: it is not UTF-8 or UTF-16 text") from None
+
+
+def _was_cut_off(error: Exception, record: Record | None) -> bool:
+    """Whether the last line is good JSON as far as it goes, and starts like the line that is due."""
+    if not isinstance(error, json.JSONDecodeError) or (record and record.end):
+        return False
+    start = '{"type":"' if record else '{"type":"run",'
+    at_the_end = error.msg.startswith("Unterminated") or not set(error.doc[error.pos :]) & set(",:{}[]")
+    return at_the_end and start.startswith(error.doc.replace(" ", "")[: len(start)])
+
+
+def _first_line(fields: Any) -> Run:
+    if not isinstance(fields, dict) or fields.get("type") != "run" or type(fields.get("format")) is not int:
+        raise ValueError('not a run record, which starts with {"type":"run","format":1,...}')
+    if fields["format"] != FORMAT:
+        way_out = ". Upgrade gpumatrix" if fields["format"] > FORMAT else ""
+        raise ValueError(f"record format {fields['format']}; this gpumatrix reads format {FORMAT}{way_out}")
+    run = decode(Run, fields)
+    if not _TIME.fullmatch(run.started):
+        raise ValueError(f"started: expected UTC such as 2026-01-31T12:00:00Z, found {run.started!r:.40}")
+    if len(run.machine.gpus) > CARD_LIMIT:
+        raise ValueError(f"a record may list at most {CARD_LIMIT} cards")
+    return run
+
+
+def _add_line(record: Record, fields: Any) -> None:
+    if not isinstance(fields, dict) or "type" not in fields:
+        raise ValueError("not a line of a run record")
+    kind = fields["type"]
+    if kind == "result":
+        record.results.append(decode(Result, fields))
+    elif kind == "checks":
+        record.checks.extend(decode(tuple[Check, ...], fields.get("checks")))
+    elif kind == "compile":
+        record.compiles.append(decode(Compile, fields))
+        Capability.parse(record.compiles[-1].cc)
+    elif kind == "setback":
+        record.setback = decode(Setback, fields)
+    elif kind == "end":
+        record.end = decode(End, fields)
+    elif kind == "run":
+        raise ValueError("a second run starts here; keep one run to a file")
+    elif "outcome" in fields:  # other kinds of line are a later release's, and this one would be lost
+        raise ValueError(f"has an outcome, and its type is {kind!r:.40} instead of 'result'")
+
+
+# Most lines repeat others, in whole or in part, and are decoded once. On anything unusual these short cuts
+# give None, and the line takes the long way, which also finds the words for an error.
+
+
+def _usual_result(line: str) -> Result | None:
+    found = _USUAL_RESULT.fullmatch(line)
+    if found is None:
+        return None
+    check, before_seconds, seconds, rest = found.groups()
+    shared = _shared_fields(before_seconds or rest)
+    if shared is None:
+        return None
+    return Result(sys.intern(check), seconds=float(seconds or 0), **shared)
+
+
+@lru_cache(maxsize=4096)
+def _shared_fields(middle: str) -> dict[str, Any] | None:
+    try:
+        fields = json.loads(f"{{{middle}}}")
+        if fields.keys() & {"type", "check", "seconds", "timings"}:
+            return None
+        result = decode(Result, {**fields, "check": ""})
+    except ValueError:
+        return None
+    return {name: value for name, value in vars(result).items() if name in fields}
+
+
+@lru_cache(maxsize=16)
+def _usual_checks(line: str) -> tuple[Check, ...] | None:
+    try:
+        fields = json.loads(line)
+        return decode(tuple[Check, ...], fields.get("checks")) if fields["type"] == "checks" else None
+    except (ValueError, RecursionError):
+        return None

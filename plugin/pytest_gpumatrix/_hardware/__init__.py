@@ -1,1 +1,0 @@
-"""What this machine has: its OS, driver and GPUs."""

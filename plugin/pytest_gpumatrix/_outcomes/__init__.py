@@ -1,1 +1,0 @@
-"""Turns the reports of pytest into results, for the record and the summary."""

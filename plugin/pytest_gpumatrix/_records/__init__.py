@@ -1,1 +1,0 @@
-"""Run records: the one thing that passes from running to reporting. docs/records.md has the format."""

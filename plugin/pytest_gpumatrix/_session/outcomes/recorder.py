@@ -1,0 +1,99 @@
+"""The record of one pytest run. Without `--gpumatrix-record` it does nothing."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pytest
+
+from ..._core.records import Check, RecordWriter, Result, Stack, new_run
+from ..marks import Listing
+from ..setting import Setting
+from .uncollected import stand_ins
+
+
+class Recorder:
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._writer: RecordWriter | None = None
+        self._modules: dict[str, tuple[Check, Result]] = {}  # those that could not be collected
+        self._listed: set[str] = set()
+        #: Why the record could not be written to its end.
+        self.problem = ""
+
+    def prepare(self) -> None:
+        """Finds out before any test runs that the folder cannot be used."""
+        if not self._setting.recording:
+            return
+        self._folder = self._setting.path(self._setting.config.option.gpumatrix_record)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._folder).close()
+        except OSError as error:
+            cause = "it is a file, not a folder" if self._folder.is_file() else error.strerror
+            raise pytest.UsageError(
+                f"--gpumatrix-record: cannot write into {self._folder}: {cause}"
+            ) from None
+
+    def begin(self, listing: Listing) -> None:
+        setting, context = self._setting, self._setting.context
+        if listing.suite is None:
+            return
+        python = f"{sys.version_info.major}.{sys.version_info.minor}"
+        stack = Stack(setting.config.option.gpumatrix_stack, python, setting.packages())
+        run = new_run(setting.machine, stack, listing.suite, setting.profile, context.kernels, context.note)
+        missing = list(stand_ins(listing, setting))
+        checks = [*(entry.check for entry in listing.entries), *(check for check, _ in missing)]
+        self._listed = {check.id for check in checks}
+        with self._writing():
+            self._writer = RecordWriter(self._folder, run)
+            self._writer.add_checks(checks)
+        for _, result in missing:
+            self.add(result)
+        for check, result in self._modules.values():
+            self._add_unlisted(check, result)
+        for entry in listing.entries:
+            for placement in entry.aside:
+                assert placement.skip
+                skip = placement.skip
+                self.add(
+                    Result(entry.check.id, "skipped", placement.card, cause=skip.cause, reason=skip.reason)
+                )
+
+    def add_module(self, check: Check, result: Result) -> None:
+        if self._writer is None:
+            self._modules[check.id] = check, result
+        elif check.id not in self._listed:
+            self._add_unlisted(check, result)
+
+    def add(self, result: Result) -> None:
+        if self._writer and result.check not in self._listed:
+            self._add_unlisted(Check(result.check, gpu=result.card is not None), result)
+        elif self._writer and not self.problem:
+            with self._writing():
+                self._writer.add_result(result)
+
+    def end(self, exit_status: int) -> None:
+        if self._writer and not self.problem:
+            with self._writing():
+                self._writer.end(exit_status)
+
+    def lines(self) -> list[str]:
+        return [self.problem] if self.problem else [f"record: {self._writer.path}"] if self._writer else []
+
+    def _add_unlisted(self, check: Check, result: Result) -> None:
+        self._listed.add(check.id)
+        if self._writer and not self.problem:
+            with self._writing():
+                self._writer.add_checks([check])
+            self.add(result)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.problem = f"the record in {self._folder} is incomplete: {error.strerror}"

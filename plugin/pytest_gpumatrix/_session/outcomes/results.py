@@ -1,0 +1,78 @@
+"""One result from all the reports of a test. pytest's own word for the call phase is not enough."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Union
+
+import pytest
+
+from ..._core.records import Result, Timing
+from ..marks import observed
+
+Report = Union[pytest.TestReport, pytest.CollectReport]
+
+
+def result_of(reports: Sequence[Report], check: str, card: int | None, *, ran: bool) -> Result:
+    """`check` and `card` are as planned. `ran` is whether the test's body was called."""
+    facts: dict[str, Any] = {}
+    for report in reports:
+        facts.update(observed(report))
+    result = Result(
+        facts.get("check", check),
+        "passed",
+        facts.get("card", card),
+        seconds=sum(getattr(report, "duration", 0.0) for report in reports),
+        notes=tuple(facts.get("notes", ())),
+    )
+    failures = [report for report in reports if _is_failure(report)]
+    skips = [report for report in reports if report.skipped]
+    if "death" in facts:
+        _describe_failure(result, next(report for report in reports if "death" in observed(report)))
+        result.outcome = facts["death"]
+    elif "doubt" in facts and (failures or not skips):
+        result.outcome, result.cause, result.reason = "skipped", "other", facts["doubt"]
+    elif failures:
+        _describe_failure(result, failures[0])
+    elif skips:
+        result.outcome, result.cause = "skipped", facts.get("cause", "other")
+        result.reason = facts.get("reason") or _skip_reason(skips[-1])
+    elif not ran:
+        result.outcome, result.cause, result.reason = "skipped", "other", "only its fixtures were run"
+    else:
+        result.known_issue = facts.get("known_issue")
+        result.timings = {name: Timing(*figures) for name, figures in facts.get("timings", {}).items()}
+    result.cuda_unused = result.outcome != "skipped" and facts.get("cuda_unused", False)
+    return result
+
+
+def _is_failure(report: Report) -> bool:
+    if report.skipped:  # an expected failure arrives as a skip
+        return hasattr(report, "wasxfail") and not _xfail_reason(report).startswith("[NOTRUN]")
+    passed_against_expectation = isinstance(report.longrepr, str) and report.longrepr.startswith("[XPASS")
+    return not report.passed and not passed_against_expectation
+
+
+def _describe_failure(result: Result, report: Report) -> None:
+    facts, text = observed(report), report.longreprtext
+    errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
+    crash = getattr(report.longrepr, "reprcrash", None)
+    reason = facts.get("symptom") or getattr(crash, "message", None) or (errors[-1] if errors else text)
+    result.outcome, result.reason, result.detail = "failed", reason, text
+    if "death" not in facts and (errors_shown := report.capstderr.strip()):
+        result.detail = f"Error output:\n{errors_shown[-1500:]}\n\n{text}"
+    if report.skipped:
+        result.known_issue = facts.get("known_issue") or _xfail_reason(report) or "xfail"
+
+
+def _xfail_reason(report: Report) -> str:
+    return str(report.wasxfail).removeprefix("reason: ")  # which pytest 7 puts in front
+
+
+def _skip_reason(report: Report) -> str:
+    if hasattr(report, "wasxfail"):
+        return f"not run: {_xfail_reason(report).removeprefix('[NOTRUN]').strip()}"
+    reason = report.longrepr[2] if isinstance(report.longrepr, (tuple, list)) else report.longreprtext
+    return ("a subtest was skipped: " if hasattr(report, "context") else "") + reason.removeprefix(
+        "Skipped: "
+    )

@@ -1,0 +1,81 @@
+"""The lines that the plugin adds to the output of pytest."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..._core.records import Result
+from ..marks import Listing
+from ..setting import Setting
+
+
+class Summary:
+    def __init__(self, setting: Setting) -> None:
+        self._setting = setting
+        self._listing = Listing()
+        self._shown: set[str] = set()
+        self._lacking: Counter[str] = Counter()
+        self._ran_on: Counter[str] = Counter()
+        self._remarks: list[str] = []
+        self._cuda_unused = 0
+
+    def begin(self, listing: Listing) -> None:
+        self._listing = listing
+
+    def header(self) -> list[str]:
+        """The lines not yet shown. The hardware is named as soon as it is known to matter."""
+        setting, lines = self._setting, []
+        if setting.thorough or self._listing.asks_for_gpu:
+            machine = setting.machine
+            parts = [machine.hardware, machine.os]
+            parts += [f"driver {machine.driver.version}"] if machine.driver.version else []
+            parts += [f"CUDA {machine.driver.cuda}"] if machine.driver.cuda else []
+            parts += [f"emulating {setting.profile.name}"] if setting.profile else []
+            lines.append(f"gpumatrix: {', '.join(parts)}")
+        if markers := [name for name in self._listing.left_alone if name != "gpu"]:
+            lines.append(
+                f"gpumatrix: the project registers {', '.join(markers)} itself, so the plugin leaves that "
+                "alone; the ini option gpumatrix_markers hands a marker over"
+            )
+        if "gpu" in self._listing.left_alone:
+            lines.append(
+                "gpumatrix: the project has its own gpu fixture or parameter; the plugin leaves it alone"
+            )
+        fresh = [line for line in lines if line not in self._shown]
+        self._shown.update(fresh)
+        return fresh
+
+    def add(self, result: Result, observations: Sequence[Mapping[str, Any]]) -> None:
+        facts = {key: value for observation in observations for key, value in observation.items()}
+        if facts.get("lacks"):
+            self._lacking[result.reason] += 1
+        if facts.get("fixed") and result.outcome == "passed":
+            self._remarks.append(f"fixed in this build: {result.check} ({result.known_issue})")
+        if "doubt" in facts and result.reason == facts["doubt"]:
+            self._remarks.append(f"untested: {result.check}: {result.reason}")
+        if result.cuda_unused:
+            self._cuda_unused += 1
+        elif result.card is not None and result.outcome != "skipped":
+            self._ran_on[self._setting.machine.gpus[result.card].name] += 1
+
+    @property
+    def misses_required_gpu(self) -> bool:
+        option = self._setting.config.option
+        ran_before = any(card for _, card in self._setting.context.done)
+        return bool(option.gpumatrix_require_gpu and not (self._ran_on or ran_before or option.collectonly))
+
+    def lines(self) -> Iterator[str]:
+        for reason, count in self._lacking.most_common():
+            yield f"{count} skipped: {reason}"
+        yield from self._remarks
+        if self._cuda_unused:
+            yield f"{self._cuda_unused} counted for the CPU: given a GPU, but torch never initialised CUDA"
+        profile = self._setting.profile
+        for name, count in self._ran_on.items():
+            yield f"{count} ran on {name}" + (f", emulating {profile.name}" if profile else "")
+        if self.misses_required_gpu:
+            yield f"--gpumatrix-require-gpu: no GPU test ran; found {self._setting.machine.hardware}"
+        elif self._listing.asks_for_gpu and not self._ran_on and not self._setting.config.option.collectonly:
+            yield "no GPU was tested"

@@ -1,0 +1,146 @@
+"""Looks at what was collected, and brings in the rest of the plugin only where it is used."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Callable
+
+import pytest
+
+from .names import NAMES, left_to_the_project
+from .setting import Setting
+
+if TYPE_CHECKING:
+    from .marks import Demands, Entry, Listing, Observer
+    from .outcomes import Ledger
+
+PLANNER: pytest.StashKey[Planner] = pytest.StashKey()
+
+
+class Planner:
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self.demands: dict[pytest.Item, Demands] = {}
+        self.entries: dict[pytest.Item, Entry] = {}
+        #: Takes the listing to the process that reports. A worker replaces it.
+        self.announce: Callable[[Listing], None] = self._begin
+        #: Takes a usage error there, from a worker in which raising it would show as a crash.
+        self.refuse: Callable[[str], None] | None = None
+        self.is_worker = False
+        self._deselected: list[pytest.Item] = []
+
+    @cached_property
+    def observer(self) -> Observer:
+        from .marks import Observer
+
+        observer = Observer(self.setting, self.demands, self.entries)
+        self.setting.config.pluginmanager.register(observer, "gpumatrix-observer")
+        return observer
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        from .outcomes import Ledger
+
+        ledger = Ledger(self.setting)
+        self.setting.config.pluginmanager.register(ledger, "gpumatrix-ledger")
+        return ledger
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        if self.setting.thorough and not self.is_worker:
+            self.ledger.prepare()
+
+    def _begin(self, listing: Listing) -> None:
+        self.ledger.begin(listing)
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        self._deselected.extend(items)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        try:
+            self._plan(session)
+        except pytest.UsageError as error:
+            if self.refuse is None:
+                raise
+            session.items.clear()
+            self.refuse(str(error))
+
+    def _plan(self, session: pytest.Session) -> None:
+        setting = self.setting
+        items = [*session.items, *(self._deselected if setting.thorough else ())]
+        marks = {item: found for item in items if (found := _marks_of(item)) or _names_fixture(item)}
+        if not marks and not setting.thorough:
+            return
+        from .marks import Listing, describe_suite, list_entries, suite_places
+
+        theirs = left_to_the_project(setting.config)
+        self.demands.update(_read(marks, theirs, items if setting.thorough else ()))
+        self.entries.update(list_entries(self.demands, session.items, setting))
+        finished = [item for item in session.items if item in self.entries and not self.entries[item].runs]
+        if finished:
+            session.items[:] = [i for i in session.items if i not in self.entries or self.entries[i].runs]
+            setting.config.hook.pytest_deselected(items=finished)
+        left_alone = {mark.name for found in marks.values() for mark in found} & theirs
+        if any(_names_fixture(item) and not _has_our_fixture(item) for item in marks):
+            left_alone |= {"gpu"}
+        listing = Listing(list(self.entries.values()), left_alone=sorted(left_alone))
+        if setting.recording:
+            given = setting.context
+            files = {item.path for item in items}
+            listing.places = [*map(Path, given.places)] if given.suite else suite_places(setting.root, files)
+            listing.suite = given.suite or describe_suite(setting.root, listing.places)
+        if self.entries:
+            self.observer.watch()
+        self.announce(listing)
+
+
+def _read(
+    marks: dict[pytest.Item, list[pytest.Mark]], theirs: frozenset[str], also: Sequence[pytest.Item]
+) -> dict[pytest.Item, Demands]:
+    from .marks import Demands, read_demands
+
+    demands = dict.fromkeys(also, Demands())
+    known: dict[object, Demands] = {}  # the tests of a module or a parametrisation share their marks
+    for item, found in marks.items():
+        ours, has_fixture = [mark for mark in found if mark.name not in theirs], _has_our_fixture(item)
+        if not ours and not has_fixture:
+            continue
+        key = (has_fixture, *map(id, ours))
+        try:
+            demands[item] = known.get(key) or known.setdefault(
+                key, read_demands(ours, has_fixture=has_fixture)
+            )
+        except ValueError as error:
+            raise pytest.UsageError(f"{item.nodeid}: {error}") from None
+    return demands
+
+
+def _marks_of(item: pytest.Item) -> list[pytest.Mark]:
+    """Closest first. `iter_markers` does the same at three times the cost, which large suites would feel."""
+    found = []
+    node: pytest.Item | pytest.Collector | None = item
+    while node is not None:
+        if node.own_markers:
+            found += [mark for mark in node.own_markers if mark.name in NAMES]
+        node = node.parent
+    return found
+
+
+def _names_fixture(item: pytest.Item) -> bool:
+    return "gpu" in getattr(item, "fixturenames", ())
+
+
+def _has_our_fixture(item: pytest.Item) -> bool:
+    """Not where `gpu` is a parameter or the project's own fixture, unless that one builds on ours."""
+    if not _names_fixture(item):
+        return False
+    # pytest has no public way to ask which definition of a fixture a test gets.
+    for definition in reversed(item._fixtureinfo.name2fixturedefs.get("gpu", ())):  # type: ignore[attr-defined]
+        if definition.func.__module__ == "pytest_gpumatrix._plugin":
+            return True
+        if "gpu" not in definition.argnames:
+            break
+    return False

@@ -1,0 +1,70 @@
+"""The data holds together: a new wording that is misspelt fails here, not on a user's log."""
+
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gpumatrix
+from gpumatrix._answers.explain.judges import JUDGES, Case
+from gpumatrix._answers.explain.knowledge import clues, kinds, wordings
+from gpumatrix._answers.explain.phrases import Block, Excerpt
+from gpumatrix._answers.explain.remedies import fill_in
+from gpumatrix._answers.explain.setting import Setting
+from pytest_gpumatrix._core.capability import Capability
+from pytest_gpumatrix._core.facts.condition import Condition
+from pytest_gpumatrix._core.facts.faults import known_issues
+
+READINGS = [reading for wording in wordings() for reading in wording.readings]
+
+
+def test_every_kind_is_documented():
+    page = (Path(__file__).parents[4] / "docs" / "explain.md").read_text(encoding="utf-8")
+    assert len(kinds()) == 15
+    assert [kind for kind in kinds() if f"| `{kind}` |" not in page] == []
+
+
+def test_every_phrase_matches_what_it_spells():
+    for wording in wordings():
+        assert wording.source
+        for phrase in wording.says:
+            example = re.sub(r"\(([^|()]*)[^()]*\)", r"\1", phrase)
+            assert not set("()") & set(example), phrase
+            example = example.replace("...", " some words ").replace("<name>", "name").replace("#", "12")
+            assert Block(example).find(phrase), phrase
+
+
+def test_readings_name_only_what_exists():
+    used = set()
+    for reading in READINGS:
+        used.update(reading.needs, reading.unless)
+        levels = {reading.confidence, reading.if_no_version or "none", reading.if_unknown, reading.if_not}
+        assert levels <= {"certain", "likely", "possible", "none"}
+        assert reading.role in ("error", "warning", "symptom")
+        assert reading.judge in ("", *JUDGES)
+        assert reading.known_issue in ("", *known_issues())
+        Condition.parse(reading.when)
+    assert used == set(clues())
+
+
+@pytest.mark.parametrize("cc", [None, Capability(3, 7), Capability(6, 1), Capability(12, 0)])
+def test_no_fix_asks_for_an_open_ended_upgrade(cc):
+    for reading in READINGS:
+        case = Case(reading, "likely", Excerpt("", ""), Setting(cc), set())
+        text = fill_in(f"{reading.cause} {reading.fix}", case)
+        assert not re.search(r"[{}]|upgrade| -U |latest|>=", text), text
+
+
+def test_every_confirming_check_is_in_the_suite():
+    suite = Path(gpumatrix.__file__).parent / "suite"
+    source = "".join(path.read_text(encoding="utf-8") for path in suite.rglob("test_*.py"))
+    for confirm in {reading.confirm for reading in READINGS} - {"gpumatrix doctor"}:
+        check = confirm.removeprefix("gpumatrix run --here -- -k ")
+        assert f"def {check}(" in source
+
+
+@given(st.integers(0, 7), st.text("abc 1_", min_size=1, max_size=20))
+def test_the_index_of_a_long_block_never_hides_words(shift, words):
+    assert Block("z" * (2**13 + shift) + words + "zzz").holds(words)

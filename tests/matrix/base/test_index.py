@@ -1,0 +1,97 @@
+import hashlib
+import random
+
+import pytest
+
+from gpumatrix._base.index.fetch import Unreachable, open_url
+from gpumatrix._base.index.listing import list_files, releases
+from gpumatrix._base.index.pip_settings import PipSettings
+from tests.support import index_server
+from tests.support.binaries import wheel
+
+index, serve_index = index_server.index, index_server.serve_index
+
+
+@pytest.mark.parametrize("speaks_json", [True, False])
+def test_lists_files_oldest_first(index, speaks_json):
+    index.speaks_json = speaks_json
+    paths = [wheel(index.folder, "a-b", version, {}) for version in ("1.9+cu126", "1.10", "2.0rc1")]
+    files = list_files("A_B")
+    assert [(f.filename, f.sha256) for f in files] == [
+        (p.name, hashlib.sha256(p.read_bytes()).hexdigest()) for p in paths
+    ]
+    assert list(map(str, releases(files))) == ["1.9+cu126", "1.10"]
+    assert list_files("other") == []
+
+
+def test_reads_local_indexes_and_find_links(tmp_path):
+    wheel(tmp_path / "my links", "x", "1", {})
+    wheel(tmp_path / "my links", "xy", "9", {})
+    (tmp_path / "x").mkdir()
+    page = '<a href="x-2.tar.gz" data-requires-python="&gt;=3.9"></a><a href="x-3.tar.gz" data-yanked></a>'
+    (tmp_path / "x" / "index.html").write_text(page, encoding="utf-8")
+    files = list_files("x", PipSettings(tmp_path.as_uri(), find_links=(str(tmp_path / "my links"),)))
+    assert [(str(f.version), f.requires_python, f.yanked) for f in files] == [
+        ("1", None, False),
+        ("2", ">=3.9", False),
+        ("3", None, True),
+    ]
+    with open_url(files[0].url, PipSettings()) as file:
+        assert file.read(2) == b"PK"
+
+
+@pytest.mark.parametrize(
+    ("platform", "fits"),
+    [
+        ("any", {"linux", "windows", "macos"}),
+        ("manylinux_2_17_x86_64.manylinux2014_x86_64", {"linux"}),
+        ("linux_x86_64", {"linux"}),
+        ("win_amd64", {"windows"}),
+        ("macosx_11_0_universal2", {"macos"}),
+        ("win32", set()),
+        ("musllinux_1_2_x86_64", set()),
+        ("manylinux_2_28_aarch64", set()),
+    ],
+)
+def test_platforms(tmp_path, platform, fits):
+    wheel(tmp_path, "x", "1", {}, f"py3-none-{platform}")
+    (file,) = list_files("x", PipSettings(no_index=True, find_links=(str(tmp_path),)))
+    assert set(filter(file.is_wheel_for, ["linux", "windows", "macos"])) == fits
+
+
+def test_credentials_reach_their_own_host_only_and_no_message(serve_index):
+    private, other = serve_index(), serve_index()
+    private.login = other.login = "me:p@ss"
+    wheel(private.folder, "x", "1", {})
+    settings = PipSettings(private.url.replace("//", "//me:p%40ss@"))
+    (file,) = list_files("x", settings)
+    with open_url(file.url, settings) as opened:
+        assert opened.read(2) == b"PK"
+    with pytest.raises(Unreachable, match="401"):
+        list_files(
+            "x",
+            PipSettings(
+                settings.index_url, no_index=True, find_links=(f"{other.url}/x/", f"{settings.index_url}/y/")
+            ),
+        )
+    with pytest.raises(Unreachable, match="401") as caught:
+        list_files("x", PipSettings(private.url.replace("//", "//me:wrong@")))
+    assert "wrong" not in str(caught.value)
+
+
+def test_a_failing_index_is_passed_over_when_another_has_the_package(serve_index):
+    failing, working = serve_index(), serve_index()
+    failing.login = "somebody:else"
+    wheel(working.folder, "x", "1", {})
+    assert len(list_files("x", PipSettings(failing.url, (working.url,)))) == 1
+
+
+def test_a_download_that_breaks_off_is_taken_up_or_refused(index):
+    path = wheel(index.folder, "x", "1", {"noise": random.Random(0).randbytes(100_000)})
+    index.cut_after = 30_000
+    (file,) = list_files("x")
+    with open_url(file.url, PipSettings()) as opened:
+        assert opened.read() == path.read_bytes()
+    index.serves_ranges = False
+    with pytest.raises(Unreachable, match="broke off"), open_url(file.url, PipSettings()):
+        pass

@@ -1,0 +1,108 @@
+import json
+import re
+
+import pytest
+from packaging.version import Version
+
+from gpumatrix._compat.catalogue.lookup import PACKAGES, builds, find_build
+from gpumatrix._compat.catalogue.store import DATA
+from pytest_gpumatrix._core.capability import CAPABILITIES, TYPICAL, Capability
+
+PASCAL = Capability(6, 1)
+
+
+@pytest.mark.parametrize("os", ["linux", "windows"])
+@pytest.mark.parametrize(
+    ("package", "minors"),
+    [("torch", {(1, 13), *((2, n) for n in range(17))}), ("bitsandbytes", {(0, n) for n in range(37, 51)})],
+)
+def test_every_minor_release_is_scanned(package, minors, os):
+    assert minors <= {Version(b.version).release[:2] for b in builds(package) if b.os == os and b.scanned}
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_every_build_is_described(package):
+    assert len({build.order for build in builds(package)}) == len(builds(package))
+    for build in builds(package):
+        assert build.pythons
+        assert build.source
+        assert re.fullmatch(r"20\d\d-\d\d-\d\d", build.released)
+        assert (build.cuda is None) == (package == "bitsandbytes")
+        assert bool(re.fullmatch("[0-9a-f]{64}", build.sha256 or "")) == bool(build.wheel) == build.scanned
+
+
+@pytest.mark.parametrize("arch", ["maxwell", "pascal"])
+def test_pypi_torch_drops_maxwell_and_pascal_at_2_8(arch):
+    on_pypi = [build for build in builds("torch") if (build.index, build.os) == ("pypi", "linux")]
+    dropped = [build.version for build in on_pypi if build.runs(TYPICAL[arch]) == "no"]
+    assert dropped[0] == "2.8.0"
+    assert dropped == [build.version for build in on_pypi[-len(dropped) :]]
+
+
+@pytest.mark.parametrize("os", ["linux", "windows"])
+def test_pytorchs_own_index_keeps_pascal_until_2_14(os):
+    last = [build for build in builds("torch") if build.os == os and build.runs(PASCAL) == "native"][-1]
+    assert (last.version[:4], last.index, last.cuda) == ("2.14", "cu126", "12.6")
+
+
+def test_published_settings_agree_with_the_scanned_build_of_the_same_cuda():
+    scanned = {(b.version, b.cuda): b for b in builds("torch") if (b.index, b.os) == ("pypi", "linux")}
+    twins = [
+        b for b in builds("torch") if not b.scanned and b.os == "linux" and (b.version, b.cuda) in scanned
+    ]
+    assert len(twins) > 20
+    for build in twins:
+        twin = scanned[build.version, build.cuda]
+        if twin.runs(Capability(8, 0)) != "partly":
+            assert [build.runs(cc) for cc in CAPABILITIES] == [twin.runs(cc) for cc in CAPABILITIES], build
+
+
+def test_every_source_of_the_settings_is_used():
+    settings = json.loads((DATA / "torch_settings.json").read_text(encoding="utf-8"))
+    assert {name for entry in settings["builds"] for name in entry["sources"]} == set(settings["sources"])
+
+
+@pytest.mark.parametrize(
+    ("version", "os", "cuda", "found"),
+    [
+        ("2.8.0", "linux", None, ("pypi", "12.8")),
+        ("2.8", "wsl", "12.8.1", ("pypi", "12.8")),
+        ("2.8.0", "linux", "12.6", ("cu126", "12.6")),
+        ("2.8.0+cu126", "linux", None, ("cu126", "12.6")),
+        ("2.8.0+cpu", "linux", "cpu", ("cpu", "cpu")),
+        ("2.8.0", "windows", None, ("pypi", "cpu")),
+        ("2.8.0+cu126", "linux", "12.8", None),
+        ("2.8.0", "linux", "11.8", None),
+        ("2.8.0+rocm6.4", "linux", None, None),
+        ("2.8.0a0+git1234567", "linux", "12.8", None),
+        ("2.8.7", "linux", "12.8", None),
+        ("2.8.0", "macos", None, None),
+        ("newest", "linux", None, None),
+    ],
+)
+def test_no_build_speaks_for_another(version, os, cuda, found):
+    build = find_build("torch", version, os, cuda)
+    assert (build and (build.index, build.cuda)) == found
+
+
+def test_arm_builds_are_unknown():
+    assert find_build("torch", "2.11.0", "linux", "13.0", processor="aarch64") is None
+
+
+@pytest.mark.parametrize(
+    ("version", "os", "cc", "options", "verdict"),
+    [
+        ("0.45.5", "linux", "5.2", {"cuda": "12.6"}, "native"),
+        ("0.45.5", "windows", "6.1", {"cuda": "12.8"}, "no"),
+        ("0.45.5", "linux", "6.1", {}, None),
+        ("0.45.5", "linux", "12.0", {"cuda": "12.6"}, "jit"),
+        ("0.45.5", "linux", "12.0", {"cuda": "12.6", "driver": "550.54"}, "no"),
+        ("0.48.2", "linux", "5.2", {}, "no"),
+        ("0.39.0", "linux", "6.1", {"cuda": "11.7"}, "native"),
+        ("0.39.0", "windows", "8.6", {"cuda": "11.7"}, "no"),
+        ("0.42.0", "linux", "8.6", {"cuda": "12.4"}, "no"),
+    ],
+)
+def test_bitsandbytes(version, os, cc, options, verdict):
+    build = find_build("bitsandbytes", version, os, options.get("cuda"))
+    assert build.runs(Capability.parse(cc), **options) == verdict

@@ -1,0 +1,205 @@
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from gpumatrix._base.config.reader import load_config
+from gpumatrix._execution.init.origin import requirement_for
+from tests.support.projects import write_source
+
+EXAMPLE = "test_gpumatrix_example.py"
+WORKFLOW = ".github/workflows/gpumatrix.yml"
+PACKAGE = '[build-system]\nrequires = []\n[project]\nname = "lib"\nversion = "1"\n'
+
+
+def files(project):
+    found = (path for path in project.root.rglob("*") if path.is_file())
+    return {path.relative_to(project.root).as_posix(): path.read_bytes() for path in found}
+
+
+def initialised(project, content):
+    for name, text in content.items():
+        project.write(name, text)
+    assert project.command("init") == 0, project.output
+    return load_config()
+
+
+def test_it_writes_three_files_and_the_workflow_only_on_request(project):
+    assert project.command("init") == 0
+    assert set(files(project)) == {"gpumatrix.toml", "noxfile.py", f"tests/{EXAMPLE}"}
+    assert project.command("init", "--github-actions") == 0
+    assert WORKFLOW in files(project)
+
+
+def test_a_second_run_changes_nothing(project):
+    project.command("init", "--github-actions")
+    before = files(project)
+    assert project.command("init", "--github-actions") == 0
+    assert files(project) == before
+    assert "wrote" not in project.output
+    assert "Add these lines" not in project.output
+
+
+@pytest.mark.parametrize("config", ["gpumatrix.toml", "pyproject.toml"])
+def test_what_exists_is_kept_and_the_user_is_told_what_to_add(project, config):
+    project.write(config, "[tool.gpumatrix]\n" if config == "pyproject.toml" else "# mine\n")
+    for name in ("noxfile.py", ".gitignore", WORKFLOW, f"tests/{EXAMPLE}"):
+        project.write(name, "# mine\n")
+    before = files(project)
+    assert project.command("init", "--github-actions") == 0
+    assert files(project) == before
+    assert 'tests = ["tests"]' in project.output
+    assert "gpumatrix.nox.add_sessions()" in project.output
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("tests", "a file", "is in the way"),
+        (".github", "a file", "is in the way"),
+        ("pyproject.toml", "[project", "pyproject.toml: is not valid TOML"),
+        ("gpumatrix.toml", "stack = 1", "unknown key 'stack'"),
+        ("gpumatrix.toml", "[stacks.'${{ secrets.KEY }}']\npackages = []", "GitHub would evaluate it"),
+    ],
+)
+def test_bad_input_leaves_the_project_as_it_was(project, name, text, message):
+    project.write(name, text)
+    assert project.command("init", "--github-actions") == 2
+    assert message in project.output
+    assert list(files(project)) == [name]
+
+
+@pytest.mark.parametrize(
+    ("content", "tests", "example"),
+    [
+        ({"test/test_a.py": ""}, ("test",), "test"),
+        ({"test_a.py": "", "a.py": ""}, ("test_a.py", "tests"), "tests"),
+        ({"src/lib/__init__.py": "", "src/lib/tests/test_a.py": ""}, ("src/lib/tests",), "src/lib/tests"),
+        ({"pytest.ini": "[pytest]\ntestpaths = lib gone", "lib/test_a.py": ""}, ("lib", "tests"), "tests"),
+        (
+            {
+                "pyproject.toml": "[tool.pytest.ini_options]\ntestpaths = ['my tésts/tests']",
+                "my tésts/tests/a": "",
+            },
+            ("my tésts/tests",),
+            "my tésts/tests",
+        ),
+    ],
+)
+def test_it_finds_the_tests(project, content, tests, example):
+    assert initialised(project, content).tests == tests
+    assert f"{example}/{EXAMPLE}" in files(project)
+
+
+@pytest.mark.parametrize(
+    ("content", "packages"),
+    [
+        ({"pyproject.toml": PACKAGE + 'dependencies = ["torchx-like", "numpy"]'}, ()),
+        ({"lib.py": "def f():\n    import torch", "examples/a.py": "import torch"}, ()),
+        ({"venv/pyvenv.cfg": "", "venv/a.py": "import torch"}, ()),
+        ({"pyproject.toml": PACKAGE + 'dependencies = ["Torch>=2"]'}, ("torch",)),
+        ({"setup.py": "setup(install_requires=['peft'] + more)"}, ("torch", "peft")),
+        ({"setup.py": "", "setup.cfg": "[options]\ninstall_requires =\n  torch\n  six"}, ("torch",)),
+        ({"requirements.txt": "torch  # why"}, ("torch",)),
+        ({"train.py": "from torch import nn\r\nimport transformers"}, ("torch", "transformers")),
+        ({"src/peft/__init__.py": "import torch", "tests/test_a.py": "import peft"}, ("torch",)),
+        (
+            {"pyproject.toml": "[dependency-groups]\ntest = ['a>1', {include-group = 'b'}]\nb = ['c']"},
+            ("a>1", "c"),
+        ),
+    ],
+)
+def test_a_stack_names_torch_only_where_the_project_uses_it(project, content, packages):
+    config = initialised(project, content)
+    assert [stack.packages for stack in config.select(["current", "newest"])] == [packages] * 2
+    assert [stack.name for stack in config.stacks if stack.when == "always"] == ["current"]
+
+
+@pytest.mark.parametrize(
+    ("need", "stacks"), [("torch>=2", ["newest", "maxwell-pascal"]), ("torch>=2.8", ["newest"])]
+)
+def test_the_workflow_fans_out_over_the_stacks_that_the_project_allows(project, need, stacks):
+    project.write("pyproject.toml", f'{PACKAGE}dependencies = ["{need}"]')
+    for _ in ("with a new config", "with that config"):
+        project.command("init", "--github-actions")
+        workflow = yaml.safe_load(files(project)[WORKFLOW])
+        assert workflow["jobs"]["gpu"]["strategy"]["matrix"]["stack"] == stacks
+        (project.root / WORKFLOW).unlink()
+
+
+def test_odd_stack_names_stay_text_in_the_workflow(project):
+    names = ["3.10", "no", 'a "b": #c', "ü🙂", "$(touch x)"]
+    project.configure("".join(f"[stacks.'{name}']\npackages = []\n" for name in names))
+    project.command("init", "--github-actions")
+    assert yaml.safe_load(files(project)[WORKFLOW])["jobs"]["gpu"]["strategy"]["matrix"]["stack"] == names
+
+
+def test_a_package_is_installed_with_its_test_extra(project):
+    config = initialised(project, {"pyproject.toml": PACKAGE + "optional-dependencies.tests = ['six']"})
+    assert config.project.extras == "[tests]"
+
+
+@pytest.mark.parametrize("more", ["", "[build-system]\nrequires = []\n[tool.uv]\npackage = false"])
+def test_an_application_gets_its_dependencies_and_is_not_built(project, more):
+    text = f'[project]\nname = "app"\nversion = "1"\ndependencies = ["six>1"]\n{more}'
+    config = initialised(project, {"pyproject.toml": text, "a.py": "", "b.py": ""})
+    assert (config.project, config.stacks[0].packages) == (None, ("six>1",))
+
+
+@pytest.mark.parametrize(
+    ("origin", "requirement"),
+    [
+        ({}, None),
+        ({"url": "file:///elsewhere", "dir_info": {}}, None),
+        ({"url": "ROOT", "vcs_info": {"vcs": "git", "commit_id": "abc"}}, None),
+        ({"url": "ROOT", "dir_info": {}}, ".[matrix]"),
+        ({"url": "ROOT/vendor/a.whl", "archive_info": {}}, "./vendor/a.whl[matrix]"),
+        (
+            {"url": "https://me:token@example.org/a", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            "pytest-gpumatrix[matrix] @ git+https://example.org/a@abc",
+        ),
+        (
+            {
+                "url": "ssh://git@example.org/a",
+                "vcs_info": {"vcs": "git", "commit_id": "abc"},
+                "subdirectory": "b",
+            },
+            "pytest-gpumatrix[matrix] @ git+ssh://git@example.org/a@abc#subdirectory=b",
+        ),
+        (
+            {"url": "https://example.org/a.whl?key=secret", "archive_info": {"hashes": {"sha256": "12"}}},
+            "pytest-gpumatrix[matrix] @ https://example.org/a.whl#sha256=12",
+        ),
+    ],
+)
+def test_the_workflow_installs_gpumatrix_from_where_it_came_from(tmp_path, origin, requirement):
+    origin = {**origin, "url": origin.get("url", "").replace("ROOT", tmp_path.as_uri())}
+    assert requirement_for(origin, tmp_path) == requirement
+
+
+def test_a_source_that_no_runner_reaches_is_left_to_fill_in(project):
+    project.command("init", "--github-actions")
+    assert "Fill in GPUMATRIX_PACKAGE" in project.output
+    assert yaml.safe_load(files(project)[WORKFLOW])["env"]["GPUMATRIX_PACKAGE"] == ""
+
+
+def test_the_example_does_not_break_a_pytest_without_the_plugin(project):
+    initialised(project, {"tests/test_a.py": "def test_a(): pass"})
+    code = "import sys, pytest; sys.modules['pytest_gpumatrix'] = None; sys.exit(pytest.main(sys.argv[1:]))"
+    assert subprocess.call([sys.executable, "-c", code, "-p", "no:gpumatrix", "--strict-markers"]) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("packaged", [True, False], ids=["package", "src-without-packaging"])
+def test_init_then_nox_gives_a_table_of_the_project_s_tests(project, packaged):
+    if packaged:
+        write_source(project.root, "own", "VALUE = 1")
+    else:
+        project.write("src/own/__init__.py", "VALUE = 1")
+    initialised(project, {"tests/test_own.py": "import own\ndef test_own(): assert own.VALUE == 1"})
+    assert subprocess.call([sys.executable, "-m", "nox", "-s", "matrix", "stack(newest)"]) == 0
+    works = {cell for cell, status in project.table().items() if status == "works"}
+    tests = ("test_own", "test_half_precision_rounds_on_the_cpu")
+    assert works == {(stack, test) for stack in ("current", "newest") for test in tests}
+    assert all(("own" in record.run.stack.packages) == packaged for record in project.records())

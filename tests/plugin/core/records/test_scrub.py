@@ -1,0 +1,92 @@
+import getpass
+import socket
+
+import pytest
+
+from pytest_gpumatrix._core.records.scrub import Scrubber
+
+
+@pytest.fixture
+def scrubber(monkeypatch):
+    monkeypatch.setattr(getpass, "getuser", lambda: "alice")
+    monkeypatch.setattr(socket, "gethostname", lambda: "node17.lab.example.org")
+    monkeypatch.setenv("HOME", "/nfs/people/alice")
+    monkeypatch.setenv("USERPROFILE", "/nfs/people/alice")
+    monkeypatch.setenv("MY_API_KEY", "opensesame42")
+    return Scrubber()
+
+
+@pytest.mark.parametrize(
+    ("text", "private"),
+    [
+        ("File /nfs/people/alice/thesis/train.py", "people"),
+        (r"C:\Users\Bob Smith\AppData\x.dll", "Smith"),
+        ("'C:\\\\Users\\\\bob\\\\x.py'", "bob"),
+        ("/mnt/c/Users/bob/x", "bob"),
+        ("/tmp/pytest-of-alice/pytest-0", "alice"),
+        ("/scratch/group7/data/x.bin", "group7"),
+        ("node17:4411:4411 [0] NCCL INFO", "node17"),
+        ("on node17.lab.example.org", "example"),
+        ("Looking in indexes: https://mirror.corp.example/simple", "corp"),
+        ("https://download.pytorch.org/whl/cu126", "whl"),
+        ("HTTPSConnectionPool(host='mirror.corp.example', port=443)", "corp"),
+        ("https://bob:hunter2@github.com/x/y", "hunter2"),
+        ("GPU-8f3c1a2b-1234-5678-9abc-def012345678 has fallen off the bus", "8f3c1a2b"),
+        ("Serial Number : 1324021054321", "1324021054321"),
+        ("Invalid token hf_" + "aB3" * 11, "aB3"),
+        ("the key is opensesame42", "opensesame"),
+        ("\\\\NODE17 is busy", "NODE17"),
+        (r"cannot open \\filer3\team\models\x.bin", "filer3"),
+        ("connect to 10.2.33.4 failed", "10.2.33.4"),
+    ],
+)
+def test_private_text_goes(scrubber, text, private):
+    assert private not in scrubber.text(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "expected mat1 and mat2 to have the same dtype, but got: c10::Half != float",
+        "https://github.com/bigcode-project/starcoder/issues/156",
+        "nvidia-curand-cu12==10.3.5.147 and/or 1/2 of a malice",
+        "hf_hub_download_with_progress",
+    ],
+)
+def test_the_rest_stays(scrubber, text):
+    assert scrubber.text(text) == text
+
+
+def test_a_path_keeps_its_place_in_a_package(scrubber):
+    text = scrubber.text("/opt/env/lib/python3.11/site-packages/bitsandbytes/nn/modules.py:5")
+    assert text == ".../bitsandbytes/nn/modules.py:5"
+
+
+def test_a_check_id_loses_only_what_came_from_the_machine(scrubber):
+    assert (
+        scrubber.check_id("alice/test_a.py::test[/nfs/people/alice/x-a/b]")
+        == "alice/test_a.py::test[~/x-a/b]"
+    )
+
+
+def test_checks_that_differ_by_an_index_stay_apart(scrubber):
+    first, second = (scrubber.check_id(f"test[https://corp.example/whl/{tag}]") for tag in ("cpu", "cu126"))
+    assert first != second
+    assert "corp" not in first
+
+
+def test_a_record_holds_nothing_of_the_machine(run, pytester, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "very-secret-value")
+    ran = run("""
+        import os, socket, pytest
+        def test_it():
+            raise OSError(f"{socket.gethostname()} {os.getcwd()}/x {os.environ['HF_TOKEN']}")
+        @pytest.mark.xfail(reason=f"see {os.getcwd()}/notes")
+        def test_expected(): assert False
+        @pytest.mark.hardware(packages=["peft @ https://mirror.corp.example/peft.whl"])
+        def test_needs(): pass
+    """)
+    text = ran.files[0].read_text()
+    assert "OSError" in text
+    private = "very-secret-value", pytester.path.parent.name, "corp"
+    assert not [word for word in private if word in text]

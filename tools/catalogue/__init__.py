@@ -1,0 +1,1 @@
+"""Rebuilds the data on releases that the command ships."""
