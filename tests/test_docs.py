@@ -13,7 +13,7 @@ from tests.support.driver import H100
 from tests.support.projects import project  # noqa: F401
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 USERS_SETTINGS = {name: value for name, value in os.environ.items() if name.startswith(("PIP_", "UV_"))}
 
 #: These get the user's package index. All others get a folder of tiny wheels with the real ones' names.
@@ -87,4 +87,4 @@ def test_links_lead_to_files_and_headings(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []

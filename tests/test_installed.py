@@ -97,7 +97,7 @@ def check_archives(copy, shipped):
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == shipped
     with tarfile.open(copy.sdist) as sdist:
         names = {name.partition("/")[2] for name in sdist.getnames()}
-    assert {"LICENSE", "README.md", "tests/conftest.py", "docs/maintainers.md"} <= names
+    assert {"LICENSE", "README.md", "tests/conftest.py", "docs/guides/maintainers.md"} <= names
 
 
 def check_without_the_extra(copy):

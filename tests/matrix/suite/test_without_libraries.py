@@ -54,7 +54,7 @@ def test_ids_and_features_are_the_published_ones_and_collection_imports_nothing(
 def test_the_manual_and_the_known_issues_name_real_checks():
     published = Path(__file__).with_name("published_checks.txt").read_text(encoding="utf-8")
     features = dict(re.findall(r"::(\w+)\S* (\S+)", published))
-    manual = (ROOT / "docs" / "suite.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/suite.md").read_text(encoding="utf-8")
 
     assert set(re.findall(r"`(test_\w+)`", manual)) == features.keys()
     for issue in known_issues().values():

@@ -1,4 +1,4 @@
-"""The kinds of fault and their wordings, loaded from data/. docs/explain.md describes the fields."""
+"""The kinds of fault and their wordings, loaded from data/. docs/reference/explain.md has the fields."""
 
 from __future__ import annotations
 

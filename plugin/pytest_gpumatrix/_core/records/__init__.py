@@ -1,4 +1,4 @@
-"""Run records: the one thing that passes from running to reporting. docs/records.md has the format."""
+"""Run records: all that passes from running to reporting. docs/reference/records.md has the format."""
 
 from .context import RunContext
 from .decoding import decode

@@ -21,7 +21,7 @@ READINGS = [reading for wording in wordings() for reading in wording.readings]
 
 
 def test_every_kind_is_documented():
-    page = (Path(__file__).parents[4] / "docs" / "explain.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[4] / "docs/reference/explain.md").read_text(encoding="utf-8")
     assert len(kinds()) == 15
     assert [kind for kind in kinds() if f"| `{kind}` |" not in page] == []
 

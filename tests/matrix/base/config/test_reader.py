@@ -138,7 +138,7 @@ def test_an_unknown_stack_or_a_missing_config_is_refused(project):
 
 def test_the_examples_in_the_manual_are_valid(project):
     (project.root / "tests" / "gpu").mkdir(parents=True)
-    manual = (Path(__file__).parents[4] / "docs" / "configuration.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[4] / "docs/reference/configuration.md").read_text(encoding="utf-8")
     examples = re.findall(r"(?s)```toml\n(.*?)```", manual)
     assert examples
     for example in examples:
