@@ -65,6 +65,8 @@ def group_by_cell(
     frame = _newest_suite_only(frame).sort_values(["cell", "observation"])
     ordered = tuple(map(observations.__getitem__, frame["observation"].tolist()))
     firsts = frame.reset_index(drop=True).drop_duplicates("cell")
+    import numpy as np
+
     bounds = np.append(firsts.index, len(frame))
     checks = ids[firsts["check"].to_numpy()]
     for start, stop in pairwise(np.searchsorted(firsts["column"], np.arange(len(columns) + 1))):
@@ -100,4 +102,6 @@ def _newest_suite_only(frame: pd.DataFrame) -> pd.DataFrame:
     rank = frame["reached"].astype("int64") * (int(frame["age"].max()) + 1) + frame["age"]
     newest = rank.groupby(frame["cell"] * 2 + frame["emulated"], sort=False).transform("idxmax")
     suites = frame["suite"].to_numpy()
+    import numpy as np
+
     return frame.take(np.flatnonzero(suites == suites[newest.to_numpy()]))
