@@ -1,6 +1,27 @@
-"""Lets a newer GPU say that it is an older one, so that libraries take their paths for that one."""
+"""Makes a newer GPU answer as an older card, and tells what programs did on it. Needs no pytest."""
 
-from .preload import prove_loaded, under_profile
-from .profiles import NAMED, from_variable, parse_profile, refusal
+from .environment import under_profile
+from .errors import EmulationError
+from .loaded import diverts_managed_memory, prove_loaded
+from .observed import MissingCode, Observed, Refusal, Tally
+from .profiles import NAMED, is_newer, parse_profile, refusal
+from .variables import forbids_managed_memory, from_variable
+from .watch import Watch
 
-__all__ = ["NAMED", "from_variable", "parse_profile", "prove_loaded", "refusal", "under_profile"]
+__all__ = [
+    "NAMED",
+    "EmulationError",
+    "MissingCode",
+    "Observed",
+    "Refusal",
+    "Tally",
+    "Watch",
+    "diverts_managed_memory",
+    "forbids_managed_memory",
+    "from_variable",
+    "is_newer",
+    "parse_profile",
+    "prove_loaded",
+    "refusal",
+    "under_profile",
+]

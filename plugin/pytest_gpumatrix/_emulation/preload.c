@@ -30,11 +30,11 @@ enum { MAJOR_AT = 360, MINOR_AT = 364, MANAGED_ACCESS_AT = 676, MANAGED_ACCESS_A
 typedef uintptr_t word;
 typedef int (*function)(word, word, word, word, word);
 
-static struct { char text[64]; int major, minor, prefetch; } profile = {"", 0, 0, 1};
+static struct { char text[512]; int major, minor, prefetch; } profile = {"", 0, 0, 1};
 
 __attribute__((constructor)) static void read_profile(void) {
     const char *text = getenv("GPUMATRIX_PROFILE");
-    if (text && sscanf(text, "%*[^:]:%d.%d:%d", &profile.major, &profile.minor, &profile.prefetch) == 3)
+    if (text && sscanf(text, "%*[^;];prefetch=%d;cc=%d.%d", &profile.prefetch, &profile.major, &profile.minor))
         snprintf(profile.text, sizeof profile.text, "%s", text);
 }
 

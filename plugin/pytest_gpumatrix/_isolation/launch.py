@@ -30,11 +30,14 @@ class Launcher:
         self.import_seconds = max(2 * self.test_seconds, _LEAST_IMPORT_SECONDS)
         self._environment = dict(os.environ)
         if setting.profile and option.gpumatrix_emulate is not None:
-            from .._emulation import refusal, under_profile
+            from .._emulation import EmulationError, refusal, under_profile
 
             if problem := refusal(setting.profile, setting.machine):
                 raise pytest.UsageError(f"gpumatrix: {problem}")
-            self._environment = under_profile(setting.profile, self._environment)
+            try:
+                self._environment = under_profile(setting.profile, self._environment)
+            except EmulationError as error:
+                raise pytest.UsageError(f"gpumatrix: {error}") from None
 
     def start(
         self, number: int, cards: Cards, fatal: frozenset[str], events: queue.Queue[Any], owner: object

@@ -92,9 +92,12 @@ class Setting:
         """A process that runs tests under a profile proves first that the profile has hold of it."""
         supervises = self.isolated and self.pinned is None
         if self.profile and not supervises and not self.config.option.collectonly:
-            from .._emulation import prove_loaded
+            from .._emulation import EmulationError, prove_loaded
 
-            prove_loaded(self.profile)
+            try:
+                prove_loaded(self.profile)
+            except EmulationError as error:
+                raise pytest.UsageError(f"gpumatrix: {error}") from None
 
     def _find_profile(self) -> Profile | None:
         asked, inherited = self.config.option.gpumatrix_emulate, os.environ.get("GPUMATRIX_PROFILE")

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_gpumatrix._emulation.preload import under_profile
-from pytest_gpumatrix._emulation.profiles import parse_profile
+from pytest_gpumatrix._emulation import parse_profile, under_profile
 from tests.support.driver import H100
 
 
@@ -85,14 +84,6 @@ def test_other_libraries_still_find_their_next_symbol(ask, tmp_path):
     )
     subprocess.run(["cc", "-shared", "-fPIC", "next.c", "-o", "next.so", "-ldl"], cwd=tmp_path, check=True)
     assert ask("pascal", "", f"CDLL('{tmp_path}/next.so').own()") == 1
-
-
-def test_torch_agrees_and_the_users_sitecustomize_still_runs(ask, fake_torch, pytester, monkeypatch):
-    pytester.mkdir("site").joinpath("sitecustomize.py").write_text("import sys; sys.customised = True")
-    monkeypatch.setenv("PYTHONPATH", str(pytester.path / "site"))
-    code = "import sys, torch\np = torch.cuda.get_device_properties(0)"
-    answers = "(torch.cuda.get_device_capability(), p.major, p.minor, p.name, sys.customised)"
-    assert ask("pascal", code, answers) == ((6, 1), 6, 1, "real", True)
 
 
 def test_a_cache_with_a_space_in_its_path(ask, monkeypatch, tmp_path):

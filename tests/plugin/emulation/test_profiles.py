@@ -1,6 +1,8 @@
 import pytest
 
-from pytest_gpumatrix._emulation.profiles import from_variable, parse_profile, to_variable
+from pytest_gpumatrix._core.facts import all_models
+from pytest_gpumatrix._emulation import from_variable, parse_profile
+from pytest_gpumatrix._emulation.variables import to_variable
 from tests.support.driver import H100, P40
 
 
@@ -14,8 +16,11 @@ from tests.support.driver import H100, P40
         ("ampere", "ampere", (8, 0), True),
         ("no_prefetch", "no-prefetch", None, False),
         ("6.0", "sm_60", (6, 0), True),
-        ("GTX 1070", "pascal", (6, 1), True),
-        ("gtx 750 ti", "sm_50", (5, 0), False),
+        ("GTX 1070", "GeForce GTX 1070", (6, 1), True),
+        ("gtx 750 ti", "GeForce GTX 750 Ti", (5, 0), False),
+        ("ada", "ada", (8, 9), True),
+        ("turing+no-prefetch", "turing+no-prefetch", (7, 5), False),
+        ("maxwell + No_Prefetch", "maxwell", (5, 2), False),
         ("8.7", "sm_87", (8, 7), False),
     ],
 )
@@ -23,6 +28,51 @@ def test_names(text, name, cc, prefetch):
     profile = parse_profile(text)
     assert (profile.name, profile.cc, profile.prefetch) == (name, cc, prefetch)
     assert from_variable(to_variable(profile)) == profile
+
+
+@pytest.mark.parametrize(
+    ("text", "memory", "name", "mebibytes"),
+    [
+        ("P40", None, "Tesla P40", 24576),
+        ("T4", None, "Tesla T4", 15360),
+        ("T4 16GB", None, "Tesla T4", 15360),
+        ("T4", "8GiB", "Tesla T4 8GB", 8192),
+        ("GTX 1060", None, "GeForce GTX 1060 6GB", 6144),
+        ("gtx 1060 3g", None, "GeForce GTX 1060 3GB", 3072),
+        ("GTX 1060 6GB", "1536 MiB", "GeForce GTX 1060 1.5GB", 1536),
+        ("NVIDIA A100-SXM4-80GB", None, "A100 80GB", 81920),
+        ("NVIDIA A100-SXM4-40GB MIG 2g.10gb", None, "A100 10GB", 10240),
+        ("RTX 3060 12GB+no-prefetch", None, "GeForce RTX 3060 12GB+no-prefetch", 12288),
+        ("A10G", None, "A10G", 23028),
+        ("6.1", "2GB", "pascal 2GB", 2048),
+        ("6.1", None, "pascal", None),
+    ],
+)
+def test_sizes(text, memory, name, mebibytes):
+    profile = parse_profile(text, memory)
+    assert (profile.name, profile.memory) == (name, mebibytes and mebibytes * 2**20)
+    assert from_variable(to_variable(profile)) == profile == parse_profile(name)
+
+
+@pytest.mark.parametrize("memory", ["", "6", "-1GB", "0GB", "six GB", "9999999GB", "6GB;cc=9.0"])
+def test_a_size_that_is_none(memory):
+    with pytest.raises(ValueError, match="memory"):
+        parse_profile("P40", memory)
+
+
+def test_the_name_of_every_cards_profile_means_that_profile():
+    for model in all_models():
+        profile = parse_profile(model.name)
+        assert (profile.card, profile.cc) == model
+        assert parse_profile(profile.name) == profile
+
+
+@pytest.mark.parametrize(
+    ("text", "variant"),
+    [("no-prefetch", "no-prefetch"), ("T4+no-prefetch", "no-prefetch"), ("M40+no-prefetch", ""), ("T4", "")],
+)
+def test_variants(text, variant):
+    assert parse_profile(text).variant == variant
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from ..capability import Capability
+from ..capability import Capability, can_prefetch
 
 #: Set in every process that runs under a profile.
 PROFILE_VARIABLE = "GPUMATRIX_PROFILE"
@@ -70,8 +70,11 @@ class Profile:
     name: str  # as `--gpumatrix-emulate` takes it
     cc: Capability | None  # None keeps the card's own
     prefetch: bool
+    card: str | None = None  # the model, where the profile is named for one
+    memory: int | None = None  # the bytes that it reports; None keeps the real card's
 
     @property
     def variant(self) -> str:
-        """Maxwell lacks prefetch by nature, so only a card that keeps its capability is a variant."""
-        return "no-prefetch" if self.cc is None else ""
+        """Maxwell lacks prefetch by nature, so only a card that would have it is a variant."""
+        by_nature = self.cc is not None and not can_prefetch(self.cc, "linux")
+        return "" if self.prefetch or by_nature else "no-prefetch"

@@ -1,0 +1,51 @@
+"""How much memory a card has, and how much shared memory its kernels may use."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from ..capability import Capability
+from ..data_files import load_data
+
+
+class SharedMemory(NamedTuple):
+    block: int  # bytes, with the kernel's opt-in
+    multiprocessor: int
+
+
+class Allowance(NamedTuple):
+    """Bytes of a card's memory that no program can allocate."""
+
+    driver: int  # once for the card
+    context: int  # for each process that uses it
+
+
+def sold_sizes(card: str) -> tuple[float, ...]:
+    """In GiB, as printed on the box. The usual size comes first; a card without data has none."""
+    return tuple(_memory_data()["gibibytes"].get(card, ()))
+
+
+def total_memory(card: str | None, gibibytes: float) -> int:
+    """The bytes that a card sold with this size reports."""
+    with_ecc = _memory_data()["mebibytes_with_ecc"].get(card)
+    if card and with_ecc and gibibytes in sold_sizes(card):
+        return int(with_ecc) * 2**20
+    return int(gibibytes * 2**30)
+
+
+def allowance(memory: int) -> Allowance:
+    stated = _memory_data()["allowance"]
+    return Allowance(int(memory * stated["driver_share"]), stated["context_mebibytes"] * 2**20)
+
+
+def shared_memory(cc: Capability) -> SharedMemory | None:
+    for entry in load_data("shared_memory")["limits"]:
+        if str(cc) in entry["capabilities"]:
+            return SharedMemory(entry["block"] * 1024, entry["multiprocessor"] * 1024)
+    return None
+
+
+@cache
+def _memory_data() -> Any:
+    return load_data("card_memory")

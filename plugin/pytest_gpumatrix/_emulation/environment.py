@@ -1,0 +1,37 @@
+"""The environment that puts a process, and its children, under a profile or a watch."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from .._core.hardware import PROFILE_VARIABLE, Profile
+from .building import LIBRARY_PREFIX, built_library
+from .variables import to_variable
+from .watch import LEDGER_VARIABLE, Watch
+
+
+def under_profile(
+    profile: Profile | None, environment: Mapping[str, str], watch: Watch | None = None
+) -> dict[str, str]:
+    """Without a profile the process is only watched, and a profile that it inherits stays in force.
+
+    Builds the library on first use. Raises EmulationError.
+    """
+    changed = _preloading(environment)
+    if watch:
+        changed[LEDGER_VARIABLE] = str(watch.ledger)
+    if profile:
+        changed[PROFILE_VARIABLE] = to_variable(profile)
+    return {**environment, **changed}
+
+
+def _preloading(environment: Mapping[str, str]) -> dict[str, str]:
+    library = built_library()
+    preloaded = re.split(r"[: ]", environment.get("LD_PRELOAD", ""))
+    others = [path for path in preloaded if path and LIBRARY_PREFIX not in path]
+    if " " not in str(library):
+        return {"LD_PRELOAD": ":".join([str(library), *others])}
+    # LD_PRELOAD takes a space for a separator.
+    folders = filter(None, [str(library.parent), environment.get("LD_LIBRARY_PATH")])
+    return {"LD_PRELOAD": ":".join([library.name, *others]), "LD_LIBRARY_PATH": ":".join(folders)}
