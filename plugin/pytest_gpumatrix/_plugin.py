@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ._session import PLANNER, Planner, Setting, asks_for_isolation, names
+from ._session import PLANNER, Planner, SessionInfo, asks_for_isolation, names
 
 if TYPE_CHECKING:
     from ._api import Gpu
@@ -88,20 +88,20 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
     names.register(config)
-    setting = Setting(config)
-    planner = config.stash[PLANNER] = Planner(setting)
+    info = SessionInfo(config)
+    planner = config.stash[PLANNER] = Planner(info)
     config.pluginmanager.register(planner, "gpumatrix-planner")
     if worker := config.pluginmanager.get_plugin("gpumatrix-worker"):
         worker.join(planner)
-    elif setting.isolated:
+    elif info.isolated:
         from ._isolation import Supervisor
 
         config.pluginmanager.register(Supervisor(planner), "gpumatrix-supervisor")
-    elif hasattr(config, "workerinput") or setting.uses_xdist:
+    elif hasattr(config, "workerinput") or info.uses_xdist:
         from ._session import join_xdist
 
         join_xdist(planner)
-    setting.verify_profile()
+    info.verify_profile()
 
 
 @pytest.fixture

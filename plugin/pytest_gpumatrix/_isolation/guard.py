@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from .last_words import signal_on_native_exit
+from .crash_log import signal_on_native_exit
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from .._session import Setting
+from .._session import SessionInfo
 from .messages import Job
 from .process import WorkerProcess
 from .schedule import Cards
@@ -19,33 +19,33 @@ _LEAST_IMPORT_SECONDS = 60.0
 
 
 class Launcher:
-    def __init__(self, setting: Setting) -> None:
-        self._setting, option = setting, setting.config.option
+    def __init__(self, info: SessionInfo) -> None:
+        self._info, option = info, info.config.option
         if getattr(option, "usepdb", False) or getattr(option, "trace", False):
             raise pytest.UsageError("a debugger cannot reach into the workers of --gpumatrix-isolate")
-        if setting.uses_xdist:
+        if info.uses_xdist:
             raise pytest.UsageError("--gpumatrix-isolate has its own workers; use -n, not xdist's --tx")
         self.workers = self._count_workers(option.gpumatrix_workers)
         self.test_seconds: float = option.gpumatrix_timeout or _TEST_SECONDS
         self.import_seconds = max(2 * self.test_seconds, _LEAST_IMPORT_SECONDS)
         self._environment = dict(os.environ)
-        if setting.profile and option.gpumatrix_emulate is not None:
+        if info.profile and option.gpumatrix_emulate is not None:
             from .._emulation import EmulationError, refusal, under_profile
 
-            if problem := refusal(setting.profile, setting.machine):
+            if problem := refusal(info.profile, info.machine):
                 raise pytest.UsageError(f"gpumatrix: {problem}")
             try:
-                self._environment = under_profile(setting.profile, self._environment)
+                self._environment = under_profile(info.profile, self._environment)
             except EmulationError as error:
                 raise pytest.UsageError(f"gpumatrix: {error}") from None
 
     def start(
         self, number: int, cards: Cards, fatal: frozenset[str], events: queue.Queue[Any], owner: object
     ) -> WorkerProcess:
-        config, sighting = self._setting.config, self._setting.sighting
+        config, probed = self._info.config, self._info.probed
         environment = dict(self._environment)
         if cards:
-            environment["CUDA_VISIBLE_DEVICES"] = ",".join(map(sighting.view.name, cards))
+            environment["CUDA_VISIBLE_DEVICES"] = ",".join(map(probed.view.name, cards))
         try:
             process = WorkerProcess(environment, config.invocation_params.dir, events, owner)
         except OSError as error:
@@ -54,7 +54,7 @@ class Launcher:
             arguments=tuple(map(os.fspath, config.invocation_params.args)),
             folder=str(process.folder),
             basetemp=self._basetemp(number),
-            sighting=sighting,
+            probed=probed,
             cards=cards,
             shares_cards=self.workers > 1,
             fatal_collectors=fatal,
@@ -66,13 +66,13 @@ class Launcher:
 
     def _basetemp(self, number: int) -> str | None:
         """pytest empties its base folder on first use, so each worker needs its own."""
-        factory = getattr(self._setting.config, "_tmp_path_factory", None)
+        factory = getattr(self._info.config, "_tmp_path_factory", None)
         return str(Path(factory.getbasetemp(), f"worker-{number}")) if factory else None
 
     def _count_workers(self, wish: str) -> int:
         if wish in ("auto", "logical"):
             cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-            return len(self._setting.machine.gpus) or cores or 1
+            return len(self._info.machine.gpus) or cores or 1
         if not wish.isdecimal():
             raise pytest.UsageError(f"-n takes a number of workers or auto, not {wish!r}")
         return max(int(wish), 1)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .._core.hardware import Sighting
+    from .._core.hardware import ProbeResult
     from .._session.marks import Expectation, Listing, Placement
 
 _MARK = b"gpumatrix:"  # tells a message from what a starting interpreter prints
@@ -57,7 +57,7 @@ class Job:
     arguments: tuple[str, ...]
     folder: str  # where the worker leaves its output and stack
     basetemp: str | None
-    sighting: Sighting
+    probed: ProbeResult
     cards: tuple[int, ...]
     shares_cards: bool
     fatal_collectors: frozenset[str]  # these ended an earlier worker
@@ -143,6 +143,6 @@ class Over:
 
 @dataclass(frozen=True)
 class Died:
-    """Made up by the supervisor, from what the keeper says once the worker and all its children are gone."""
+    """Made up by the supervisor, from what the watchdog says once the worker and its children are gone."""
 
-    status: int | None  # None where the keeper itself was ended
+    status: int | None  # None where the watchdog itself was ended

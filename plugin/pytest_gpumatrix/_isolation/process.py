@@ -15,8 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import keeper
-from .last_words import ERROR_LOG, OUTPUT_LOG
+from . import watchdog
+from .crash_log import ERROR_LOG, OUTPUT_LOG
 from .messages import Died, decode, encode
 
 # The supervisor's path comes first, so that the worker finds the same plugin, pytest and tests.
@@ -24,7 +24,7 @@ _START_WORKER = (
     "import os, sys; sys.path[:] = os.environ.pop('GPUMATRIX_WORKER_PATH').split(os.pathsep); "
     "from pytest_gpumatrix._isolation.worker import main; main()"
 )
-#: Ctrl-C and a kill of the process group reach the supervisor alone, which leaves the keeper to clean up.
+#: Ctrl-C and a kill of the process group reach the supervisor alone, which leaves the watchdog to clean up.
 _APART: dict[str, Any] = {"creationflags": 0x200} if sys.platform == "win32" else {"start_new_session": True}
 
 
@@ -37,12 +37,12 @@ class WorkerProcess:
         self.folder = Path(tempfile.mkdtemp(prefix="gpumatrix-worker-"))
         self._logs = {name: (self.folder / name).open("x+b", buffering=0) for name in (OUTPUT_LOG, ERROR_LOG)}
         self._decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in self._logs}
-        # -u also unbuffers C's stdout, whose last words would otherwise die with the process.
+        # -u also unbuffers C's stdout, whose last lines would otherwise die with the process.
         flags = ["-u", *subprocess._args_from_interpreter_flags()]  # type: ignore[attr-defined]
         worker = [sys.executable, *flags, "-c", _START_WORKER]
         with (self.folder / ERROR_LOG).open("ab") as errors:
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-B", keeper.__file__, str(self.folder), *worker],
+            self._watchdog = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-B", watchdog.__file__, str(self.folder), *worker],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -56,14 +56,14 @@ class WorkerProcess:
         self._write(encode(message))
 
     def kill(self) -> None:
-        self._write(keeper.KILL)
+        self._write(watchdog.KILL)
 
     def interrupt(self) -> None:
-        self._write(keeper.INTERRUPT)
+        self._write(watchdog.INTERRUPT)
 
     def wait(self, seconds: float) -> None:
         with suppress(subprocess.TimeoutExpired):
-            self._keeper.wait(seconds)
+            self._watchdog.wait(seconds)
 
     def pass_on_output(self) -> None:
         """Shows what pytest did not capture, as with `-s`."""
@@ -74,27 +74,27 @@ class WorkerProcess:
                 stream.flush()
 
     def close(self) -> None:
-        assert self._keeper.stdin
+        assert self._watchdog.stdin
         with suppress(OSError):
-            self._keeper.stdin.close()  # the keeper now ends whatever still lives
+            self._watchdog.stdin.close()  # the watchdog now ends whatever still lives
         self.wait(15)
         for log in self._logs.values():
             log.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _write(self, line: bytes) -> None:
-        assert self._keeper.stdin
+        assert self._watchdog.stdin
         with suppress(OSError, ValueError):  # it has died, which `events` will tell
-            self._keeper.stdin.write(line)
-            self._keeper.stdin.flush()
+            self._watchdog.stdin.write(line)
+            self._watchdog.stdin.flush()
 
     def _listen(self, events: queue.Queue[Any], owner: object) -> None:
-        assert self._keeper.stdout
+        assert self._watchdog.stdout
         status = None
-        with self._keeper.stdout as lines:
+        with self._watchdog.stdout as lines:
             for line in lines:
-                if line.startswith(keeper.STATUS):
-                    status = int(line[len(keeper.STATUS) :])
+                if line.startswith(watchdog.STATUS):
+                    status = int(line[len(watchdog.STATUS) :])
                     break
                 if (message := decode(line)) is not None:
                     events.put((owner, message))

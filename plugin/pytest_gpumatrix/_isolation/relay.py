@@ -52,7 +52,7 @@ class Relay:
         self.collection_errors = 0
 
     def collected(self, listing: Listing) -> None:
-        self._planner.ledger.begin(listing)
+        self._planner.result_log.begin(listing)
         self._session.testscollected = sum(len(entry.runs) for entry in listing.entries)
         plugins = self._config.pluginmanager
         if seen_before := plugins.get_plugin("nfplugin"):
@@ -65,7 +65,7 @@ class Relay:
             if left_out:
                 terminal.pytest_deselected(found[:left_out])
             terminal.report_collect(True)
-        self._planner.ledger.show_header()
+        self._planner.result_log.show_header()
 
     def collect_report(self, report: pytest.CollectReport) -> None:
         """Every worker meets the same errors and skips. Each is told once."""
@@ -102,7 +102,7 @@ class Relay:
         self._config.hook.pytest_runtest_logstart(nodeid=task.entry.nodeid, location=task.entry.location)
 
     def report(self, task: Task, report: pytest.TestReport) -> None:
-        machine, card = self._planner.setting.machine, task.placement.card
+        machine, card = self._planner.info.machine, task.placement.card
         report.nodeid = task.entry.nodeid
         if card is not None and len(machine.models) > 1 and not task.placement.skip:
             file, line, name = report.location

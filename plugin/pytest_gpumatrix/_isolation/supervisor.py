@@ -12,12 +12,12 @@ from typing import Any
 import pytest
 
 from .._session import Planner
-from . import last_words, messages
+from . import crash_log, messages
+from .collection import Collection
 from .launch import Launcher
 from .relay import Death, Relay, death_reports, lost_reports
 from .schedule import Cards, Schedule, Task, match_ids
-from .standing import Attempt, Standing
-from .survey import Survey
+from .worker_state import Attempt, WorkerState
 
 _TICK_SECONDS = 0.1
 _STACK_SECONDS = 0.25  # past a limit, for the worker to write its stack
@@ -28,22 +28,22 @@ _SIGNALS_FROM_OUTSIDE = (signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGKILL
 class Supervisor:
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
-        self._launcher = Launcher(planner.setting)
-        self._schedule = Schedule(planner.setting.machine)
+        self._launcher = Launcher(planner.info)
+        self._schedule = Schedule(planner.info.machine)
         self._events: queue.Queue[Any] = queue.Queue()
-        self._workers: list[Standing] = []
+        self._workers: list[WorkerState] = []
         self._numbers = itertools.count()
         self._complaints: list[str] = []  # faults that belong to no test
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> bool:
         self._session, self._relay = session, Relay(self._planner, session)
-        self._survey = Survey(self._planner.setting.machine, self._relay)
-        for cards in self._survey.kinds:
+        self._collection = Collection(self._planner.info.machine, self._relay)
+        for cards in self._collection.kinds:
             self._start(cards)
         while len(self._workers) < self._launcher.workers:
             self._start_another()
-        self._work_until(lambda: self._survey.listing is not None)
+        self._work_until(lambda: self._collection.listing is not None)
         for worker in self._workers[self._launcher.workers :]:  # there only to collect on their model
             self._stop(worker)
         return True
@@ -53,8 +53,8 @@ class Supervisor:
         errors = self._relay.collection_errors
         if errors and not session.config.option.continue_on_collection_errors:
             raise session.Interrupted(f"{errors} error{'s' * (errors > 1)} during collection")
-        assert self._survey.listing
-        self._schedule.add(self._survey.listing.entries)
+        assert self._collection.listing
+        self._schedule.add(self._collection.listing.entries)
         self._work_until(self._deal)
         if session.shouldfail:
             raise session.Failed(session.shouldfail)
@@ -104,7 +104,7 @@ class Supervisor:
                 self._end_as_hung(worker)
 
     @staticmethod
-    def _end_as_hung(worker: Standing) -> None:
+    def _end_as_hung(worker: WorkerState) -> None:
         worker.timed_out, worker.deadline = True, time.monotonic() + 3 * _EXIT_SECONDS
         worker.process.kill()
 
@@ -128,29 +128,29 @@ class Supervisor:
                 self._order(worker, worker.task)
         return not self._workers
 
-    def _start_another(self) -> Standing:
+    def _start_another(self) -> WorkerState:
         return self._start(self._schedule.cards_for_new_worker([worker.cards for worker in self._workers]))
 
-    def _start(self, cards: Cards) -> Standing:
-        fatal = self._survey.fatal_collectors(self._schedule.kind(cards))
-        worker = Standing(cards, fatal, time.monotonic() + self._launcher.import_seconds)
+    def _start(self, cards: Cards) -> WorkerState:
+        fatal = self._collection.fatal_collectors(self._schedule.kind(cards))
+        worker = WorkerState(cards, fatal, time.monotonic() + self._launcher.import_seconds)
         worker.process = self._launcher.start(next(self._numbers), cards, fatal, self._events, worker)
         self._workers.append(worker)
         return worker
 
-    def _order(self, worker: Standing, task: Task) -> None:
-        assert self._survey.listing and worker.collected is not None
+    def _order(self, worker: WorkerState, task: Task) -> None:
+        assert self._collection.listing and worker.collected is not None
         if worker.keys is None:
-            listed = [entry.key for entry in self._survey.listing.entries if entry.runs]
+            listed = [entry.key for entry in self._collection.listing.entries if entry.runs]
             worker.keys = match_ids(listed, worker.collected)
         kind = self._schedule.kind(worker.cards)
         if task.entry.key not in worker.keys:
-            self._report_unrun(task, self._survey.reports_of_missing(kind, task))
+            self._report_unrun(task, self._collection.reports_of_missing(kind, task))
             worker.task = None
             return
         # A worker must know its next test before this one's teardown, to keep the fixtures that both use.
         while (following := self._schedule.take(worker.cards)) and following.entry.key not in worker.keys:
-            self._report_unrun(following, self._survey.reports_of_missing(kind, following))
+            self._report_unrun(following, self._collection.reports_of_missing(kind, following))
         worker.following, worker.ordered = following, True
         worker.give_time(self._launcher.import_seconds)
         following_key = worker.keys[following.entry.key] if following else None
@@ -162,7 +162,7 @@ class Supervisor:
             self._relay.report(task, report)
         self._relay.finish(task)
 
-    def _stop(self, worker: Standing) -> None:
+    def _stop(self, worker: WorkerState) -> None:
         worker.stopping, worker.task = True, None
         worker.blameless |= not worker.has_run_tests
         worker.give_time(self._launcher.import_seconds)
@@ -173,7 +173,7 @@ class Supervisor:
 
     # What workers say
 
-    def _handle(self, worker: Standing, message: object) -> None:
+    def _handle(self, worker: WorkerState, message: object) -> None:
         if worker not in self._workers or (worker.timed_out and not isinstance(message, messages.Died)):
             return
         if isinstance(message, messages.TimeLeft):
@@ -185,9 +185,9 @@ class Supervisor:
         elif isinstance(message, messages.Collected):
             worker.collected = [entry.key for entry in message.listing.entries if entry.runs]
             worker.deadline = float("inf")
-            self._survey.add_listing(self._schedule.kind(worker.cards), message.listing)
+            self._collection.add_listing(self._schedule.kind(worker.cards), message.listing)
         elif isinstance(message, messages.Began):
-            worker.attempt = Attempt(message.expected, last_words.log_sizes(worker.process.folder))
+            worker.attempt = Attempt(message.expected, crash_log.log_sizes(worker.process.folder))
             if self._launcher.workers == 1 and worker.task:
                 self._relay.start(worker.task)
         elif isinstance(message, messages.Entered) and worker.attempt:
@@ -208,10 +208,10 @@ class Supervisor:
         elif isinstance(message, messages.Died):
             self._on_death(worker, message.status)
 
-    def _on_report(self, worker: Standing, report: Any) -> None:
+    def _on_report(self, worker: WorkerState, report: Any) -> None:
         worker.has_failures |= report.failed
         if isinstance(report, pytest.CollectReport):
-            self._survey.add_report(self._schedule.kind(worker.cards), report)
+            self._collection.add_report(self._schedule.kind(worker.cards), report)
         elif worker.attempt and worker.task:
             worker.attempt.torn_down = report.when == "teardown"
             if self._launcher.workers == 1:
@@ -219,7 +219,7 @@ class Supervisor:
             else:
                 worker.attempt.reports.append(report)  # each test's reports stay together
 
-    def _finish(self, worker: Standing, last_reports: list[pytest.TestReport] | None = None) -> None:
+    def _finish(self, worker: WorkerState, last_reports: list[pytest.TestReport] | None = None) -> None:
         assert worker.task and worker.attempt
         if self._launcher.workers > 1:
             self._relay.start(worker.task)
@@ -228,7 +228,7 @@ class Supervisor:
         self._relay.finish(worker.task)
         worker.task, worker.attempt, worker.ordered, worker.has_run_tests = None, None, False, True
 
-    def _move_on(self, worker: Standing, *, poisoned: bool) -> None:
+    def _move_on(self, worker: WorkerState, *, poisoned: bool) -> None:
         if worker.following and not poisoned:
             worker.task, worker.following = worker.following, None
         else:  # without a next test it has torn down even its session's fixtures
@@ -236,12 +236,12 @@ class Supervisor:
             worker.blameless = poisoned
             self._stop(worker)
 
-    def _give_back(self, worker: Standing) -> None:
+    def _give_back(self, worker: WorkerState) -> None:
         for task in filter(None, [worker.following, worker.task]):
             self._schedule.give_back(task)
         worker.following = worker.task = None
 
-    def _on_death(self, worker: Standing, status: int | None) -> None:
+    def _on_death(self, worker: WorkerState, status: int | None) -> None:
         if not (worker.timed_out or worker.blameless) and (
             status is None or -status in _SIGNALS_FROM_OUTSIDE
         ):
@@ -264,7 +264,7 @@ class Supervisor:
         self._give_back(worker)
 
     @staticmethod
-    def _last_reports(worker: Standing, death: Death | None) -> list[pytest.TestReport]:
+    def _last_reports(worker: WorkerState, death: Death | None) -> list[pytest.TestReport]:
         task, attempt = worker.task, worker.attempt
         assert task and attempt
         if death and worker.pytest_status is None:
@@ -273,22 +273,22 @@ class Supervisor:
         reason = "pytest itself failed in the worker" if death else "its worker was ended from outside"
         return lost_reports(task, attempt.phase, reason)
 
-    def _on_death_before_any_test(self, worker: Standing, death: Death | None) -> None:
+    def _on_death_before_any_test(self, worker: WorkerState, death: Death | None) -> None:
         kind = self._schedule.kind(worker.cards)
         if death and worker.collector and worker.collector not in {".", *worker.fatal_collectors}:
-            self._survey.add_death(kind, worker.collector, death)
-            if self._survey.listing is None:
+            self._collection.add_death(kind, worker.collector, death)
+            if self._collection.listing is None:
                 self._start(worker.cards)
-        elif self._survey.listing is None:
+        elif self._collection.listing is None:
             self._give_up(worker, death)
         elif task := worker.task:  # losing the test makes sure that the run ends, should every new worker die
             reason = f"before the test began, its worker {death.cause if death else 'was ended from outside'}"
             self._report_unrun(task, lost_reports(task, "setup", reason))
             worker.task = None
 
-    def _give_up(self, worker: Standing, death: Death | None) -> None:
+    def _give_up(self, worker: WorkerState, death: Death | None) -> None:
         """No test can run. Where pytest ended by itself, the worker's own words have been shown."""
-        self._survey.relay_problems()
+        self._collection.relay_problems()
         if worker.pytest_status:
             pytest.exit("the tests could not be collected", worker.pytest_status)
         story = death.text("before the tests were collected", "start-up") if death else "ended from outside"

@@ -15,7 +15,7 @@ import pytest
 from .._session.marks import Placement
 from . import messages
 from .clock import Clock
-from .last_words import OUTPUT_LOG, LastWords
+from .crash_log import OUTPUT_LOG, CrashLog
 from .poison import context_fault
 
 if TYPE_CHECKING:
@@ -59,19 +59,19 @@ class Worker:
 
     def __init__(self, channel: _Channel, job: messages.Job) -> None:
         self._channel, self._job = channel, job
-        self._last_words = LastWords(Path(job.folder))
-        self._clock = Clock(self._last_words.stack_file, channel.send)
+        self._crash_log = CrashLog(Path(job.folder))
+        self._clock = Clock(self._crash_log.stack_file, channel.send)
         self._poisoned = False
         self._listings: list[Listing] = []  # kept until collection is known to have succeeded
 
     def join(self, planner: Planner) -> None:
-        self._planner, setting, job = planner, planner.setting, self._job
-        setting.look = lambda: job.sighting
-        setting.pinned, setting.shares_cards = job.cards, job.shares_cards
+        self._planner, info, job = planner, planner.info, self._job
+        info.probe = lambda: job.probed
+        info.pinned, info.shares_cards = job.cards, job.shares_cards
         planner.is_worker = True
         planner.announce = self._listings.append
         # Live logs and the like still need a reporter to write through. Progress is the supervisor's.
-        plugins = setting.config.pluginmanager
+        plugins = info.config.pluginmanager
         if terminal := plugins.get_plugin("terminalreporter"):
             plugins.unregister(terminal)
             plugins.register(_Unhooked(terminal), "terminalreporter")
@@ -87,14 +87,14 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        self._last_words.dump_on_fault()  # pytest has pointed it at stderr
+        self._crash_log.dump_on_fault()  # pytest has pointed it at stderr
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Generator[None, Any, None]:
         # A test named in a module that cannot be collected would be a usage error, and end the run.
         fatal = {self._config.rootpath / nodeid for nodeid in self._job.fatal_collectors}
         for position, argument in enumerate(self._config.args):
-            if self._planner.setting.path(file := argument.partition("::")[0]) in fatal:
+            if self._planner.info.path(file := argument.partition("::")[0]) in fatal:
                 self._config.args[position] = file
         # The supervisor needs the list of tests, also where -x is about to end the run for an error.
         most_failures, self._config.option.maxfail = self._config.option.maxfail, 0
@@ -136,7 +136,7 @@ class Worker:
             runs_on_a_card = order.placement.cards and not order.placement.skip
             # The placement names the first card of each model, and this worker may hold a twin.
             observer.assigned = Placement(self._job.cards) if runs_on_a_card else order.placement
-            self._last_words.forget()
+            self._crash_log.forget()
             self._channel.send(messages.Began(tuple(observer.expected_of(item, order.placement))))
             self._clock.start(self._job.test_seconds, self._job.import_seconds)
             item.ihook.pytest_runtest_protocol(item=item, nextitem=items.get(order.following or ""))

@@ -2,7 +2,7 @@
 
 from . import names
 from .planner import PLANNER, Planner
-from .setting import Setting, asks_for_isolation
+from .session_info import SessionInfo, asks_for_isolation
 from .xdist import join_xdist
 
-__all__ = ["PLANNER", "Planner", "Setting", "asks_for_isolation", "join_xdist", "names"]
+__all__ = ["PLANNER", "Planner", "SessionInfo", "asks_for_isolation", "join_xdist", "names"]

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Callable
 import pytest
 
 from .names import NAMES, left_to_the_project
-from .setting import Setting
+from .session_info import SessionInfo
 
 if TYPE_CHECKING:
     from .marks import Demands, Entry, Listing, Observer
-    from .outcomes import Ledger
+    from .outcomes import ResultLog
 
 PLANNER: pytest.StashKey[Planner] = pytest.StashKey()
 
 
 class Planner:
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
+    def __init__(self, info: SessionInfo) -> None:
+        self.info = info
         self.demands: dict[pytest.Item, Demands] = {}
         self.entries: dict[pytest.Item, Entry] = {}
         #: Takes the listing to the process that reports. A worker replaces it.
@@ -35,25 +35,25 @@ class Planner:
     def observer(self) -> Observer:
         from .marks import Observer
 
-        observer = Observer(self.setting, self.demands, self.entries)
-        self.setting.config.pluginmanager.register(observer, "gpumatrix-observer")
+        observer = Observer(self.info, self.demands, self.entries)
+        self.info.config.pluginmanager.register(observer, "gpumatrix-observer")
         return observer
 
     @cached_property
-    def ledger(self) -> Ledger:
-        from .outcomes import Ledger
+    def result_log(self) -> ResultLog:
+        from .outcomes import ResultLog
 
-        ledger = Ledger(self.setting)
-        self.setting.config.pluginmanager.register(ledger, "gpumatrix-ledger")
-        return ledger
+        result_log = ResultLog(self.info)
+        self.info.config.pluginmanager.register(result_log, "gpumatrix-results")
+        return result_log
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        if self.setting.thorough and not self.is_worker:
-            self.ledger.prepare()
+        if self.info.tracks_all_tests and not self.is_worker:
+            self.result_log.prepare()
 
     def _begin(self, listing: Listing) -> None:
-        self.ledger.begin(listing)
+        self.result_log.begin(listing)
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         self._deselected.extend(items)
@@ -69,29 +69,29 @@ class Planner:
             self.refuse(str(error))
 
     def _plan(self, session: pytest.Session) -> None:
-        setting = self.setting
-        items = [*session.items, *(self._deselected if setting.thorough else ())]
+        info = self.info
+        items = [*session.items, *(self._deselected if info.tracks_all_tests else ())]
         marks = {item: found for item in items if (found := _marks_of(item)) or _names_fixture(item)}
-        if not marks and not setting.thorough:
+        if not marks and not info.tracks_all_tests:
             return
         from .marks import Listing, describe_suite, list_entries, suite_places
 
-        theirs = left_to_the_project(setting.config)
-        self.demands.update(_read(marks, theirs, items if setting.thorough else ()))
-        self.entries.update(list_entries(self.demands, session.items, setting))
+        theirs = left_to_the_project(info.config)
+        self.demands.update(_read(marks, theirs, items if info.tracks_all_tests else ()))
+        self.entries.update(list_entries(self.demands, session.items, info))
         finished = [item for item in session.items if item in self.entries and not self.entries[item].runs]
         if finished:
             session.items[:] = [i for i in session.items if i not in self.entries or self.entries[i].runs]
-            setting.config.hook.pytest_deselected(items=finished)
+            info.config.hook.pytest_deselected(items=finished)
         left_alone = {mark.name for found in marks.values() for mark in found} & theirs
         if any(_names_fixture(item) and not _has_our_fixture(item) for item in marks):
             left_alone |= {"gpu"}
         listing = Listing(list(self.entries.values()), left_alone=sorted(left_alone))
-        if setting.recording:
-            given = setting.context
+        if info.recording:
+            given = info.context
             files = {item.path for item in items}
-            listing.places = [*map(Path, given.places)] if given.suite else suite_places(setting.root, files)
-            listing.suite = given.suite or describe_suite(setting.root, listing.places)
+            listing.places = [*map(Path, given.places)] if given.suite else suite_places(info.root, files)
+            listing.suite = given.suite or describe_suite(info.root, listing.places)
         if self.entries:
             self.observer.watch()
         self.announce(listing)

@@ -27,12 +27,12 @@ _WAIT_SECONDS = 90  # longer than the probe may take
 
 
 def join_xdist(planner: Planner) -> None:
-    config = planner.setting.config
+    config = planner.info.config
     role = _Worker(planner) if hasattr(config, "workerinput") else _Controller(planner)
     config.pluginmanager.register(role, "gpumatrix-xdist")
 
 
-class _Shelf:
+class _SharedFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -57,47 +57,47 @@ class _Shelf:
         return pickle.loads(path.read_bytes()) if path.exists() else None
 
     def share_probe(self, planner: Planner) -> None:
-        probe = planner.setting.look
-        planner.setting.look = lambda: self.once("machine", probe)
+        probe = planner.info.probe
+        planner.info.probe = lambda: self.once("machine", probe)
 
 
 class _Controller:
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
-        self._shelf = _Shelf(Path(tempfile.gettempdir(), f"gpumatrix-{uuid.uuid4().hex}"))
-        self._shelf.share_probe(planner)
+        self._shared = _SharedFolder(Path(tempfile.gettempdir(), f"gpumatrix-{uuid.uuid4().hex}"))
+        self._shared.share_probe(planner)
         self._announced = False
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         if node.gateway.spec.popen and not node.gateway.spec.python:
-            node.workerinput[_FOLDER] = str(self._shelf.folder)
-        elif self._planner.setting.thorough:
+            node.workerinput[_FOLDER] = str(self._shared.folder)
+        elif self._planner.info.tracks_all_tests:
             raise pytest.UsageError("gpumatrix accounts for one machine and one Python; use -n, not --tx")
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_xdist_node_collection_finished(self) -> None:
-        if not self._announced and (found := self._shelf.find("listing")):
+        if not self._announced and (found := self._shared.find("listing")):
             self._announced = True
             if isinstance(found, str):
                 raise pytest.UsageError(found)
-            self._planner.ledger.begin(found)
-            self._planner.ledger.show_header()
+            self._planner.result_log.begin(found)
+            self._planner.result_log.show_header()
 
     def pytest_unconfigure(self) -> None:
-        shutil.rmtree(self._shelf.folder, ignore_errors=True)
+        shutil.rmtree(self._shared.folder, ignore_errors=True)
 
 
 class _Worker:
     def __init__(self, planner: Planner) -> None:
-        folder = planner.setting.config.workerinput.get(_FOLDER)  # type: ignore[attr-defined]
-        self._shelf = _Shelf(Path(folder)) if folder else None
-        planner.is_worker = planner.setting.shares_cards = True
+        folder = planner.info.config.workerinput.get(_FOLDER)  # type: ignore[attr-defined]
+        self._shared = _SharedFolder(Path(folder)) if folder else None
+        planner.is_worker = planner.info.shares_cards = True
         planner.announce = self._leave
-        if self._shelf:
-            self._shelf.share_probe(planner)
+        if self._shared:
+            self._shared.share_probe(planner)
             planner.refuse = self._leave
 
     def _leave(self, found: Listing | str) -> None:
-        if self._shelf:
-            self._shelf.once("listing", lambda: found)
+        if self._shared:
+            self._shared.once("listing", lambda: found)

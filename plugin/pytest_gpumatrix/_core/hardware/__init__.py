@@ -2,15 +2,15 @@
 
 from .machine import PROFILE_VARIABLE, Card, Driver, Machine, Profile
 from .probing import find_nvcc, nvcc_version, probe, this_os
-from .view import Sighting, View
+from .view import ProbeResult, View
 
 __all__ = [
     "PROFILE_VARIABLE",
     "Card",
     "Driver",
     "Machine",
+    "ProbeResult",
     "Profile",
-    "Sighting",
     "View",
     "find_nvcc",
     "nvcc_version",

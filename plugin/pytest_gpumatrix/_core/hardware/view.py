@@ -27,7 +27,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ProbeResult:
     """What the probe found, and the view in which it did."""
 
     machine: Machine

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ..._core.records import Check, Scrubber, Suite, source_hash
-from ..setting import Setting
+from ..session_info import SessionInfo
 from .demands import Demands
 from .placement import Placement, Skip, place
 
@@ -45,33 +45,33 @@ def _needed_probe(placement: Placement) -> bool:
     return bool(placement.cards) or (placement.skip is not None and placement.skip.cause == "no-gpu")
 
 
-def check_id(item: pytest.Item, setting: Setting) -> str:
+def check_id(item: pytest.Item, info: SessionInfo) -> str:
     """The node id from the project's root, without the `@group` that xdist may add."""
     plain = f"{item.parent.nodeid}::{item.name}" if item.parent else item.nodeid
     nodeid = plain if item.nodeid.startswith(plain + "@") else item.nodeid
-    if setting.root != setting.config.rootpath and setting.root in item.path.parents:
-        return "::".join([item.path.relative_to(setting.root).as_posix(), *nodeid.split("::", 1)[1:]])
+    if info.root != info.config.rootpath and info.root in item.path.parents:
+        return "::".join([item.path.relative_to(info.root).as_posix(), *nodeid.split("::", 1)[1:]])
     # pytest gives no path to a file that was named from outside its root.
     return item.path.name + nodeid if nodeid.startswith("::") else nodeid
 
 
 def list_entries(
-    demands: Mapping[pytest.Item, Demands], selected: Sequence[pytest.Item], setting: Setting
+    demands: Mapping[pytest.Item, Demands], selected: Sequence[pytest.Item], info: SessionInfo
 ) -> dict[pytest.Item, Entry]:
-    chosen, done = set(selected), set(setting.context.done)
+    chosen, done = set(selected), set(info.context.done)
     scrubber = Scrubber() if done else None
     placed: dict[int, list[Placement]] = {}
     entries = {}
     seen: Counter[str] = Counter()
     for item, wanted in demands.items():
-        check = Check(check_id(item, setting), wanted.feature, wanted.gpu, wanted.kernels, wanted.needs)
-        placements = placed.get(id(wanted)) or placed.setdefault(id(wanted), place(wanted, setting))
+        check = Check(check_id(item, info), wanted.feature, wanted.gpu, wanted.kernels, wanted.needs)
+        placements = placed.get(id(wanted)) or placed.setdefault(id(wanted), place(wanted, info))
         if scrubber:
             recorded = scrubber.check_id(check.id)
-            placements = [p for p in placements if (recorded, _card_name(p, setting)) not in done]
+            placements = [p for p in placements if (recorded, _card_name(p, info)) not in done]
         if item in chosen:
             runs = [p for p in placements if p.skip is None] or placements[:1]
-            runs = runs if setting.isolated else runs[:1]
+            runs = runs if info.isolated else runs[:1]
             aside = [replace(p, skip=p.skip or _ONE_MODEL) for p in placements if p not in runs]
         else:
             runs, aside = [], [p if _is_inapplicable(p) else replace(p, skip=_DESELECTED) for p in placements]
@@ -87,8 +87,8 @@ def _is_inapplicable(placement: Placement) -> bool:
     return placement.skip is not None and placement.skip.cause == "inapplicable"
 
 
-def _card_name(placement: Placement, setting: Setting) -> str:
-    return "" if placement.card is None else setting.machine.gpus[placement.card].name
+def _card_name(placement: Placement, info: SessionInfo) -> str:
+    return "" if placement.card is None else info.machine.gpus[placement.card].name
 
 
 def suite_places(root: Path, files: set[Path]) -> list[Path]:

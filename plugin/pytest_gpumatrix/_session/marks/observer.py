@@ -11,7 +11,7 @@ import pytest
 
 from ... import _api
 from ..._core.hardware import View
-from ..setting import Setting
+from ..session_info import SessionInfo
 from . import torch_state
 from .demands import Demands
 from .expectation import Expectation, excuse, judge_pass, symptom_of
@@ -39,33 +39,33 @@ class _Attempt:
 
 class Observer:
     def __init__(
-        self, setting: Setting, demands: Mapping[pytest.Item, Demands], entries: Mapping[pytest.Item, Entry]
+        self, info: SessionInfo, demands: Mapping[pytest.Item, Demands], entries: Mapping[pytest.Item, Entry]
     ) -> None:
-        self._setting, self._demands, self._entries = setting, demands, entries
+        self._info, self._demands, self._entries = info, demands, entries
         #: Set by an isolated worker, which is told where each test runs.
         self.assigned: Placement | None = None
         self._attempts: dict[pytest.Item, _Attempt] = {}
 
     def watch(self) -> None:
         _api.running.append(_api.Remarks())
-        self._setting.config.add_cleanup(_api.running.pop)  # type: ignore[arg-type]
+        self._info.config.add_cleanup(_api.running.pop)  # type: ignore[arg-type]
 
     def expected_of(self, item: pytest.Item, placement: Placement) -> list[Expectation]:
         demands = self._demands.get(item)
-        return expectations(demands, self._setting, placement) if demands and not placement.skip else []
+        return expectations(demands, self._info, placement) if demands and not placement.skip else []
 
     def give_gpu(self, item: pytest.Item) -> _api.Gpu:
         attempt = self._attempts.get(item) or self._attempts.setdefault(item, _Attempt(Placement(), []))
         if not attempt.placement.cards:  # asked for at run time, through `getfixturevalue`
-            pinned = self._setting.pinned
-            found = [Placement(pinned[:1])] if pinned else place(Demands(gpu=True), self._setting)
+            pinned = self._info.pinned
+            found = [Placement(pinned[:1])] if pinned else place(Demands(gpu=True), self._info)
             attempt.placement = min(found, key=lambda placement: placement.skip is not None)
             self._enter(attempt)
         attempt.has_gpu_fixture = True
-        cards, pinned = attempt.placement.cards, self._setting.pinned
-        card = as_seen(self._setting.machine.gpus[cards[0]], self._setting)
+        cards, pinned = attempt.placement.cards, self._info.pinned
+        card = as_seen(self._info.machine.gpus[cards[0]], self._info)
         devices = tuple(f"cuda:{pinned.index(position) if pinned else position}" for position in cards)
-        return _api.Gpu(card.name, card.cc, card.memory, card.prefetch, devices, bool(self._setting.profile))
+        return _api.Gpu(card.name, card.cc, card.memory, card.prefetch, devices, bool(self._info.profile))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -79,9 +79,9 @@ class Observer:
         placement = attempt.placement
         if placement.skip:
             pytest.skip(placement.skip.reason)
-        if placement.cards and self._setting.pinned is None and len(self._setting.machine.models) > 1:
+        if placement.cards and self._info.pinned is None and len(self._info.machine.models) > 1:
             torch_state.make_current(placement.cards[0])
-            attempt.allocations = torch_state.allocation_counts(len(self._setting.machine.gpus))
+            attempt.allocations = torch_state.allocation_counts(len(self._info.machine.gpus))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -99,7 +99,7 @@ class Observer:
         attempt = self._attempts.get(item)
         if attempt is None:
             return
-        observe(report, check=check_id(item, self._setting), card=attempt.placement.card)
+        observe(report, check=check_id(item, self._info), card=attempt.placement.card)
         attempt.all_passed &= report.passed
         if call.excinfo and (report.failed or hasattr(report, "wasxfail")):
             symptom = symptom_of(call.excinfo.value)
@@ -120,10 +120,10 @@ class Observer:
             observe(report, cause="refused", reason=attempt.remarks.refusal)
 
     def _sum_up(self, report: pytest.TestReport, attempt: _Attempt) -> None:
-        remarks, cards, setting = attempt.remarks, attempt.placement.cards, self._setting
+        remarks, cards, info = attempt.remarks, attempt.placement.cards, self._info
         notes = list(remarks.notes)
         if cards and not attempt.placement.skip:
-            first, *others = (setting.machine.gpus[position].name for position in cards)
+            first, *others = (info.machine.gpus[position].name for position in cards)
             notes += [f"ran together with {name}" for name in dict.fromkeys(others) if name != first]
             if not remarks.used_gpu and torch_state.never_started_cuda():
                 observe(report, cuda_unused=True)
@@ -133,23 +133,22 @@ class Observer:
                 observe(report, doubt=_UNPINNED)
         if notes:
             observe(report, notes=notes)
-        if remarks.timings and not setting.profile and not setting.shares_cards:
+        if remarks.timings and not info.profile and not info.shares_cards:
             observe(report, timings={name: _figures(times) for name, times in remarks.timings.items()})
 
     def _has_moved(self, placement: Placement) -> bool:
         if placement.skip or not placement.cards:
             return False
-        sighting, pinned, view = self._setting.sighting, self._setting.pinned, View.current()
+        probed, pinned, view = self._info.probed, self._info.pinned, View.current()
         return not all(
-            sighting.is_model_of(card, pinned.index(card) if pinned else card, view)
-            for card in placement.cards
+            probed.is_model_of(card, pinned.index(card) if pinned else card, view) for card in placement.cards
         )
 
     def _may_have_strayed(self, attempt: _Attempt) -> bool:
         """A process that sees several card models must not credit one with another's work."""
         if attempt.allocations is None:
             return False
-        gpus = self._setting.machine.gpus
+        gpus = self._info.machine.gpus
         given = {gpus[position].model for position in attempt.placement.cards}
         counts = zip(gpus, attempt.allocations, torch_state.allocation_counts(len(gpus)))
         if used := {card.model for card, before, after in counts if after > before}:

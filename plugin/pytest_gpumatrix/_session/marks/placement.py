@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from ..._core.facts import Condition, Situation, Unmet
 from ..._core.hardware import Card, this_os
 from ..._core.records import SkipCause
-from ..setting import Setting
+from ..session_info import SessionInfo
 from .demands import Demands
 from .expectation import Expectation
 
@@ -32,19 +32,19 @@ class Placement:
         return self.cards[0] if self.cards else None
 
 
-def place(demands: Demands, setting: Setting) -> list[Placement]:
+def place(demands: Demands, info: SessionInfo) -> list[Placement]:
     """One placement for each card model, or a single one without a card."""
-    unmet = _unmet(demands.conditions, setting, None)
+    unmet = _unmet(demands.conditions, info, None)
     wrong_os = next((_skip("inapplicable", need) for need in unmet if need.key == "os"), None)
-    if not demands.gpu or (wrong_os and not setting.recording):
+    if not demands.gpu or (wrong_os and not info.recording):
         return [Placement(skip=wrong_os)]
-    machine = setting.machine
+    machine = info.machine
     if not machine.gpus:
         needs = [need.needed for need in unmet if need.key != "packages"]
         needs += [f"{demands.count} GPUs"] * (demands.count > 1)
         lack = Unmet("gpu", " and ".join(needs) or "an NVIDIA GPU", machine.hardware)
         return [Placement(skip=wrong_os or _skip("no-gpu", lack))]
-    obstacles = [_obstacle(demands, setting, card) for card in machine.gpus]
+    obstacles = [_obstacle(demands, info, card) for card in machine.gpus]
     fitting = [position for position, obstacle in enumerate(obstacles) if obstacle is None]
     placements = []
     for first in machine.models:
@@ -61,35 +61,35 @@ def place(demands: Demands, setting: Setting) -> list[Placement]:
     return placements
 
 
-def expectations(demands: Demands, setting: Setting, placement: Placement) -> list[Expectation]:
+def expectations(demands: Demands, info: SessionInfo, placement: Placement) -> list[Expectation]:
     """The known issues that hold. A test that asked for no card is judged by the first that it sees."""
     holding = []
     for condition, expectation in demands.known_issues:
         card = None
         if condition.is_about_a_card:
-            seen = placement.cards or setting.pinned or range(len(setting.machine.gpus))
+            seen = placement.cards or info.pinned or range(len(info.machine.gpus))
             if len(seen) < condition.count:
                 continue
-            card = setting.machine.gpus[seen[0]]
-        if not _unmet([condition], setting, card):
-            builds = setting.packages(_package_names([condition])).values()
+            card = info.machine.gpus[seen[0]]
+        if not _unmet([condition], info, card):
+            builds = info.packages(_package_names([condition])).values()
             holding.append(replace(expectation, on_checkout=any(build.source for build in builds)))
     return holding
 
 
-def as_seen(card: Card, setting: Setting) -> Card:
-    profile = setting.profile
+def as_seen(card: Card, info: SessionInfo) -> Card:
+    profile = info.profile
     if profile is None:
         return card
     return replace(card, cc=profile.cc or card.cc, prefetch=card.prefetch and profile.prefetch)
 
 
-def _obstacle(demands: Demands, setting: Setting, card: Card) -> Skip | None:
+def _obstacle(demands: Demands, info: SessionInfo, card: Card) -> Skip | None:
     """What cannot be changed comes first: a check for another target is no matter of a missing package."""
-    profile = setting.profile
+    profile = info.profile
     if profile and profile.cc and profile.cc > card.cc:
         return Skip("emulation", f"{card.name} is older than the profile {profile.name}")
-    unmet = _unmet(demands.conditions, setting, card)
+    unmet = _unmet(demands.conditions, info, card)
     for need in unmet:
         if not need.floor and need.key not in ("memory", "packages"):
             return _skip("inapplicable", need)
@@ -98,18 +98,18 @@ def _obstacle(demands: Demands, setting: Setting, card: Card) -> Skip | None:
     if unmet:
         need = max(unmet, key=lambda need: need.floor)
         return _skip("floor" if need.floor else "other", need)
-    if demands.managed_memory and setting.forbids_managed_memory:
+    if demands.managed_memory and info.forbids_managed_memory:
         return Skip("other", "allocates CUDA managed memory, which GPUMATRIX_NO_MANAGED_MEMORY forbids")
     return None
 
 
-def _unmet(conditions: Iterable[Condition], setting: Setting, card: Card | None) -> list[Unmet]:
+def _unmet(conditions: Iterable[Condition], info: SessionInfo, card: Card | None) -> list[Unmet]:
     names = _package_names(conditions)
-    versions = {name: package.version for name, package in setting.packages(names).items()} if names else {}
+    versions = {name: package.version for name, package in info.packages(names).items()} if names else {}
     situation = Situation(this_os(), packages=versions)
     if card:
-        seen = as_seen(card, setting)
-        name = f"{card.name} as {setting.profile.name}" if setting.profile else card.name
+        seen = as_seen(card, info)
+        name = f"{card.name} as {info.profile.name}" if info.profile else card.name
         situation = replace(situation, cc=seen.cc, card=name, memory=seen.memory, prefetch=seen.prefetch)
     return [need for condition in conditions for need in condition.unmet(situation)]
 

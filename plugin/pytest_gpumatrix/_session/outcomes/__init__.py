@@ -1,5 +1,5 @@
 """Turns the reports of pytest into results, for the record and the summary."""
 
-from .ledger import Ledger
+from .result_log import ResultLog
 
-__all__ = ["Ledger"]
+__all__ = ["ResultLog"]

@@ -11,13 +11,13 @@ import pytest
 
 from ..._core.records import Check, RecordWriter, Result, Stack, new_run
 from ..marks import Listing
-from ..setting import Setting
+from ..session_info import SessionInfo
 from .uncollected import stand_ins
 
 
 class Recorder:
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
+    def __init__(self, info: SessionInfo) -> None:
+        self._info = info
         self._writer: RecordWriter | None = None
         self._modules: dict[str, tuple[Check, Result]] = {}  # those that could not be collected
         self._listed: set[str] = set()
@@ -26,9 +26,9 @@ class Recorder:
 
     def prepare(self) -> None:
         """Finds out before any test runs that the folder cannot be used."""
-        if not self._setting.recording:
+        if not self._info.recording:
             return
-        self._folder = self._setting.path(self._setting.config.option.gpumatrix_record)
+        self._folder = self._info.path(self._info.config.option.gpumatrix_record)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._folder).close()
@@ -39,13 +39,13 @@ class Recorder:
             ) from None
 
     def begin(self, listing: Listing) -> None:
-        setting, context = self._setting, self._setting.context
+        info, context = self._info, self._info.context
         if listing.suite is None:
             return
         python = f"{sys.version_info.major}.{sys.version_info.minor}"
-        stack = Stack(setting.config.option.gpumatrix_stack, python, setting.packages())
-        run = new_run(setting.machine, stack, listing.suite, setting.profile, context.kernels, context.note)
-        missing = list(stand_ins(listing, setting))
+        stack = Stack(info.config.option.gpumatrix_stack, python, info.packages())
+        run = new_run(info.machine, stack, listing.suite, info.profile, context.kernels, context.note)
+        missing = list(stand_ins(listing, info))
         checks = [*(entry.check for entry in listing.entries), *(check for check, _ in missing)]
         self._listed = {check.id for check in checks}
         with self._writing():

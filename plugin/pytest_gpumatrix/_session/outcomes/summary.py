@@ -8,12 +8,12 @@ from typing import Any
 
 from ..._core.records import Result
 from ..marks import Listing
-from ..setting import Setting
+from ..session_info import SessionInfo
 
 
 class Summary:
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
+    def __init__(self, info: SessionInfo) -> None:
+        self._info = info
         self._listing = Listing()
         self._shown: set[str] = set()
         self._lacking: Counter[str] = Counter()
@@ -26,13 +26,13 @@ class Summary:
 
     def header(self) -> list[str]:
         """The lines not yet shown. The hardware is named as soon as it is known to matter."""
-        setting, lines = self._setting, []
-        if setting.thorough or self._listing.asks_for_gpu:
-            machine = setting.machine
+        info, lines = self._info, []
+        if info.tracks_all_tests or self._listing.asks_for_gpu:
+            machine = info.machine
             parts = [machine.hardware, machine.os]
             parts += [f"driver {machine.driver.version}"] if machine.driver.version else []
             parts += [f"CUDA {machine.driver.cuda}"] if machine.driver.cuda else []
-            parts += [f"emulating {setting.profile.name}"] if setting.profile else []
+            parts += [f"emulating {info.profile.name}"] if info.profile else []
             lines.append(f"gpumatrix: {', '.join(parts)}")
         if markers := [name for name in self._listing.left_alone if name != "gpu"]:
             lines.append(
@@ -58,12 +58,12 @@ class Summary:
         if result.cuda_unused:
             self._cuda_unused += 1
         elif result.card is not None and result.outcome != "skipped":
-            self._ran_on[self._setting.machine.gpus[result.card].name] += 1
+            self._ran_on[self._info.machine.gpus[result.card].name] += 1
 
     @property
     def misses_required_gpu(self) -> bool:
-        option = self._setting.config.option
-        ran_before = any(card for _, card in self._setting.context.done)
+        option = self._info.config.option
+        ran_before = any(card for _, card in self._info.context.done)
         return bool(option.gpumatrix_require_gpu and not (self._ran_on or ran_before or option.collectonly))
 
     def lines(self) -> Iterator[str]:
@@ -72,10 +72,10 @@ class Summary:
         yield from self._remarks
         if self._cuda_unused:
             yield f"{self._cuda_unused} counted for the CPU: given a GPU, but torch never initialised CUDA"
-        profile = self._setting.profile
+        profile = self._info.profile
         for name, count in self._ran_on.items():
             yield f"{count} ran on {name}" + (f", emulating {profile.name}" if profile else "")
         if self.misses_required_gpu:
-            yield f"--gpumatrix-require-gpu: no GPU test ran; found {self._setting.machine.hardware}"
-        elif self._listing.asks_for_gpu and not self._ran_on and not self._setting.config.option.collectonly:
+            yield f"--gpumatrix-require-gpu: no GPU test ran; found {self._info.machine.hardware}"
+        elif self._listing.asks_for_gpu and not self._ran_on and not self._info.config.option.collectonly:
             yield "no GPU was tested"

@@ -13,23 +13,21 @@ from pathlib import Path
 
 from ..._core.records import Check, Result, source_files, stand_in_id
 from ..marks import Listing
-from ..setting import Setting
+from ..session_info import SessionInfo
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 # Not the syntax tree: the file may be one that does not parse.
 _FEATURE = re.compile(r"""^[^#\n]*?\bmark\.feature\(\s*["']([^"'\n]+)["']""", re.MULTILINE)
 
 
-def stand_ins(listing: Listing, setting: Setting) -> Iterator[tuple[Check, Result]]:
+def stand_ins(listing: Listing, info: SessionInfo) -> Iterator[tuple[Check, Result]]:
     """One for each file, feature and kind of target on which that feature has other checks."""
     checks = [entry.check for entry in listing.entries]
     others = {(check.feature, check.gpu): check for check in checks if check.feature}
     collected = {check.id.partition("::")[0] for check in checks}
-    narrowed = {
-        setting.path(word.partition("::")[0]).resolve() for word in setting.config.args if "::" in word
-    }
-    for file in _test_files(listing.places, setting.root) if others else ():
-        name = file.relative_to(setting.root).as_posix()
+    narrowed = {info.path(word.partition("::")[0]).resolve() for word in info.config.args if "::" in word}
+    for file in _test_files(listing.places, info.root) if others else ():
+        name = file.relative_to(info.root).as_posix()
         if name in collected and file.resolve() not in narrowed:
             continue
         features = _features_in(file)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Callable
 import pytest
 
 if TYPE_CHECKING:
-    from .._core.hardware import Machine, Profile, Sighting
+    from .._core.hardware import Machine, ProbeResult, Profile
     from .._core.records import Package, RunContext
 
 
@@ -21,18 +21,18 @@ def asks_for_isolation(config: pytest.Config) -> bool:
     return bool(option.gpumatrix_isolate or option.gpumatrix_timeout or option.gpumatrix_emulate is not None)
 
 
-class Setting:
+class SessionInfo:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         option = config.option
         self.isolated = asks_for_isolation(config) and not option.collectonly
         self.recording = option.gpumatrix_record is not None and not option.collectonly
         #: Every test is accounted for, not only the marked ones.
-        self.thorough = self.isolated or self.recording or option.gpumatrix_require_gpu
+        self.tracks_all_tests = self.isolated or self.recording or option.gpumatrix_require_gpu
         self.uses_xdist = bool(getattr(option, "tx", None)) and option.dist != "no"
         self.search_path = list(sys.path)
         #: Replaced in a worker, so that a run probes once.
-        self.look: Callable[[], Sighting] = _probe
+        self.probe: Callable[[], ProbeResult] = _probe
         #: The cards that this process sees, as positions in `machine.gpus`. None where it sees all.
         self.pinned: tuple[int, ...] | None = None
         #: Other workers use the same cards, so times mean nothing.
@@ -41,12 +41,12 @@ class Setting:
         self._packages: dict[str, Package | None] = {}
 
     @cached_property
-    def sighting(self) -> Sighting:
-        return self.look()
+    def probed(self) -> ProbeResult:
+        return self.probe()
 
     @property
     def machine(self) -> Machine:
-        return self.sighting.machine
+        return self.probed.machine
 
     @cached_property
     def context(self) -> RunContext:
@@ -111,7 +111,7 @@ class Setting:
             raise pytest.UsageError(f"gpumatrix: {error}") from None
 
 
-def _probe() -> Sighting:
-    from .._core.hardware import Sighting, View, probe
+def _probe() -> ProbeResult:
+    from .._core.hardware import ProbeResult, View, probe
 
-    return Sighting(probe(), View.current())
+    return ProbeResult(probe(), View.current())

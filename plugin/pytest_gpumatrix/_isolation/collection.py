@@ -13,7 +13,7 @@ from .relay import Death, Relay, death_reports, lost_reports, uncollected_report
 from .schedule import Cards, Task, match_ids
 
 
-class Survey:
+class Collection:
     """Keeps everything by kind of worker, as `Schedule.kind` gives it."""
 
     def __init__(self, machine: Machine, relay: Relay) -> None:

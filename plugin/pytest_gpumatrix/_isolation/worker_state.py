@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import pytest
 
 from .._session.marks import Expectation
-from . import last_words
+from . import crash_log
 from .process import WorkerProcess
 from .relay import Death
 from .schedule import Cards, Task
@@ -27,7 +27,7 @@ class Attempt:
 
 
 @dataclass(eq=False)
-class Standing:
+class WorkerState:
     cards: Cards
     fatal_collectors: frozenset[str]  # it was told to leave these out
     deadline: float
@@ -53,14 +53,14 @@ class Standing:
 
     def describe_death(self, status: int, test_seconds: float, import_seconds: float) -> Death:
         folder = self.process.folder
-        since = self.attempt.log_sizes if self.attempt else dict.fromkeys(last_words.log_sizes(folder), 0)
-        death = Death("crashed", "", last_words.read_output(folder, since), last_words.read_stack(folder))
+        since = self.attempt.log_sizes if self.attempt else dict.fromkeys(crash_log.log_sizes(folder), 0)
+        death = Death("crashed", "", crash_log.read_output(folder, since), crash_log.read_stack(folder))
         if self.timed_out:
             limit = f"{import_seconds:g} s for imports" if self.importing else f"{test_seconds:g} s"
             return replace(death, outcome="hung", cause=f"passed the limit of {limit}")
         if self.collector and self.pytest_status is not None:
             return replace(death, cause="called sys.exit()")
-        return replace(death, cause=last_words.describe_exit(status))
+        return replace(death, cause=crash_log.describe_exit(status))
 
     def complaint_at_the_end(self, status: int | None, death: Death | None) -> str | None:
         """What went wrong once it was told to stop, and is in no test's report."""

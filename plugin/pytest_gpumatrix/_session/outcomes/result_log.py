@@ -9,7 +9,7 @@ import pytest
 
 from ..._core.records import Check, Result
 from ..marks import Entry, Listing, observe, observed
-from ..setting import Setting
+from ..session_info import SessionInfo
 from .recorder import Recorder
 from .results import result_of
 from .summary import Summary
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
 
 
-class Ledger:
-    def __init__(self, setting: Setting) -> None:
-        self._setting = setting
-        self._recorder = Recorder(setting)
-        self._summary = Summary(setting)
+class ResultLog:
+    def __init__(self, info: SessionInfo) -> None:
+        self._info = info
+        self._recorder = Recorder(info)
+        self._summary = Summary(info)
         self._entries: dict[str, Entry] = {}
         self._open: dict[tuple[str, object], list[pytest.TestReport]] = {}
         self._session: pytest.Session | None = None
@@ -43,7 +43,7 @@ class Ledger:
 
     def show_header(self) -> None:
         """For where tests are collected in another process, and pytest asks for no lines afterwards."""
-        terminal = self._setting.config.pluginmanager.get_plugin("terminalreporter")
+        terminal = self._info.config.pluginmanager.get_plugin("terminalreporter")
         for line in self._summary.header() if terminal else ():
             terminal.write_line(line)  # type: ignore[union-attr]
 
@@ -88,7 +88,7 @@ class Ledger:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
         yield
         quiet = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._setting.context.done:
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._info.context.done:
             session.exitstatus = pytest.ExitCode.OK
         if self._summary.misses_required_gpu and session.exitstatus in quiet:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

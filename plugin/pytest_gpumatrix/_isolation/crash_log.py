@@ -25,7 +25,7 @@ _WINDOWS_STATUSES = {
 }
 
 
-class LastWords:
+class CrashLog:
     """The worker's side."""
 
     def __init__(self, folder: Path) -> None:
