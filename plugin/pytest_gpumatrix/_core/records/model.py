@@ -78,10 +78,11 @@ class Check:
 
     id: str
     feature: str | None = None
-    gpu: bool = False  # it asks for a GPU
+    gpu: bool = False  # it asks for a GPU, or was seen using one
     kernels: tuple[str, ...] = ()  # the packages whose GPU code it needs
     #: Its markers' conditions, each as the keyword arguments that `Condition.parse` takes.
     needs: tuple[dict[str, object], ...] = ()
+    seen: bool = False  # it asked for no GPU and used one. A run that does not get to it cannot know that
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Result:
     check: str
     outcome: Outcome  # passed only if set-up, call, every subtest and teardown passed
     card: int | None = None  # a position in `machine.gpus`; None where it asked for no GPU, or got none
-    cuda_unused: bool = False  # it had a card, loaded torch and never initialised CUDA: it counts for cpu
+    cuda_unused: bool = False  # it had a card and did no work there: it counts for cpu
     cause: SkipCause | None = None
     reason: str = ""  # one line
     detail: str = ""  # the traceback, or the last native output and the Python stack
@@ -108,6 +109,14 @@ class Result:
     known_issue: str | None = None
     notes: tuple[str, ...] = ()
     timings: dict[str, Timing] = field(default_factory=dict)
+    #: Only what ended it: the exception and its causes, or the signal, status or limit. Never its output.
+    error: str = ""
+    launches: int | None = None  # kernels and graphs; None where they could not be counted
+    peak_memory: int | None = None  # bytes on the card; None where it could not be measured
+    out_of_memory: bool = False  # it failed for the size of the profile's card, not for its architecture
+    stand_ins: tuple[str, ...] = ()  # libraries in which the real chip's code ran for the card's
+    dropped: tuple[str, ...] = ()  # libraries that ran on although their build has dropped the card
+    corrects: bool = False  # it takes the place of the last result of this check on this card
 
 
 @dataclass(frozen=True)
@@ -147,3 +156,19 @@ class Record:
     compiles: list[Compile] = field(default_factory=list)
     setback: Setback | None = None
     end: End | None = None
+
+    def apply_corrections(self) -> None:
+        """Lines are only ever added, so what a run learns late stands in a later one."""
+        if any(check.seen for check in self.checks):
+            self.checks = list({check.id: check for check in self.checks}.values())
+        if any(result.corrects for result in self.results):
+            results: list[Result] = []
+            positions: dict[tuple[str, int | None], int] = {}
+            for result in self.results:
+                key = result.check, result.card
+                if result.corrects and key in positions:
+                    results[positions[key]] = result
+                else:
+                    positions[key] = len(results)
+                    results.append(result)
+            self.results = results

@@ -62,6 +62,7 @@ def read_record(path: Path) -> Record | None:
         named = {result.card for result in record.results} - {None, *range(len(record.run.machine.gpus))}
         if named:
             raise RecordError(f"{path}: a result names card {named.pop()}, which the machine lacks")
+        record.apply_corrections()
     return record
 
 
