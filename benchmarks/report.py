@@ -50,7 +50,7 @@ def measure() -> Iterator[Ratio]:
             small = min(cost.seconds for cost, _, _ in rounds)
             large, peak = min(cost for _, cost, _ in rounds)
             parsing = min(seconds for _, _, seconds in rounds)
-            yield Ratio(f"report against json.loads, {shape}", large, parsing, 6)
+            yield Ratio(f"report against json.loads, {shape}", large, parsing, 8)
             yield Ratio(f"report of ten times the input, {shape}", large, small, 12)
             yield Ratio(f"report's peak memory, {shape}", peak / 1e6, 1000, 1, "MB")
             yield Ratio(f"first page, {shape}", (out / "index.html").stat().st_size / 1e6, 1, 1, "MB")

@@ -20,7 +20,10 @@ MODULES = {
 STDLIB = {*sys.stdlib_module_names, "tomllib"}
 UNDER_TEST = {"accelerate", "bitsandbytes", "gguf", "llama_cpp", "peft", "torch", "transformers"}
 THEIR_DEPENDENCIES = {"numpy", "safetensors", "triton"}
-MATRIX_EXTRA = {"filelock", "jinja2", "markupsafe", "nox", "numpy", "pandas", "submitit", "tomli", "uv"}
+MATRIX_EXTRA = {
+    *("charset_normalizer", "filelock", "httpx2", "jinja2", "markupsafe", "nox", "numpy", "pandas"),
+    *("submitit", "tomli", "unearth", "uv"),
+}
 # What the plugin knows and records, as against its hooks.
 SHARED = {f"pytest_gpumatrix.{part}" for part in ("_core", "_emulation", "_version")}
 #: By package; the longest name that fits a module decides.

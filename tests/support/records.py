@@ -6,7 +6,6 @@ path = write_record(tmp_path, [passed("test_a.py::test_x")], cards=[P40], packag
 import dataclasses
 import itertools
 
-from gpumatrix._table.vocabulary import Target
 from pytest_gpumatrix._core.capability import Capability
 from pytest_gpumatrix._core.hardware.machine import Card, Driver, Machine, Profile
 from pytest_gpumatrix._core.records.model import Check, Kernels, Package, Result, Stack, Suite
@@ -119,4 +118,6 @@ def _package(version):
 
 def target(cc=None, os="linux", variant=""):
     """`target("6.1")`; without a capability, the CPU."""
+    from gpumatrix._table import Target  # the plugin's tests use this file too, on Python 3.9
+
     return Target(cc and Capability.parse(cc), os, variant)

@@ -1,7 +1,7 @@
 """What every layer of the command needs: errors, files, processes and text."""
 
 from .errors import RunError, UserError
-from .files import read_text, replace_file, require_writable
+from .files import read_text, replace_file, require_writable, text_encoding
 from .interpreter import Interpreter, inspect_interpreter
 from .machine_faults import error_message, machine_fault
 from .text import for_markdown, for_terminal, one_line, shell_line
@@ -20,4 +20,5 @@ __all__ = [
     "replace_file",
     "require_writable",
     "shell_line",
+    "text_encoding",
 ]

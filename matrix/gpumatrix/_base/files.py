@@ -3,14 +3,31 @@
 from __future__ import annotations
 
 import errno
+import json
+import math
 import os
 import tempfile
 import uuid
 from pathlib import Path
 
-from pytest_gpumatrix._core.records import detect_encoding
-
 from .errors import RunError, UserError
+
+#: What Windows saves as "ANSI" in the West, Russia, China, Japan and Korea. Any bytes are valid in the last.
+_CODE_PAGES = ["cp1252", "cp1251", "gb18030", "cp932", "cp949", "latin_1"]
+
+
+def text_encoding(data: bytes) -> str:
+    """A codec that decodes all of `data`, and drops its byte order mark."""
+    try:
+        data.decode(unicode := json.detect_encoding(data))
+    except UnicodeDecodeError:
+        # Only now is there anything to guess. Asked first, it takes a short UTF-8 file for a code page.
+        from charset_normalizer import from_bytes
+
+        guesses = from_bytes(data, cp_isolation=_CODE_PAGES, threshold=math.inf, preemptive_behaviour=False)
+        western = any("cp1252" in guess.could_be_from_charset and guess.chaos < 0.75 for guess in guesses)
+        return "cp1252" if western else guesses[0].encoding  # one accent fits several code pages
+    return unicode
 
 
 def read_text(path: Path, *, limit: int = 2**20) -> str:
@@ -22,10 +39,7 @@ def read_text(path: Path, *, limit: int = 2**20) -> str:
         raise UserError(f"{path}: cannot be read: {error.strerror}") from None
     if len(data) > limit:
         raise UserError(f"{path}: is larger than the limit of {limit / 2**20:g} MiB")
-    try:
-        text = data.decode(detect_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")  # Notepad's "ANSI"
+    text = data.decode(text_encoding(data))
     if "\0" in text:
         raise UserError(f"{path}: is not a text file")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+from pytest_gpumatrix._core import ProgramError, run_program
 
 from .errors import UserError
 
@@ -42,23 +43,14 @@ def inspect_interpreter(path: str | Path, env: Mapping[str, str] | None = None) 
     """`path` is an interpreter, a command, or a venv, conda, python_embeded or application folder."""
     program = _find_program(path)
     try:
-        child = subprocess.run(
-            [program, "-B", "-c", _QUESTION],
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS,
-            check=False,
-        )
-    except OSError as error:
-        raise UserError(f"{program}: cannot be run as a Python interpreter: {error.strerror}") from None
-    except subprocess.TimeoutExpired:
-        raise UserError(f"{program}: gave no answer in {_SECONDS} s; is it a Python interpreter?") from None
-    _, marked, answer = child.stdout.decode(errors="replace").rpartition(_MARK)
+        child = run_program([program, "-B", "-c", _QUESTION], seconds=_SECONDS, env=env)
+    except ProgramError as error:
+        raise UserError(f"{program}: {error}; is it a Python interpreter?") from None
+    _, marked, answer = child.stdout.rpartition(_MARK)
     try:
         executable, version, search_path, prefix = json.loads(answer.splitlines()[0] if marked else "")
     except (ValueError, IndexError):
-        complaint = child.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+        complaint = child.stderr.strip().rpartition("\n")[2][:200]
         raise UserError(
             f"{program}: is not a working Python interpreter: {complaint or 'it gave no answer'}"
         ) from None

@@ -29,7 +29,17 @@ _COMMANDS = {
     "init": "set up your own project",
     "wheelhouse": "download the wheels of stacks, to carry to an offline box",
 }
-_MATRIX_EXTRA = {"filelock", "jinja2", "nox", "numpy", "pandas", "submitit", "tomli", "uv"}
+_MATRIX_EXTRA = {
+    "charset_normalizer",
+    "filelock",
+    "jinja2",
+    "nox",
+    "numpy",
+    "pandas",
+    "submitit",
+    "tomli",
+    "uv",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.records import detect_encoding
 
-from .._base import UserError, for_markdown, read_text, replace_file
+from .._base import UserError, for_markdown, read_text, replace_file, text_encoding
 from .._table import FAULTS, Group, Overview, RollUp, Status
 from . import words
 from .content import Content
@@ -37,13 +36,12 @@ class Readme:
     def read(cls, path: Path) -> Readme:
         read_text(path, limit=_SIZE_LIMIT)  # refuses what is missing, too large or no text
         data = path.read_bytes()
-        encoding = detect_encoding(data).removesuffix("-sig")
+        encoding = text_encoding(data).removesuffix("-sig")
         if encoding in ("utf-16", "utf-32"):  # these would drop the byte order mark and write their own
             encoding += "-le" if data.startswith(b"\xff") else "-be"
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            encoding, text = "latin-1", data.decode("latin-1")
+        elif not encoding.startswith("utf"):  # a guessed code page, whose bytes this keeps as they are
+            encoding = "latin-1"
+        text = data.decode(encoding)
         starts, ends = (list(re.finditer(_COMMENT.format(name), text)) for name in ("start", "end"))
         if len(starts) != 1 or len(ends) != 1 or ends[0].start() < starts[0].end():
             raise UserError(f"{path}: needs one line {START} and, below it, one line {END}")

@@ -5,6 +5,7 @@ Every pytest run loads this level. What is slow to import belongs in a subpackag
 
 from .cache import cache_folder
 from .capability import ARCHITECTURES, CAPABILITIES, FEATURE_FLOORS, TYPICAL, Capability, can_prefetch
+from .programs import ProgramError, ProgramTimeout, run_program
 from .spelling import unknown
 
 __all__ = [
@@ -13,7 +14,10 @@ __all__ = [
     "FEATURE_FLOORS",
     "TYPICAL",
     "Capability",
+    "ProgramError",
+    "ProgramTimeout",
     "cache_folder",
     "can_prefetch",
+    "run_program",
     "unknown",
 ]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
+
+from pytest_gpumatrix._core import ProgramError, run_program
 
 _PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
@@ -43,10 +44,8 @@ def _linux_cards(devices: Path) -> list[BusCard]:
 def _windows_cards() -> list[BusCard]:
     command = ["powershell", "-NoProfile", "-NonInteractive", "-Command", _ASK_WINDOWS]
     try:
-        child = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
-        )
-    except (OSError, subprocess.TimeoutExpired):
+        child = run_program(command, seconds=20)
+    except ProgramError:
         return []
-    models = re.findall(r"ven_10de&dev_(\w{4})", child.stdout.decode(errors="replace").lower())
+    models = re.findall(r"ven_10de&dev_(\w{4})", child.stdout.lower())
     return [BusCard(f"10de:{model}") for model in models]

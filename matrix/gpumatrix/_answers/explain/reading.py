@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import codecs
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
-
-from pytest_gpumatrix._core.records import detect_encoding
 
 from ..._base import UserError
 
@@ -38,7 +37,7 @@ def read_log(name: str) -> Iterator[str]:
 
 def _decoded(file: BinaryIO, name: str) -> Iterator[str]:
     data = file.read(BLOCK)
-    encoding = detect_encoding(data)
+    encoding = json.detect_encoding(data)  # only ASCII words are looked for, so no code page is guessed
     _refuse_binary(data, encoding, name)
     decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
     size, blank = 0, True
@@ -60,6 +59,8 @@ def _refuse_binary(start: bytes, encoding: str, name: str) -> None:
         raise UserError(f"{name}: is a compressed binary file, not a text log; unpack it first")
     text = start[:_SAMPLE].decode(encoding, errors="replace")
     controls = len(text) - len(text.translate(_BINARY))
+    if encoding.endswith(("-le", "-be")) and start[:_SAMPLE].count(0) < len(text) // 4:
+        controls = len(text)  # a header with a zero in it: UTF-16 has one beside each ASCII letter
     if start.startswith(_PICTURES) or "\0" in text[:8] or controls > max(2, len(text) // 50):
         raise UserError(f"{name}: is a binary file, not a text log")
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core import Capability, ProgramError, run_program
 from pytest_gpumatrix._core.records import Compile
 
 from ..._base import RunError
@@ -42,14 +41,10 @@ class Compiler:
         try:
             with tempfile.TemporaryDirectory(prefix="gpumatrix-") as folder:
                 Path(folder, file_name).write_text(source, encoding="utf-8")
-                child = subprocess.run(
+                child = run_program(
                     [self.program.absolute(), *options, f"-arch={cc.sm}", file_name, "-o", "kernel.cubin"],
                     cwd=folder,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    timeout=_SECONDS,
-                    check=False,
+                    seconds=_SECONDS,
                 )
                 cubin = Path(folder, "kernel.cubin")
                 built = (
@@ -57,9 +52,9 @@ class Compiler:
                 )
         except OSError as error:
             raise CompilerFault(f"cannot be run: {error.strerror}") from None
-        except subprocess.TimeoutExpired:
-            raise CompilerFault(f"gave no answer in {_SECONDS} s") from None
-        lines = [" ".join(line.split()) for line in child.stdout.decode(errors="replace").splitlines()]
+        except ProgramError as error:
+            raise CompilerFault(str(error)) from None
+        lines = [" ".join(line.split()) for line in (child.stdout + child.stderr).splitlines()]
         if built:
             notice = next((line for line in lines if "warning" in line.lower()), "")  # a coming removal
             return Compile(self.toolkit, self.name, str(cc), True, notice)

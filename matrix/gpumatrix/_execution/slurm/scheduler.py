@@ -6,7 +6,6 @@ import io
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Collection
 from contextlib import redirect_stderr
@@ -14,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import submitit
+
+from pytest_gpumatrix._core import ProgramError, run_program
 
 from ..._base import RunError, UserError
 from ..._base.config import NodeType
@@ -128,17 +129,8 @@ def _ask(program: str, *words: str) -> str:
     # SQUEUE_PARTITION and the like would hide jobs.
     env = {name: value for name, value in os.environ.items() if not name.startswith(f"{program.upper()}_")}
     try:
-        done = subprocess.run(
-            [program, *words],
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_ANSWER_SECONDS,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired):
+        done = run_program([program, *words], seconds=_ANSWER_SECONDS, env=env)
+    except ProgramError:
         raise SlurmError(f"{program} gives no answer") from None
     if done.returncode:
         raise SlurmError(f"{program} failed: {' '.join(done.stderr.split())}")

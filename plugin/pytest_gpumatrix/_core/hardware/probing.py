@@ -7,12 +7,12 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 from ..capability import Capability
+from ..programs import ProgramError, ProgramTimeout, run_program
 from .machine import PROFILE_VARIABLE, Card, Driver, Machine
 
 _PROBE_SECONDS = 60.0  # a cold eight-card node without persistence mode needs tens of seconds
@@ -62,28 +62,22 @@ def find_nvcc() -> Path | None:
 
 def nvcc_version(nvcc: Path) -> str | None:
     try:
-        output = subprocess.run([nvcc, "--version"], capture_output=True, timeout=20, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired):
+        output = run_program([nvcc, "--version"], seconds=20).stdout
+    except ProgramError:
         return None
-    found = re.search(rb"release (\d+\.\d+)", output)
-    return found[1].decode() if found else None
+    found = re.search(r"release (\d+\.\d+)", output)
+    return found[1] if found else None
 
 
 def _ask_driver(seconds: float) -> dict[str, Any]:
     command = [sys.executable, "-I", "-S", "-B", str(Path(__file__).with_name("ask_driver.py"))]
     environment = {name: value for name, value in os.environ.items() if name != PROFILE_VARIABLE}
-    # No `with`: a child stuck in the driver may not die, and must not be waited for.
-    child = subprocess.Popen(
-        command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    )
     try:
-        output = child.communicate(timeout=seconds)[0]
-    except subprocess.TimeoutExpired:
-        return {"state": "broken", "problem": f"the driver gave no answer in {seconds:g} s"}
-    finally:
-        child.kill()
+        child = run_program(command, seconds=seconds, env=environment)
+    except ProgramTimeout as error:
+        return {"state": "broken", "problem": f"the driver {error}"}
     try:
-        answer: dict[str, Any] = json.loads(output.splitlines()[-1])
+        answer: dict[str, Any] = json.loads(child.stdout.splitlines()[-1])
     except (IndexError, ValueError):
         return {"state": "broken", "problem": f"the driver ended its caller with status {child.returncode}"}
     return answer

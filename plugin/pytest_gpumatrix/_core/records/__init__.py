@@ -2,7 +2,6 @@
 
 from .context import RunContext
 from .decoding import decode
-from .encoding import detect_encoding
 from .fingerprint import source_files, source_hash
 from .installed import LIBRARIES, cuda_in_torch_version, find_distribution, installed_packages
 from .model import (
@@ -44,7 +43,6 @@ __all__ = [
     "Timing",
     "cuda_in_torch_version",
     "decode",
-    "detect_encoding",
     "find_distribution",
     "installed_packages",
     "is_stand_in",

@@ -1,10 +1,12 @@
-"""Turns JSON into the record's types, and refuses what does not fit them."""
+"""Turns JSON into the record's types, and refuses what does not fit them.
+
+Their annotations are read while the program runs, also on Python 3.9, so they say `Optional[X]`.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 import math
-import sys
 import typing
 from functools import cache
 from typing import Any, Callable, Literal, TypeVar
@@ -66,15 +68,15 @@ def _one_of(value: Any, choices: tuple[str, ...]) -> Any:
 
 def _dataclass_decoder(kind: Any) -> _Decoder:
     decoders, as_is, optional, required, mappings = {}, {}, set(), set(), []
+    hints = typing.get_type_hints(kind)
     for field in dataclasses.fields(kind):
-        # Python 3.9 cannot evaluate `X | None`, so the annotation is taken apart as text.
-        annotation, union, _ = str(field.type).partition(" | None")
-        field_type = eval(annotation, vars(sys.modules[kind.__module__]))
+        field_type = hints[field.name]
+        if type(None) in typing.get_args(field_type):
+            optional.add(field.name)
+            (field_type,) = set(typing.get_args(field_type)) - {type(None)}
         decoders[field.name] = _decoder(field_type)
         if field_type in (str, int, bool):
             as_is[field.name] = field_type
-        if union:
-            optional.add(field.name)
         if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
             if typing.get_origin(field_type) is dict:
                 mappings.append(field.name)  # the writer leaves an empty one out

@@ -1,11 +1,9 @@
 """The lines of a run record. They hold observations; statuses are derived from them elsewhere."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Optional
 
 from ..hardware import Machine, Profile
 
@@ -27,8 +25,8 @@ SkipCause = Literal["floor", "refused", "inapplicable", "no-gpu", "emulation", "
 @dataclass(frozen=True)
 class Package:
     version: str
-    cuda: str | None = None  # the CUDA release of a torch build, or "cpu"
-    source: str | None = None  # git:<commit> or path:<content hash>, for what no index served
+    cuda: Optional[str] = None  # the CUDA release of a torch build, or "cpu"
+    source: Optional[str] = None  # git:<commit> or path:<content hash>, for what no index served
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Run:
     machine: Machine  # always the real hardware, also under a profile
     stack: Stack
     suite: Suite
-    profile: Profile | None = None
+    profile: Optional[Profile] = None
     kernels: dict[str, Kernels] = field(default_factory=dict)
     note: str = ""
 
@@ -77,7 +75,7 @@ class Check:
     """An entry of a `"type": "checks"` line. A record may have several such lines."""
 
     id: str
-    feature: str | None = None
+    feature: Optional[str] = None
     gpu: bool = False  # it asks for a GPU, or was seen using one
     kernels: tuple[str, ...] = ()  # the packages whose GPU code it needs
     #: Its markers' conditions, each as the keyword arguments that `Condition.parse` takes.
@@ -98,21 +96,21 @@ class Result:
 
     check: str
     outcome: Outcome  # passed only if set-up, call, every subtest and teardown passed
-    card: int | None = None  # a position in `machine.gpus`; None where it asked for no GPU, or got none
+    card: Optional[int] = None  # a position in `machine.gpus`; None where it asked for no GPU, or got none
     cuda_unused: bool = False  # it had a card and did no work there: it counts for cpu
-    cause: SkipCause | None = None
+    cause: Optional[SkipCause] = None
     reason: str = ""  # one line
     detail: str = ""  # the traceback, or the last native output and the Python stack
     seconds: float = 0.0
     #: The id (in known_issues.json), link or text of the expected failure that this is. On a pass, of the
     #: one that was expected and did not come.
-    known_issue: str | None = None
+    known_issue: Optional[str] = None
     notes: tuple[str, ...] = ()
     timings: dict[str, Timing] = field(default_factory=dict)
     #: Only what ended it: the exception and its causes, or the signal, status or limit. Never its output.
     error: str = ""
-    launches: int | None = None  # kernels and graphs; None where they could not be counted
-    peak_memory: int | None = None  # bytes on the card; None where it could not be measured
+    launches: Optional[int] = None  # kernels and graphs; None where they could not be counted
+    peak_memory: Optional[int] = None  # bytes on the card; None where it could not be measured
     out_of_memory: bool = False  # it failed for the size of the profile's card, not for its architecture
     stand_ins: tuple[str, ...] = ()  # libraries in which the real chip's code ran for the card's
     dropped: tuple[str, ...] = ()  # libraries that ran on although their build has dropped the card
@@ -154,8 +152,8 @@ class Record:
     checks: list[Check] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
     compiles: list[Compile] = field(default_factory=list)
-    setback: Setback | None = None
-    end: End | None = None
+    setback: Optional[Setback] = None
+    end: Optional[End] = None
 
     def apply_corrections(self) -> None:
         """Lines are only ever added, so what a run learns late stands in a later one."""
@@ -163,7 +161,7 @@ class Record:
             self.checks = list({check.id: check for check in self.checks}.values())
         if any(result.corrects for result in self.results):
             results: list[Result] = []
-            positions: dict[tuple[str, int | None], int] = {}
+            positions: dict[tuple[str, Optional[int]], int] = {}
             for result in self.results:
                 key = result.check, result.card
                 if result.corrects and key in positions:

@@ -5,25 +5,16 @@ from __future__ import annotations
 import codecs
 import json
 import re
-import sys
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ..capability import Capability
 from .decoding import decode
-from .encoding import detect_encoding
 from .model import FORMAT, Check, Compile, End, Record, Result, Run, Setback
 
 SIZE_LIMIT = 64 * 2**20
 CARD_LIMIT = 256
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|\+00:00)", re.ASCII)
-#: A result as the writer lays it out: its check, a middle that many results share, and its seconds.
-_USUAL_RESULT = re.compile(
-    r'\{"type": ?"result", ?"check": ?"([^"\\\x00-\x1f]*)",'
-    r'(?:(.{1,300}), ?"seconds": ?((?:0|[1-9][0-9]{0,8})\.[0-9]{1,9})|(.{1,300}))\}'
-)
-_CHECKS = ('{"type":"checks",', '{"type": "checks",')
 
 
 class RecordError(ValueError):
@@ -36,12 +27,6 @@ def read_record(path: Path) -> Record | None:
     lines = _read_text(path).rstrip("\0 \t\r\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     record = None
     for number, line in enumerate(lines, 1):
-        if record and (result := _usual_result(line)):
-            record.results.append(result)
-            continue
-        if record and line.startswith(_CHECKS) and (checks := _usual_checks(line)):
-            record.checks += checks
-            continue
         if not line.strip():
             continue
         try:
@@ -78,7 +63,7 @@ def _read_text(path: Path) -> str:
         raise RecordError(f"{path}: is larger than a record may be ({SIZE_LIMIT // 2**20} MiB)")
     try:
         # Unlike `bytes.decode`, this lets the file end in the middle of a character.
-        return codecs.getincrementaldecoder(detect_encoding(data))().decode(data)
+        return codecs.getincrementaldecoder(json.detect_encoding(data))().decode(data)
     except UnicodeError:
         raise RecordError(f"{path}: is corrupt or no run record: it is not UTF-8 or UTF-16 text") from None
 
@@ -125,39 +110,3 @@ def _add_line(record: Record, fields: Any) -> None:
         raise ValueError("a second run starts here; keep one run to a file")
     elif "outcome" in fields:  # other kinds of line are a later release's, and this one would be lost
         raise ValueError(f"has an outcome, and its type is {kind!r:.40} instead of 'result'")
-
-
-# Most lines repeat others, in whole or in part, and are decoded once. On anything unusual these short cuts
-# give None, and the line takes the long way, which also finds the words for an error.
-
-
-def _usual_result(line: str) -> Result | None:
-    found = _USUAL_RESULT.fullmatch(line)
-    if found is None:
-        return None
-    check, before_seconds, seconds, rest = found.groups()
-    shared = _shared_fields(before_seconds or rest)
-    if shared is None:
-        return None
-    return Result(sys.intern(check), seconds=float(seconds or 0), **shared)
-
-
-@lru_cache(maxsize=4096)
-def _shared_fields(middle: str) -> dict[str, Any] | None:
-    try:
-        fields = json.loads(f"{{{middle}}}")
-        if fields.keys() & {"type", "check", "seconds", "timings"}:
-            return None
-        result = decode(Result, {**fields, "check": ""})
-    except ValueError:
-        return None
-    return {name: value for name, value in vars(result).items() if name in fields}
-
-
-@lru_cache(maxsize=16)
-def _usual_checks(line: str) -> tuple[Check, ...] | None:
-    try:
-        fields = json.loads(line)
-        return decode(tuple[Check, ...], fields.get("checks")) if fields["type"] == "checks" else None
-    except (ValueError, RecursionError):
-        return None

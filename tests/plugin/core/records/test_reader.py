@@ -128,7 +128,6 @@ awkward_text = st.lists(st.sampled_from(['"', "\\", "}", ',"seconds":1.5', '","c
         notes=st.tuples(awkward_text) | st.just(()),
     )
 )
-def test_the_short_cut_agrees_with_the_long_way(result):
+def test_any_result_is_decoded_as_it_was_written(result):
     line = json.dumps({"type": "result", **plain(result)}, separators=(",", ":"))
     assert decode(Result, json.loads(line)) == result
-    assert reader._usual_result(line) in (None, result)
