@@ -1,5 +1,8 @@
 """A plain `nox` runs the stacks of gpumatrix.toml. The other sessions are for working on gpumatrix itself."""
 
+import shutil
+from pathlib import Path
+
 import nox
 
 import gpumatrix.nox
@@ -39,6 +42,18 @@ def oldest(session: nox.Session) -> None:
     """Test the plugin on the oldest Python and pytest that it supports."""
     session.install(".", "pytest==7.4.*", "pytest-xdist", "hypothesis")
     session.run("pytest", "-n", "auto", "tests/plugin", *session.posargs)
+
+
+@nox.session(default=False, venv_backend="venv")
+def release(session: nox.Session) -> None:
+    """Build the sdist and the wheel into dist/, and check their metadata, their files and that they start."""
+    session.install("build", "twine")
+    shutil.rmtree("dist", ignore_errors=True)
+    session.run("python", "-m", "build")
+    session.run("twine", "check", "--strict", *Path("dist").iterdir())
+    session.run("python", "-m", "tools.check_dist", "dist")
+    session.install(*map(str, Path("dist").glob("*.whl")))
+    session.run("gpumatrix", "--version")
 
 
 @development

@@ -5,8 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tarfile
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -17,6 +15,7 @@ from gpumatrix._execution.stacks.uv import Uv
 from gpumatrix._execution.stacks.workspace import Workspace
 from tests.support import binaries
 from tests.support.projects import write_wheel
+from tools.check_dist import problems
 
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
@@ -93,11 +92,7 @@ def test_every_command_works_when_installed(tmp_path):
 
 def check_archives(copy, shipped):
     assert {Path(name).suffix for name in shipped} >= {".c", ".cu", ".ini", ".jinja", ".js", ".json", ".toml"}
-    with zipfile.ZipFile(copy.wheel) as wheel:
-        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == shipped
-    with tarfile.open(copy.sdist) as sdist:
-        names = {name.partition("/")[2] for name in sdist.getnames()}
-    assert {"LICENSE", "README.md", "tests/conftest.py", "docs/guides/maintainers.md"} <= names
+    assert list(problems(copy.wheel, copy.sdist, copy.source)) == []
 
 
 def check_without_the_extra(copy):

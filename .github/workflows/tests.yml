@@ -29,7 +29,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: python start.py -s tests
+      - run: python start.py -s tests -- --durations=25
 
   # Also the linters, the oldest Python, and the tests that need real libraries, a browser or Slurm.
   full:

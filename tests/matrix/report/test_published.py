@@ -1,26 +1,87 @@
-"""The site and the README's table that this repository publishes are those of its records."""
+"""The table that this repository publishes says what its records say.
 
-import shutil
+Only what rests on runs is compared, so new wording or a new catalogue entry needs no rebuild.
+"""
+
+import csv
+import re
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[3]
-REPORTS = ROOT / "reports"
+from gpumatrix._cli import main
+
+REPORTS = Path(__file__).parents[3] / "reports"
 REBUILD = "stale; run: gpumatrix report reports/runs --out reports --readme README.md"
+FAULTS = {"fails", "crashes", "hangs", "flaky", "uninstallable"}
+CLAIM = re.compile(r"(\w+)(?: \d+/\d+)? \((measured|emulated)\b|(emulated): (\w+)")
 
 
-def built_files(folder):
-    patterns = ("index.html", "support.*", "*.schema.json", "badges/*", "data/*")
-    return {p.relative_to(folder).as_posix(): p.read_bytes() for each in patterns for p in folder.glob(each)}
+def published_claims(markdown):
+    """(stack, OS, feature, architecture, variant) -> {(status, evidence)}"""
+    claims = {}
+    for stack, os, section in re.findall(r"(?ms)^## (\S+) on (\w+)$(.*?)(?=^## |\Z)", markdown):
+        rows = [line.strip("| ").split(" | ") for line in section.splitlines() if line.startswith("| ")]
+        for feature, *cells in rows[2:]:
+            for heading, cell in zip(rows[0][1:], cells, strict=True):
+                arch, *variant = re.findall(r"[a-z-]+", heading)
+                found = {(a or d, b or c) for a, b, c, d in CLAIM.findall(cell)}
+                claims[stack, os.lower(), feature, arch, "".join(variant)] = found
+    return claims
 
 
-@pytest.mark.skipif(not (REPORTS / "index.html").exists(), reason="no site is published in reports/")
-def test_the_published_table_is_fresh(tmp_path, report):
-    readme = Path(shutil.copy(ROOT / "README.md", tmp_path))
-    assert report(REPORTS / "runs", "--readme", readme) == 0
-    fresh, published = built_files(tmp_path / "out"), built_files(REPORTS)
-    assert sorted(name for name in {*fresh, *published} if fresh.get(name) != published.get(name)) == [], (
-        REBUILD
-    )
-    assert readme.read_bytes() == (ROOT / "README.md").read_bytes(), REBUILD
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """The same keys -> capability -> {(status, evidence)} of the feature's checks."""
+    out = tmp_path_factory.mktemp("fresh")
+    assert main(["report", str(REPORTS / "runs"), "--out", str(out)]) == 0
+    results = defaultdict(lambda: defaultdict(set))
+    with (out / "support.csv").open(encoding="utf-8-sig", newline="") as file:
+        for row in csv.DictReader(file):
+            seen = results[row["stack"], row["os"], row["feature"], row["arch"], row["variant"]][row["cc"]]
+            seen.add((row["status"], row["evidence"]))
+            if row["emulated_status"]:
+                seen.add((row["emulated_status"], "emulated"))
+    return results
+
+
+def disagreements(markdown, recorded):
+    claims = published_claims(markdown)
+    for key in claims.keys() | recorded.keys():
+        said, by_capability = claims.get(key, set()), recorded.get(key, {}).values()
+        for status, evidence in said:
+            spoilers = {(fault, evidence) for fault in FAULTS} if status == "works" else set()
+            if not any((status, evidence) in seen and not seen & spoilers for seen in by_capability):
+                yield f"{key}: the records do not say {status} ({evidence})"
+        for seen in by_capability:
+            ran = {status for status, evidence in seen if evidence in ("measured", "emulated")}
+            shown = {status for status, _ in said}
+            if ran & FAULTS and not shown & FAULTS:
+                yield f"{key}: a fault is missing"
+            if {status for status, _ in seen} == {"works"} and not shown:
+                yield f"{key}: a pass is missing"
+
+
+@pytest.fixture
+def markdown():
+    return (REPORTS / "support.md").read_text(encoding="utf-8")
+
+
+def test_the_published_table_agrees_with_the_records(markdown, recorded):
+    assert sorted(disagreements(markdown, recorded)) == [], REBUILD
+
+
+@pytest.mark.parametrize(
+    ("true", "false"),
+    [
+        ("emulated: fails", "emulated: works"),
+        ("works (emulated)", "works (measured)"),
+        ("works (measured)", "untested"),
+        (", emulated: fails", ""),
+        (" on Linux\n", "-renamed on Linux\n"),
+    ],
+)
+def test_one_wrong_word_is_found(markdown, recorded, true, false):
+    before = set(disagreements(markdown, recorded))
+    assert set(disagreements(markdown.replace(true, false, 1), recorded)) > before
