@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.records import passed, write_record
+
 ROOT = Path(__file__).parents[1]
 SOURCES = [
     (folder, file.relative_to(ROOT / folder))
@@ -137,9 +139,16 @@ def test_a_pytest_run_with_the_plugin_loads_nothing_heavy(tmp_path, monkeypatch)
     assert not attempted & {"gpumatrix", *UNDER_TEST, *MATRIX_EXTRA}
 
 
-def test_no_command_loads_a_library_under_test(tmp_path):
+def test_no_command_starts_with_a_library_under_test_or_a_slow_one(tmp_path):
     code = "from gpumatrix._cli.commands import _COMMANDS\n"
     code += "for name in _COMMANDS: __import__(f'gpumatrix._cli.{name}')"
     attempted = attempted_by(code, tmp_path)
     assert "gpumatrix" in attempted
-    assert not attempted & UNDER_TEST
+    assert not attempted & {*UNDER_TEST, "charset_normalizer", "pandas", "unearth"}
+
+
+def test_the_table_of_one_record_needs_no_pandas(tmp_path):
+    record = write_record(tmp_path, [passed("t.py::a")])
+    code = "from pathlib import Path\nfrom gpumatrix._table import load_table\n"
+    code += f"assert load_table([Path({record.name!r})]).labels"
+    assert "pandas" not in attempted_by(code, tmp_path)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -12,10 +11,6 @@ from pytest_gpumatrix._core.records import Run
 
 from .observe import Observation, ObservedRun
 from .vocabulary import Target, version_order
-
-if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
 
 BUILT_IN_SUITE = "gpumatrix"
 
@@ -60,48 +55,17 @@ def group_by_cell(
     columns: Sequence[Mapping[Observation, Sequence[str]]],
 ) -> Iterator[dict[str, tuple[Observation, ...]]]:
     """For each column, the observations of each check. Each column's come oldest first, and stay so."""
-    observations = [seen for column in columns for seen in column]
-    frame, ids = _frame(columns, observations)
-    frame = _newest_suite_only(frame).sort_values(["cell", "observation"])
-    ordered = tuple(map(observations.__getitem__, frame["observation"].tolist()))
-    firsts = frame.reset_index(drop=True).drop_duplicates("cell")
-    import numpy as np
+    runs = {seen.run.id: seen.run for column in columns for seen in column}
+    if len(runs) < 2:
+        return map(_by_check, columns)
+    from .many_runs import group_many_runs  # pandas is slow to load, and one run has nothing to merge
 
-    bounds = np.append(firsts.index, len(frame))
-    checks = ids[firsts["check"].to_numpy()]
-    for start, stop in pairwise(np.searchsorted(firsts["column"], np.arange(len(columns) + 1))):
-        spans = pairwise(bounds[start : stop + 1].tolist())
-        yield dict(zip(checks[start:stop], [ordered[first:last] for first, last in spans], strict=True))
+    return group_many_runs(columns, sorted(runs.values(), key=suite_age))
 
 
-def _frame(
-    columns: Sequence[Mapping[Observation, Sequence[str]]], observations: Sequence[Observation]
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """One row for each check of each observation, and the check ids that its `check` numbers stand for."""
-    import numpy as np  # slow to load, and most commands merge nothing
-    import pandas as pd
-
-    runs = sorted({seen.run.id: seen.run for seen in observations}.values(), key=suite_age)
-    suites = {run.suite: age for age, run in enumerate(runs)}
-    numbers = {run.id: (age, suites[run.suite]) for age, run in enumerate(runs)}
-    rows = [(*numbers[seen.run.id], seen.evidence == "emulated", seen.reached) for seen in observations]
-    frame = pd.DataFrame(rows, columns=["age", "suite", "emulated", "reached"], dtype="int32")
-    frame["observation"] = np.arange(len(observations), dtype="int32")
-    frame["column"] = np.repeat(np.arange(len(columns), dtype="int32"), [len(c) for c in columns])
-    checks = [ids for column in columns for ids in column.values()]
-    frame = frame.take(np.repeat(frame.index, [len(ids) for ids in checks])).reset_index(drop=True)
-    frame["check"], ids = pd.factorize(np.fromiter(chain.from_iterable(checks), object, len(frame)))
-    frame["cell"] = frame["column"].astype("int64") * len(ids) + frame["check"]
-    return frame, ids
-
-
-def _newest_suite_only(frame: pd.DataFrame) -> pd.DataFrame:
-    """For each cell and kind of evidence, keeps the newest suite version that got as far as the check."""
-    if frame["suite"].nunique() < 2:
-        return frame
-    rank = frame["reached"].astype("int64") * (int(frame["age"].max()) + 1) + frame["age"]
-    newest = rank.groupby(frame["cell"] * 2 + frame["emulated"], sort=False).transform("idxmax")
-    suites = frame["suite"].to_numpy()
-    import numpy as np
-
-    return frame.take(np.flatnonzero(suites == suites[newest.to_numpy()]))
+def _by_check(column: Mapping[Observation, Sequence[str]]) -> dict[str, tuple[Observation, ...]]:
+    cells: dict[str, tuple[Observation, ...]] = {}
+    for seen, checks in column.items():
+        for check in checks:
+            cells[check] = (*cells.get(check, ()), seen)
+    return cells
