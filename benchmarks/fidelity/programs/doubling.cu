@@ -1,11 +1,7 @@
-// One plain kernel, and one that is compiled only for Ampere and later.
+// One plain kernel.
 #include "check.cuh"
 
-extern "C" __global__ void twice(float *numbers) { numbers[threadIdx.x] *= 2; }
-
-#if __CUDA_ARCH__ >= 800
-extern "C" __global__ void twice_from_ampere(float *numbers) { numbers[threadIdx.x] *= 2; }
-#endif
+__global__ void twice(float *numbers) { numbers[threadIdx.x] *= 2; }
 
 int main() {
     expect_doubling([](float *numbers) { twice<<<1, 32>>>(numbers); });
