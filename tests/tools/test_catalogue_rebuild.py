@@ -7,6 +7,7 @@ from gpumatrix._compat.catalogue.published import published_builds
 from pytest_gpumatrix._core.capability import Capability
 from tests.support import index_server
 from tests.support.binaries import bitsandbytes_files, torch_files, wheel
+from tests.support.fits import runs
 from tools.catalogue import rebuild
 
 serve_index = index_server.serve_index
@@ -55,7 +56,7 @@ def test_scans_both_indexes(run, pypi, tmp_path):
     assert linux.sha256 == hashlib.sha256((pypi.folder / linux.wheel).read_bytes()).hexdigest()
     assert (windows.os, windows.cuda) == ("windows", "cpu")
     assert (cu126.index, cu126.cuda, cu126.released, cu126.scanned) == ("cu126", "12.6", "2025-01-02", True)
-    assert cu126.runs(Capability(5, 2)) == "native"
+    assert runs(cu126, Capability(5, 2)) == "native"
     unscanned = {(build.os, build.index) for build in published_builds([linux, windows, cu126])}
     assert ("linux", "cu126") in unscanned
     assert ("windows", "cu126") not in unscanned

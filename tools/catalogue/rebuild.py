@@ -22,11 +22,12 @@ from gpumatrix._base.index.listing import IndexFile, list_files
 from gpumatrix._base.index.pip_settings import PipSettings, read_pip_settings
 from gpumatrix._base.text import for_terminal
 from gpumatrix._binaries.library import loads_on
-from gpumatrix._binaries.package import file_name, is_main_library
+from gpumatrix._binaries.package import file_name
 from gpumatrix._binaries.wheel import scan_wheel
 from gpumatrix._compat.catalogue import store
 from gpumatrix._compat.catalogue.build import Build
 from gpumatrix._compat.catalogue.lookup import PACKAGES
+from pytest_gpumatrix._core.facts import library_of
 
 TORCH_INDEX = "https://download.pytorch.org/whl"
 _FIRST = {"torch": Version("1.13"), "bitsandbytes": Version("0.37")}
@@ -135,7 +136,8 @@ def _releases(package: str, files: Sequence[IndexFile], own_index: bool) -> Iter
 
 def _scan(release: _Release, settings: PipSettings, on_pypi: Build | None) -> Build:
     def wanted(path: str) -> bool:
-        return is_main_library(release.package, path) and loads_on(release.os, path)
+        library = library_of(release.package)
+        return library is not None and library.names_binary(path) and loads_on(release.os, path)
 
     sample = release.sample
     with open_url(sample.url, settings) as file:

@@ -1,10 +1,10 @@
 """Reads the GPU code in libraries, wheels and environments, without loading any of it."""
 
-from .code import GpuCode, Image, Verdict, driver_for_ptx
+from .code import GpuCode, Image, Loading, driver_for_ptx
 from .folder import files_below, scan_files
-from .installed import installed_kernels
+from .installed import installed_code
 from .library import loads_on, scan_library
-from .package import PackageCode, file_name
+from .package import PackageCode, file_name, has_gpu_job
 from .target import Target
 from .wheel import ZIP_MAGIC, scan_wheel
 
@@ -12,13 +12,14 @@ __all__ = [
     "ZIP_MAGIC",
     "GpuCode",
     "Image",
+    "Loading",
     "PackageCode",
     "Target",
-    "Verdict",
     "driver_for_ptx",
     "file_name",
     "files_below",
-    "installed_kernels",
+    "has_gpu_job",
+    "installed_code",
     "loads_on",
     "scan_files",
     "scan_library",

@@ -13,7 +13,8 @@ from packaging.version import Version
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import RELEASES
 
-Verdict = Literal["native", "jit", "partly", "no"]
+#: How GPU code loads on a card.
+Loading = Literal["native", "jit", "partly", "no"]
 
 _THOR_BEFORE_CUDA_13 = Capability(10, 1)
 
@@ -90,16 +91,16 @@ class GpuCode:
                 images[image._replace(ptx_version=(0, 0))] += times
         return {image.target: images[image] for image in sorted(images) if image.is_ptx == ptx}
 
-    def runs(self, cc: Capability, driver: Version | None = None) -> Verdict:
+    def runs(self, cc: Capability, driver: Version | None = None) -> Loading:
         """Without `driver`, one that is new enough for all PTX."""
         loads = self.loads(cc, driver)
         if not loads["native"] and not loads["jit"]:
             return "no"
         return "partly" if loads["no"] else "jit" if loads["jit"] else "native"
 
-    def loads(self, cc: Capability, driver: Version | None = None) -> Counter[Verdict]:
+    def loads(self, cc: Capability, driver: Version | None = None) -> Counter[Loading]:
         """How many fatbins load natively, by JIT and not at all. The objects count as one."""
-        loads: Counter[Verdict] = Counter()
+        loads: Counter[Loading] = Counter()
         for fatbin, times in self.fatbins.items():
             loads[_load(fatbin, cc, driver)] += times
         if self.objects:
@@ -111,6 +112,12 @@ class GpuCode:
                 loads["no"] -= 1
                 loads["jit"] += 1
         return +loads
+
+    def general_kernels(self) -> GpuCode:
+        """Its commonest kind of fatbin. The others hold special kernels for some architectures."""
+        if self.objects or not self.fatbins:
+            return self
+        return GpuCode(Counter([max(self.fatbins, key=lambda f: (self.fatbins[f], len(f), f))]))
 
     def _linked_fatbin(self) -> Fatbin | None:
         """The device linker writes cubins only, for the targets of the objects."""
@@ -139,6 +146,6 @@ class GpuCode:
 
 
 @lru_cache(maxsize=16384)  # the catalogue's builds repeat a few hundred fatbins
-def _load(fatbin: Fatbin, cc: Capability, driver: Version | None) -> Verdict:
+def _load(fatbin: Fatbin, cc: Capability, driver: Version | None) -> Loading:
     fitting = {image.is_ptx for image in fatbin if image.serves(cc, driver)}
     return "native" if False in fitting else "jit" if fitting else "no"

@@ -11,12 +11,13 @@ from typing import NoReturn
 
 from packaging.utils import canonicalize_name
 
+from pytest_gpumatrix._core.facts import libraries
 from pytest_gpumatrix._core.records import cuda_in_torch_version
 
 from .._base import UserError, read_text
 from .code import GpuCode
 from .library import is_library_name, scan_library
-from .package import MAIN_LIBRARIES, MODULES, PackageCode, is_main_library
+from .package import PackageCode, has_gpu_job
 from .target import Target
 
 _Owner = tuple[str, str | None]  # a package's name and version
@@ -53,7 +54,7 @@ def scan_files(name: str, files: Sequence[Path], root: Path | None) -> Target:
     for owner in sorted(held, key=str):
         with_code = {label: code for label, code in held[owner].items() if code}
         # A CUDA build of torch without such code links to libraries that lie elsewhere.
-        is_cpu_build = cudas <= {"cpu"} if owner[0] == "torch" else owner[0] in MAIN_LIBRARIES
+        is_cpu_build = cudas <= {"cpu"} if owner[0] == "torch" else has_gpu_job(owner[0])
         if with_code or is_cpu_build:
             packages.append(PackageCode(*owner, with_code))
     torch_cuda = cudas.pop() if len(cudas) == 1 else None
@@ -87,9 +88,16 @@ def _owners(records: Sequence[Path]) -> tuple[dict[Path, _Owner], dict[_Owner, P
 
 def _owner_by_place(path: Path, label: str, installed: Mapping[_Owner, Path]) -> _Owner:
     """For a library that no installer noted: one built in place, or in a folder that was copied."""
-    for package, module in MODULES.items():
-        in_its_folder = any(parent.name == module for parent in path.absolute().parents[:2])
-        if in_its_folder or (package != "llama-cpp-python" and is_main_library(package, path.name)):
-            known = (o for o, site in installed.items() if o[0] == package and site / module in path.parents)
-            return next(known, (package, None))
+    for library in filter(lambda library: library.essential, libraries().values()):
+        folder = Path(*library.module.split("."))
+        in_its_folder = any(parent.match(str(folder)) for parent in path.absolute().parents[:2])
+        # What is compiled on install has the same binaries as the other programs built from that source.
+        by_name = library.gpu_code == "wheel" and library.is_essential(path.absolute().as_posix())
+        if in_its_folder or by_name:
+            known = (
+                owner
+                for owner, site in installed.items()
+                if owner[0] in library.distributions and site / folder in path.parents
+            )
+            return next(known, (library.distributions[0], None))
     return label, None

@@ -1,81 +1,58 @@
-"""Which cards the packages of an environment hold kernels for."""
+"""The GPU code of a package that is installed."""
 
 from __future__ import annotations
 
 import contextlib
+import csv
 import hashlib
 import json
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
-from packaging.utils import canonicalize_name
-from packaging.version import Version
-
-from pytest_gpumatrix._core import CAPABILITIES, cache_folder
+from pytest_gpumatrix._core import cache_folder
+from pytest_gpumatrix._core.facts import library_of
 from pytest_gpumatrix._core.hardware import this_os
-from pytest_gpumatrix._core.records import Kernels, find_distribution, installed_packages
+from pytest_gpumatrix._core.records import find_distribution
 from pytest_gpumatrix._version import __version__
 
 from .._base import UserError, replace_file
 from .code import GpuCode
 from .library import is_library_name, loads_on, scan_library
-from .package import MAIN_LIBRARIES, MODULES, PackageCode, file_name, is_main_library
+from .package import PackageCode
 
 
-def installed_kernels(
-    search_path: Sequence[str],
-    packages: Iterable[str],
-    driver: Version | str | None = None,
-    environ: Mapping[str, str] = os.environ,
-) -> dict[str, Kernels]:
-    """`search_path` is that environment's `sys.path`, and `environ` the variables that it runs with.
-
-    What cannot be known is left out, never guessed: a package that is absent, unreadable or keeps its
-    libraries elsewhere, and a capability whose answer hangs on an unknown CUDA version. A CPU build runs
-    on no card, and its `library` is empty.
-    """
-    torch = installed_packages(search_path).get("torch")
-    torch_cuda = torch.cuda if torch else None
-    driver_version = Version(str(driver)) if driver else None
-    kernels = {}
-    for name in map(canonicalize_name, packages):
-        try:
-            package = _installed_package(name, search_path, torch_cuda)
-        except UserError:
-            continue  # importing it will fail, and say more than a scan can
-        if package is None:
-            continue
-        cuda = package.cuda_beside(torch_cuda, environ)
-        runs = {
-            str(cc): verdict for cc in CAPABILITIES if (verdict := package.runs(cc, cuda, driver_version))
-        }
-        if runs:
-            kernels[str(name)] = Kernels(
-                file_name(package.main_library(CAPABILITIES[-1], cuda) or ""), dict(runs)
-            )
-    return kernels
-
-
-def _installed_package(name: str, search_path: Sequence[str], torch_cuda: str | None) -> PackageCode | None:
-    distribution = find_distribution(name, search_path)
+def installed_code(name: str, search_path: Sequence[str], torch_cuda: str | None) -> PackageCode | None:
+    """None for a package that is absent or unreadable, has no GPU code, or keeps its libraries elsewhere."""
+    distribution, entry = find_distribution(name, search_path), library_of(name)
     if distribution is None:
         return None
-    if name not in MAIN_LIBRARIES:
-        files = [Path(str(file.locate())) for file in distribution.files or () if is_library_name(file.name)]
-    elif folder := _package_folder(MODULES[name], distribution, search_path):
-        files = [
-            path for path in (*folder.glob("*"), *folder.glob("lib/*")) if is_main_library(name, path.name)
-        ]
+    folder = entry and _package_folder(entry.module, distribution, search_path)
+    files = {
+        *_recorded_binaries(distribution),
+        *((*folder.glob("*"), *folder.glob("lib/*")) if folder else ()),
+    }
+    if entry and (entry.essential or entry.optional):
+        files = {path for path in files if entry.names_binary(path.as_posix())}
+    loadable = sorted(path for path in files if loads_on(this_os(), path.name))
+    try:
+        libraries = {path.as_posix(): code for path in loadable if (code := _cached_scan(path))}
+    except UserError:
+        return None  # importing it will fail, and say more than a scan can
+    if name == "torch":
+        is_cpu_build = folder is not None and torch_cuda == "cpu"
     else:
-        return None
-    loadable = [path for path in files if loads_on(this_os(), path.name)]
-    libraries = {path.as_posix(): code for path in sorted(loadable) if (code := _cached_scan(path))}
-    linked_from_elsewhere = {"torch": torch_cuda != "cpu" and not libraries, "llama-cpp-python": not files}
-    return None if linked_from_elsewhere.get(name) else PackageCode(name, distribution.version, libraries)
+        is_cpu_build = bool(entry and entry.essential and (files or (folder and entry.binary_per_cuda)))
+    return PackageCode(name, distribution.version, libraries) if libraries or is_cpu_build else None
+
+
+def _recorded_binaries(distribution: metadata.Distribution) -> list[Path]:
+    """`Distribution.files` would look at each of torch's twelve thousand files."""
+    lines = (distribution.read_text("RECORD") or "").splitlines()
+    rows = csv.reader(line for line in lines if any(end in line for end in (".so", ".dll", ".pyd")))
+    paths = (Path(str(distribution.locate_file(row[0]))) for row in rows if is_library_name(row[0]))
+    return [path for path in paths if path.exists()]
 
 
 def _package_folder(
@@ -86,8 +63,11 @@ def _package_folder(
     with contextlib.suppress(ValueError, LookupError, TypeError):
         origin = json.loads(distribution.read_text("direct_url.json") or "{}")
         if origin["dir_info"]["editable"]:
+            from urllib.request import url2pathname  # slow to import, and seldom needed
+
             places.append(Path(url2pathname(urlsplit(origin["url"]).path)))
-    return next((place / module for place in places if (place / module / "__init__.py").is_file()), None)
+    folders = (place.joinpath(*module.split(".")) for place in places)
+    return next((folder for folder in folders if (folder / "__init__.py").is_file()), None)
 
 
 def _cached_scan(path: Path) -> GpuCode:

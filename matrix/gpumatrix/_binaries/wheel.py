@@ -17,7 +17,7 @@ from pytest_gpumatrix._core.records import cuda_in_torch_version
 from .._base import UserError
 from .code import GpuCode
 from .library import is_library_name, read_library
-from .package import MAIN_LIBRARIES, PackageCode
+from .package import PackageCode, has_gpu_job
 from .sources import Corrupt, StreamSource
 from .target import Target
 
@@ -56,7 +56,7 @@ def scan_wheel(
     info = next(filter(None, infos), None) or re.search(r"([\w.]+)-(\d[^-/\\]*)-[^/\\]+\.whl$", name)
     package, version = (canonicalize_name(info[1]), info[2]) if info else (name, None)
     with_code = {path: code for path, code in libraries.items() if code}
-    matters = with_code or package in MAIN_LIBRARIES
+    matters = with_code or has_gpu_job(package)
     return Target(name, (PackageCode(package, version, with_code),) if matters else (), torch_cuda)
 
 

@@ -18,6 +18,7 @@ from pytest_gpumatrix._core.facts import minimum_driver
 from .._answers.scan import Judgement, Question, judge, scan_targets, worst
 from .._base import UserError, for_terminal
 from .._binaries import Target
+from .._compat import Host, runs_on
 
 _SYSTEMS = ("linux", "windows", "wsl", "macos")
 _THIS_SYSTEM = "windows" if sys.platform == "win32" else "linux"  # a Mac has no CUDA wheels to ask about
@@ -72,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _may_not_run(judgements: Sequence[Judgement], question: Question) -> bool:
     """A gate must not pass because nobody said which of bitsandbytes' libraries is meant."""
     return any(
-        each.package.runs(question.cc, cuda, question.driver) == "no"
+        runs_on(each.package, Host(question.cc, driver=question.driver, chosen_cuda=cuda)).runs == "no"
         for each in judgements
         if each.runs is None
         for cuda in each.package.cuda_versions

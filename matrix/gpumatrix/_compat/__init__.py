@@ -2,43 +2,51 @@
 
 from .choice import Choice, choose, torch_builds, wanted_libraries
 from .companions import matching_companion
+from .confirmed import is_confirmed
 from .environment import Environment
-from .features import Limit, hardware_limits, packages_for, parse_feature, without_bitsandbytes
-from .inspection import inspect_build, is_confirmed
+from .features import Limit, hardware_limits, packages_for, parse_feature, without_library
+from .fit import WORST_FIRST, Fit, Host, Runs, entry_runs_on, release_runs_on, runs_on
 from .install import command_line, indexes_of, install_line, pip_line
+from .installed_kernels import installed_kernels
 from .needs import LIBRARIES, Needs, driver_of, first_driver, needs_of, parse_driver
-from .releases import COMPANIONS, Clash, clashes, companion_fits, demands, find_release, fits, parse_version
+from .releases import COMPANIONS, Clash, clashes, companion_fits, demands, find_release, fits
 
 __all__ = [
     "COMPANIONS",
     "LIBRARIES",
+    "WORST_FIRST",
     "Choice",
     "Clash",
     "Environment",
+    "Fit",
+    "Host",
     "Limit",
     "Needs",
+    "Runs",
     "choose",
     "clashes",
     "command_line",
     "companion_fits",
     "demands",
     "driver_of",
+    "entry_runs_on",
     "find_release",
     "first_driver",
     "fits",
     "hardware_limits",
     "indexes_of",
-    "inspect_build",
     "install_line",
+    "installed_kernels",
     "is_confirmed",
     "matching_companion",
     "needs_of",
     "packages_for",
     "parse_driver",
     "parse_feature",
-    "parse_version",
     "pip_line",
+    "release_runs_on",
+    "runs_on",
     "torch_builds",
     "wanted_libraries",
-    "without_bitsandbytes",
+    "without_library",
 ]

@@ -12,14 +12,16 @@ from itertools import groupby, islice
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import Condition, known_issues, toolkit_range
+from pytest_gpumatrix._core.facts import Condition, known_issues, parse_version, toolkit_range
 
-from .catalogue import Build, builds
+from .._binaries import has_gpu_job
+from .catalogue import Build, builds, find_build
 from .companions import companions, pin
+from .confirmed import is_confirmed
 from .features import packages_for
-from .inspection import inspect_build, is_confirmed
+from .fit import Host, runs_on
 from .needs import LIBRARIES, Needs
-from .releases import COMPANIONS, Release, clashes, demands, find_release, fits, parse_version, releases
+from .releases import COMPANIONS, Release, clashes, demands, find_release, fits, releases
 
 #: Libraries stop testing old neighbours long before they raise their floors.
 _CONTEMPORARY = timedelta(days=365)
@@ -37,11 +39,9 @@ class Choice:
 
 
 def choose(needs: Needs) -> Choice | None:
-    """bitsandbytes is given up only where no torch has one to go with it."""
-    libraries = wanted_libraries(needs)
-    attempts = [libraries]
-    if "bitsandbytes" in libraries:
-        attempts.append(tuple(name for name in libraries if name != "bitsandbytes"))
+    """The libraries with kernels of their own are given up only where no torch has them to go with it."""
+    wanted = wanted_libraries(needs)
+    attempts = dict.fromkeys([wanted, tuple(name for name in wanted if not has_gpu_job(name))])
     for names in attempts:
         if kept := _keeping_torch(needs, names):
             return kept
@@ -89,7 +89,7 @@ def torch_builds(needs: Needs) -> list[Build]:
         and needs.driver_runs(build.cuda)
         and _installs(build, needs)
         and not _has_known_issue("torch", build.version, needs)
-        and all(_holds_kernels(build, card.cc, needs.driver) for card in needs.cards)
+        and all(_holds_kernels(build, needs.host(card)) for card in needs.cards)
     ]
     return sorted(fitting, key=lambda build: (_standing(build, needs), merit(build)), reverse=True)
 
@@ -122,15 +122,15 @@ def _installs(build: Build, needs: Needs) -> bool:
     return (python is None or python in build.pythons) and needs.glibc_runs(build.glibc)
 
 
-def _holds_kernels(build: Build, cc: Capability, driver: Version | None) -> bool:
+def _holds_kernels(build: Build, host: Host) -> bool:
     """An old build's PTX may load on a new card, and is no advice while some build has native code."""
-    inspection = inspect_build(build, cc, None, driver)
-    return inspection.runs and (inspection.verdict != "jit" or not _has_native_build(cc, build.os))
+    fit = runs_on(build, host)
+    return fit.usable and (fit.runs != "jit" or not _has_native_build(host.cc, build.os))
 
 
 @cache
 def _has_native_build(cc: Capability, os: str) -> bool:
-    return any(build.os == os and build.runs(cc) == "native" for build in builds("torch"))
+    return any(build.os == os and runs_on(build, Host(cc)).runs == "native" for build in builds("torch"))
 
 
 def _keeping_torch(needs: Needs, names: Sequence[str]) -> Choice | None:
@@ -138,7 +138,7 @@ def _keeping_torch(needs: Needs, names: Sequence[str]) -> Choice | None:
     if not (environment and environment.cuda and needs.driver_runs(environment.cuda)):
         return None
     build = environment.build("torch")
-    runs = all(environment.inspect("torch", card.cc).runs for card in needs.cards)
+    runs = all(environment.fit("torch", card.cc, card.name).usable for card in needs.cards)
     if not runs or (build and not needs.glibc_runs(build.glibc)):
         return None
     torch = environment.versions["torch"]
@@ -156,7 +156,7 @@ def _around(needs: Needs, names: Sequence[str], build: Build) -> Choice | None:
 
 def _complete(needs: Needs, names: Sequence[str], start: Choice, build: Build | None) -> Choice | None:
     options = {}
-    for name in sorted(names, key=lambda name: name != "bitsandbytes"):  # the likeliest to have none
+    for name in sorted(names, key=lambda name: not has_gpu_job(name)):  # the likeliest to have none
         options[name] = _options(name, needs, start, build.released if build else None)
         if not options[name]:
             return None
@@ -175,7 +175,7 @@ def _options(name: str, needs: Needs, start: Choice, torch_released: str | None)
     """The versions that suit this torch and the cards, best first."""
     torch, installed = start.packages["torch"], needs.installed.get(name)
     candidates = [release for release in releases()[name] if release.runs_on(needs.python)]
-    takes_newest = not installed and name != "bitsandbytes"
+    takes_newest = not installed and not has_gpu_job(name)
     if takes_newest and not fits(torch, releases()["transformers"][0].requires["torch"]):
         candidates = [release for release in candidates if _is_contemporary(release, torch_released)]
     versions = [release.version for release in candidates]
@@ -187,7 +187,7 @@ def _options(name: str, needs: Needs, start: Choice, torch_released: str | None)
         version
         for version in versions
         if fits(torch, demands(name, version, needs.os).get("torch", ""))
-        and (name != "bitsandbytes" or _bitsandbytes_runs(version, needs, start))
+        and (not has_gpu_job(name) or _runs_beside(name, version, needs, start))
         and not _has_known_issue(name, version, needs)
     ]
 
@@ -196,19 +196,14 @@ def _is_contemporary(release: Release, released: str | None) -> bool:
     return not released or release.released <= str(date.fromisoformat(released) + _CONTEMPORARY)
 
 
-def _bitsandbytes_runs(version: str, needs: Needs, start: Choice) -> bool:
+def _runs_beside(name: str, version: str, needs: Needs, start: Choice) -> bool:
     environment = needs.environment
-    if environment and environment.cuda == start.cuda and version == environment.versions.get("bitsandbytes"):
-        return all(environment.inspect("bitsandbytes", card.cc).runs for card in needs.cards)
-    build = _bitsandbytes_builds().get((version, needs.platform))
+    if environment and environment.cuda == start.cuda and version == environment.versions.get(name):
+        return all(environment.fit(name, card.cc, card.name).usable for card in needs.cards)
+    build = find_build(name, version, needs.os, start.cuda)
     if build is None or not _installs(build, needs):
         return False
-    return all(inspect_build(build, card.cc, start.cuda, needs.driver).runs for card in needs.cards)
-
-
-@cache
-def _bitsandbytes_builds() -> dict[tuple[str, str], Build]:
-    return {(build.version, build.os): build for build in builds("bitsandbytes")}
+    return all(runs_on(build, needs.host(card, start.cuda)).usable for card in needs.cards)
 
 
 def _first_fit(
@@ -220,7 +215,7 @@ def _first_fit(
     transformers = find_release("transformers", chosen.get("transformers", ""))
     for version in versions:
         release = find_release(name, version)
-        is_free = name == "bitsandbytes" or version == needs.installed.get(name)
+        is_free = has_gpu_job(name) or version == needs.installed.get(name)
         if release and transformers and not is_free and not _is_contemporary(release, transformers.released):
             continue
         packages = {**chosen, name: version}

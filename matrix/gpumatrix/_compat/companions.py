@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from packaging.version import Version
 
+from pytest_gpumatrix._core.facts import parse_version
+
 from .catalogue import builds
 from .needs import Needs
-from .releases import COMPANIONS, companion_fits, demands, fits, parse_version, releases
+from .releases import COMPANIONS, companion_fits, demands, fits, releases
 
 
 def matching_companion(name: str, needs: Needs, torch: str, cuda: str) -> str | None:

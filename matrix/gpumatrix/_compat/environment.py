@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import environ
 from pathlib import Path
 
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import toolkit_range
-from pytest_gpumatrix._core.records import Kernels, Package, find_distribution, installed_packages
+from pytest_gpumatrix._core.facts import distributions_of, known_issues, libraries
+from pytest_gpumatrix._core.records import Package, find_distribution, installed_packages
 
 from .._base import Interpreter, inspect_interpreter
-from .._binaries import installed_kernels
-from .catalogue import PACKAGES, Build, find_build
-from .inspection import Inspection, inspect_build
+from .._binaries import PackageCode, has_gpu_job, installed_code
+from .catalogue import Build, find_build
+from .fit import Fit, Host, entry_runs_on, runs_on
 from .releases import COMPANIONS
 
 
@@ -28,13 +29,16 @@ class Environment:
     os: str
     processor: str = "x86_64"
     driver: Version | None = None
+    _scans: dict[str, PackageCode | None] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def read(
         cls, python: str | Path, os: str, processor: str = "x86_64", driver: Version | None = None
     ) -> Environment:
         interpreter = inspect_interpreter(python)
-        packages = installed_packages(interpreter.search_path, [*COMPANIONS, "numpy"])
+        with_issues = (each.name for issue in known_issues().values() for each in issue.condition.packages)
+        names = [*distributions_of(libraries().values()), "numpy", *with_issues]
+        packages = installed_packages(interpreter.search_path, names)
         for name in packages.keys() & COMPANIONS:
             packages[name] = replace(packages[name], cuda=_companion_cuda(name, interpreter.search_path))
         return cls(interpreter, packages, os, processor, driver)
@@ -53,9 +57,10 @@ class Environment:
     def has_pip(self) -> bool:
         return find_distribution("pip", self.interpreter.search_path) is not None
 
-    @cached_property
-    def kernels(self) -> dict[str, Kernels]:
-        return installed_kernels(self.interpreter.search_path, PACKAGES, self.driver)
+    @property
+    def with_gpu_code(self) -> list[str]:
+        """The installed libraries that have kernels of their own."""
+        return list(filter(has_gpu_job, self.packages))
 
     def build(self, name: str) -> Build | None:
         """The catalogue's entry for what is installed. A checkout has none."""
@@ -64,19 +69,20 @@ class Environment:
             return None
         return find_build(name, package.version, self.os, package.cuda, self.processor)
 
-    def inspect(self, name: str, cc: Capability) -> Inspection:
+    def fit(self, name: str, cc: Capability, card: str = "") -> Fit:
         """From the installed files where they can be scanned, else from the catalogue."""
+        host = Host(cc, self.os, self.driver, self.cuda, self.processor, card)
+        if name == "torch":
+            host = host._replace(torch_cuda=self.packages[name].cuda)
+        if name not in self._scans:
+            torch = self.packages.get("torch")
+            self._scans[name] = installed_code(
+                name, self.interpreter.search_path, torch.cuda if torch else None
+            )
+        if code := self._scans[name]:
+            return runs_on(code, host, environ)
         build = self.build(name)
-        catalogued = inspect_build(build, cc, self.cuda, self.driver) if build else None
-        if name in self.kernels and (verdict := self.kernels[name].runs.get(str(cc))):
-            mostly = verdict == "partly" and catalogued is not None and catalogued.runs
-            return Inspection(verdict, "a scan of the installed files", mostly)
-        if catalogued:
-            return catalogued
-        toolkits = toolkit_range(cc)
-        if self.cuda and toolkits and toolkits.last and Version(self.cuda) > toolkits.last:
-            return Inspection("no", f"CUDA {self.cuda} cannot build for {cc}")
-        return Inspection(None, "neither a scan nor the kernel catalogue tells")
+        return runs_on(build, host) if build else entry_runs_on(name, self.versions[name], host)
 
 
 def _companion_cuda(name: str, search_path: Sequence[str]) -> str | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_gpumatrix._core import FEATURE_FLOORS, unknown
-from pytest_gpumatrix._core.facts import Condition
+from pytest_gpumatrix._core.facts import Condition, libraries
 
 from .needs import Needs
 
@@ -48,12 +48,12 @@ def hardware_limits(needs: Needs) -> Iterator[Limit]:
             yield Limit(tuple(entry["features"]), tuple(cards), entry["rules_out"], *words)
 
 
-def without_bitsandbytes(needs: Needs) -> Limit:
+def without_library(name: str, needs: Needs) -> Limit:
     return Limit(
-        tuple(feature for feature, packages in _DATA["packages"].items() if "bitsandbytes" in packages),
+        tuple(feature for feature, packages in _DATA["packages"].items() if name in packages) or (name,),
         tuple(card.name for card in needs.cards),
         rules_out=True,
-        why="no release of bitsandbytes has both kernels and no known issue here",
-        instead="LoRA on unquantized weights, or llama.cpp for quantized inference",
+        why=f"no release of {name} has both kernels and no known issue here",
+        instead=libraries()[name].instead,
         source="The kernel catalogue and the known issues",
     )

@@ -9,15 +9,23 @@ from typing import TYPE_CHECKING
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability, can_prefetch
-from pytest_gpumatrix._core.facts import RELEASES, GpuModel, Situation, minimum_driver, toolkit_range
+from pytest_gpumatrix._core.facts import (
+    RELEASES,
+    GpuModel,
+    Situation,
+    libraries,
+    minimum_driver,
+    parse_version,
+    toolkit_range,
+)
 from pytest_gpumatrix._core.hardware import Machine
 
-from .releases import parse_version
+from .fit import Host
 
 if TYPE_CHECKING:
     from .environment import Environment
 
-LIBRARIES = ("transformers", "bitsandbytes", "peft", "accelerate")
+LIBRARIES = tuple(name for name, library in libraries().items() if library.advised)
 _BEFORE_CUDA_11 = Version("440")
 
 
@@ -49,6 +57,9 @@ class Needs:
     def situation(self, card: GpuModel, packages: dict[str, str]) -> Situation:
         prefetch = can_prefetch(card.cc, self.os) if self.prefetch is None else self.prefetch
         return Situation(self.os, card.cc, card.name, prefetch=prefetch, packages=packages)
+
+    def host(self, card: GpuModel, torch_cuda: str | None = None) -> Host:
+        return Host(card.cc, self.os, self.driver, torch_cuda, self.processor, card.name)
 
     def driver_runs(self, cuda: str) -> bool:
         needed = minimum_driver(Version(cuda), self.os)

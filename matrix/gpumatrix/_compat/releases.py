@@ -9,13 +9,13 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from packaging.specifiers import SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
+
+from pytest_gpumatrix._core.facts import in_range, libraries, library_of, parse_version
 
 DATA_FILE = Path(__file__).parent / "data" / "releases.json"
-_UNDECLARED = json.loads(DATA_FILE.with_name("undeclared.json").read_text(encoding="utf-8"))["demands"]
 #: Compiled against torch, so they must come from the same index as torch.
-COMPANIONS = ("torchvision", "torchaudio")
+COMPANIONS = libraries()["torch"].companions
 
 
 @dataclass(frozen=True)
@@ -45,20 +45,9 @@ def releases() -> dict[str, tuple[Release, ...]]:
     return {name: tuple(Release(name, **e) for e in reversed(entries)) for name, entries in packages.items()}
 
 
-@cache
-def parse_version(version: str) -> Version | None:
-    """A nightly or a checkout counts as the release that it leads to; None for what is no version."""
-    try:
-        parsed = Version(version)
-    except InvalidVersion:
-        return None
-    return Version(parsed.base_version if parsed.is_prerelease else parsed.public)
-
-
-@cache
 def fits(version: str, specifier: str) -> bool:
-    parsed = parse_version(version)
-    return parsed is None or parsed in SpecifierSet(specifier)
+    """What is no version is given the benefit of the doubt: no change is advised on its account."""
+    return parse_version(version) is None or in_range(version, specifier)
 
 
 @cache
@@ -75,11 +64,11 @@ def find_release(package: str, version: str) -> Release | None:
 def demands(package: str, version: str, os: str) -> Mapping[str, str]:
     release = find_release(package, version)
     wanted = dict(release.requires) if release else {}
-    for entry in _UNDECLARED if parse_version(version) else ():
-        if entry["package"] != package or (entry.get("gpu_build") and version.endswith("+cpu")):
-            continue
-        if os in entry.get("os", [os]) and fits(version, entry["versions"]):
-            wanted[entry["needs"]] = ",".join(filter(None, (wanted.get(entry["needs"]), entry["specifier"])))
+    library = library_of(package)
+    for demand in library.demands if library else ():
+        binds = os in (demand.os or [os]) and not (demand.gpu_build and version.endswith("+cpu"))
+        if binds and in_range(version, demand.versions):
+            wanted[demand.needs] = ",".join(filter(None, (wanted.get(demand.needs), demand.specifier)))
     return wanted
 
 
@@ -94,6 +83,7 @@ def companion_fits(name: str, version: str, cuda: str | None, torch_cuda: str | 
     """Whether a torchvision or torchaudio built for `cuda` works beside a torch built for `torch_cuda`."""
     if cuda is None or torch_cuda is None:
         return True
-    if name == "torchaudio" and fits(version, "<2.11.1"):
-        return cuda == torch_cuda  # these compare the minor release too, on import
+    library = library_of(name)
+    if library and library.same_cuda_minor and in_range(version, library.same_cuda_minor):
+        return cuda == torch_cuda
     return cuda.partition(".")[0] == torch_cuda.partition(".")[0]

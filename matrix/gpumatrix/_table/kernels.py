@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
-from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.facts import library_of
 from pytest_gpumatrix._core.records import Package, Run, Stack
 
-from .._binaries import PackageCode
-from .._compat.catalogue import find_build
+from .._compat import Host, release_runs_on
 from .vocabulary import Target
 
-#: Each machine compiles these for its own cards, so what one build lacks says nothing about another card.
-_COMPILED_IN_PLACE = ("llama-cpp-python",)
+_SOURCES = {"catalogue": "kernel catalogue", "build settings": "published build settings, not scanned"}
 
 
 def kernel_verdict(name: str, stack: Stack, target: Target, runs: Sequence[Run]) -> tuple[str | None, str]:
     """native, jit, partly, no or None, and where that comes from. A run's own scan outranks the catalogue."""
+    library = library_of(name)
+    # Each machine compiles it for its own cards, so what one build lacks says nothing about another card.
+    is_compiled_in_place = library is not None and library.gpu_code == "install-time"
     for run in reversed(runs):
-        if name in _COMPILED_IN_PLACE and all(card.cc != target.cc for card in run.machine.gpus):
+        if is_compiled_in_place and all(card.cc != target.cc for card in run.machine.gpus):
             continue
         scan = run.kernels.get(name)
         same_wheels = target._replace(os=run.machine.os).wheel_os == target.wheel_os
@@ -30,25 +30,11 @@ def kernel_verdict(name: str, stack: Stack, target: Target, runs: Sequence[Run])
     if target.cc is None or package.source:  # the catalogue knows only what an index served
         return None, ""
     processor = runs[-1].machine.processor if runs else "x86_64"
-    return _catalogued(name, package.version, torch and torch.cuda, target.cc, target.os, processor)
-
-
-@lru_cache(maxsize=65536)
-def _catalogued(
-    name: str, version: str, cuda: str | None, cc: Capability, os: str, processor: str
-) -> tuple[str | None, str]:
-    if cuda is None or not re.fullmatch(r"cpu|\d{1,2}\.\d(\.\d{1,4})?", cuda):
-        return None, ""  # no telling which build of torch it was, or which library of bitsandbytes loads
-    build = _find_build(name, version, os, cuda, processor)
-    if build is None:
-        return None, ""
-    if name == "bitsandbytes":
-        cuda = PackageCode(name, version, {}).cuda_beside(cuda, {})
-    source = "kernel catalogue" if build.scanned else "published build settings, not scanned"
-    return build.runs(cc, cuda=cuda), source
-
-
-_find_build = lru_cache(maxsize=4096)(find_build)
+    cuda = torch.cuda if torch else None
+    if torch and not re.fullmatch(r"cpu|\d{1,2}\.\d(\.\d{1,4})?", cuda or ""):
+        return None, ""  # no telling which build of torch it was
+    fit = release_runs_on(name, package.version, Host(target.cc, target.os, None, cuda, processor))
+    return (None, "") if fit.runs == "unknown" else (fit.runs, _SOURCES.get(fit.basis, fit.why))
 
 
 def package_words(name: str, package: Package) -> str:

@@ -8,17 +8,16 @@ from functools import cache
 
 from pytest_gpumatrix._core import Capability
 
+from .._compat import WORST_FIRST, Host, runs_on
 from .._compat.catalogue import PACKAGES, Build, builds
 from .vocabulary import Target
-
-_BEST_FIRST = ("native", "jit", "partly", "no")
 
 
 @dataclass(frozen=True)
 class KernelRow:
     build: Build
     runs: dict[Capability, str]  # native, jit, partly or no; of several libraries, the best
-    #: Where only some of bitsandbytes' libraries hold kernels: their CUDA releases.
+    #: Where it has a binary for each CUDA release, and only some hold kernels: their CUDA releases.
     only_with: dict[Capability, tuple[str, ...]]
     #: Against the release before, on the same OS and index.
     dropped: tuple[Capability, ...]
@@ -43,9 +42,10 @@ def _rows(os: str, capabilities: tuple[Capability, ...]) -> list[KernelRow]:
             continue
         runs, only_with = {}, {}
         for cc in capabilities:
-            verdicts = {cuda: build.runs(cc, cuda=cuda) for cuda in build.cuda_versions or (None,)}
-            if known := [verdict for verdict in verdicts.values() if verdict]:
-                runs[cc] = min(known, key=_BEST_FIRST.index)
+            choices = build.cuda_versions or (None,)
+            verdicts = {cuda: runs_on(build, Host(cc, chosen_cuda=cuda)).runs for cuda in choices}
+            if known := [verdict for verdict in verdicts.values() if verdict != "unknown"]:
+                runs[cc] = max(known, key=WORST_FIRST.index)
                 if runs[cc] != "no" and "no" in known:
                     only_with[cc] = tuple(cuda for cuda in build.cuda_versions if verdicts[cuda] != "no")
         served = {cc for cc, verdict in runs.items() if verdict != "no"}

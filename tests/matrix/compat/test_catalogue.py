@@ -7,6 +7,7 @@ from packaging.version import Version
 from gpumatrix._compat.catalogue.lookup import PACKAGES, builds, find_build
 from gpumatrix._compat.catalogue.store import DATA
 from pytest_gpumatrix._core.capability import CAPABILITIES, TYPICAL, Capability
+from tests.support.fits import runs
 
 PASCAL = Capability(6, 1)
 
@@ -34,14 +35,14 @@ def test_every_build_is_described(package):
 @pytest.mark.parametrize("arch", ["maxwell", "pascal"])
 def test_pypi_torch_drops_maxwell_and_pascal_at_2_8(arch):
     on_pypi = [build for build in builds("torch") if (build.index, build.os) == ("pypi", "linux")]
-    dropped = [build.version for build in on_pypi if build.runs(TYPICAL[arch]) == "no"]
+    dropped = [build.version for build in on_pypi if runs(build, TYPICAL[arch]) == "no"]
     assert dropped[0] == "2.8.0"
     assert dropped == [build.version for build in on_pypi[-len(dropped) :]]
 
 
 @pytest.mark.parametrize("os", ["linux", "windows"])
 def test_pytorchs_own_index_keeps_pascal_until_2_14(os):
-    last = [build for build in builds("torch") if build.os == os and build.runs(PASCAL) == "native"][-1]
+    last = [build for build in builds("torch") if build.os == os and runs(build, PASCAL) == "native"][-1]
     assert (last.version[:4], last.index, last.cuda) == ("2.14", "cu126", "12.6")
 
 
@@ -53,8 +54,8 @@ def test_published_settings_agree_with_the_scanned_build_of_the_same_cuda():
     assert len(twins) > 20
     for build in twins:
         twin = scanned[build.version, build.cuda]
-        if twin.runs(Capability(8, 0)) != "partly":
-            assert [build.runs(cc) for cc in CAPABILITIES] == [twin.runs(cc) for cc in CAPABILITIES], build
+        if runs(twin, Capability(8, 0)) != "partly":
+            assert [runs(build, cc) for cc in CAPABILITIES] == [runs(twin, cc) for cc in CAPABILITIES], build
 
 
 def test_every_source_of_the_settings_is_used():
@@ -94,7 +95,7 @@ def test_arm_builds_are_unknown():
     [
         ("0.45.5", "linux", "5.2", {"cuda": "12.6"}, "native"),
         ("0.45.5", "windows", "6.1", {"cuda": "12.8"}, "no"),
-        ("0.45.5", "linux", "6.1", {}, None),
+        ("0.45.5", "linux", "6.1", {}, "unknown"),
         ("0.45.5", "linux", "12.0", {"cuda": "12.6"}, "jit"),
         ("0.45.5", "linux", "12.0", {"cuda": "12.6", "driver": "550.54"}, "no"),
         ("0.48.2", "linux", "5.2", {}, "no"),
@@ -105,4 +106,4 @@ def test_arm_builds_are_unknown():
 )
 def test_bitsandbytes(version, os, cc, options, verdict):
     build = find_build("bitsandbytes", version, os, options.get("cuda"))
-    assert build.runs(Capability.parse(cc), **options) == verdict
+    assert runs(build, Capability.parse(cc), **options) == verdict

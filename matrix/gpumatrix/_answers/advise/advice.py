@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from pytest_gpumatrix._core.facts import GpuModel, minimum_driver, toolkit_range
 
+from ..._binaries import has_gpu_job
 from ..._compat import (
     COMPANIONS,
     Choice,
@@ -20,18 +21,18 @@ from ..._compat import (
     fits,
     hardware_limits,
     indexes_of,
-    inspect_build,
     install_line,
     is_confirmed,
     matching_companion,
     packages_for,
+    runs_on,
     torch_builds,
     wanted_libraries,
-    without_bitsandbytes,
+    without_library,
 )
 from ..._compat.catalogue import builds, find_build
 
-_VERDICTS: dict[str | None, str] = {
+_HOLDS: dict[str, str] = {
     "native": "native kernels",
     "jit": "PTX, compiled at first use,",
     "partly": "kernels, in most of its fatbins,",
@@ -64,8 +65,8 @@ def advise(needs: Needs) -> Advice:
         return _split(needs)
     if choice is None:
         return Advice(needs, problem=_card_problem(needs.cards[0], needs) or _why_none(needs), limits=limits)
-    if _lacks_bitsandbytes(needs, choice):
-        lost = without_bitsandbytes(needs)
+    for name in _given_up(needs, choice):
+        lost = without_library(name, needs)
         limits = (lost, *(limit for limit in limits if not {*limit.features} <= {*lost.features}))
     changes = {name: choice.packages[name] for name in choice.changes}
     return Advice(
@@ -94,18 +95,21 @@ def from_pypi_alone(advice: Advice) -> Advice | None:
 
 
 def _serving_all(needs: Needs) -> Choice | None:
-    """None also where one card's company would cost another its bitsandbytes."""
+    """None also where one card's company would cost another a library that it can have alone."""
     choice = None if any(_card_problem(card, needs) for card in needs.cards) else choose(needs)
-    is_wanted = not needs.features or "bitsandbytes" in packages_for(needs.features)
-    if choice and is_wanted and len(needs.cards) > 1 and _lacks_bitsandbytes(needs, choice):
-        alone = (choose(replace(needs, cards=(card,))) for card in needs.cards)
-        if any(other and "bitsandbytes" in other.packages for other in alone):
-            return None
-    return choice
+    if choice is None or len(needs.cards) == 1:
+        return choice
+    missed = {
+        name
+        for name in _given_up(needs, choice)
+        if not needs.features or name in packages_for(needs.features)
+    }
+    alone = (choose(replace(needs, cards=(card,))) for card in needs.cards)
+    return None if missed and any(other and missed & other.packages.keys() for other in alone) else choice
 
 
-def _lacks_bitsandbytes(needs: Needs, choice: Choice) -> bool:
-    return "bitsandbytes" in wanted_libraries(needs) and "bitsandbytes" not in choice.packages
+def _given_up(needs: Needs, choice: Choice) -> list[str]:
+    return [name for name in wanted_libraries(needs) if name not in choice.packages]
 
 
 def _card_problem(card: GpuModel, needs: Needs) -> str:
@@ -185,18 +189,19 @@ def _split(needs: Needs) -> Advice:
 
 
 def _evidence(needs: Needs, choice: Choice) -> Iterator[str]:
-    for name in [name for name in ("torch", "bitsandbytes") if name in choice.packages]:
-        version = choice.packages[name]
-        build = choice.torch if name == "torch" else find_build(name, version, needs.os)
-        for cc in sorted({card.cc for card in needs.cards}):
+    for name in filter(has_gpu_job, ("torch", *wanted_libraries(needs))):
+        if (version := choice.packages.get(name)) is None:
+            continue
+        build = choice.torch if name == "torch" else find_build(name, version, needs.os, choice.cuda)
+        for cc, card in sorted({card.cc: card for card in needs.cards}.items()):
             environment = needs.environment
             if environment and name not in choice.changes and environment.cuda == choice.cuda:
-                verdict, source, _ = environment.inspect(name, cc)
+                fit = environment.fit(name, cc, card.name)
             elif build:
-                verdict, source, _ = inspect_build(build, cc, choice.cuda, needs.driver)
+                fit = runs_on(build, needs.host(card, choice.cuda))
             else:
                 continue
-            yield f"inspected: {name} {version} holds {_VERDICTS[verdict]} for {cc} ({source})"
+            yield f"inspected: {name} {version} holds {_HOLDS[fit.runs]} for {cc} ({fit.source})"
     yield "reported: none of the known issues holds for these versions" + (
         " in the wanted features" if needs.features else ""
     )

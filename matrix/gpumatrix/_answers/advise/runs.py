@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..._compat import parse_version
+from pytest_gpumatrix._core.facts import parse_version
+
 from ..._table import FAULTS, Cell, Column, Table, worst
 from .advice import Advice
 

@@ -1,4 +1,4 @@
-"""Findings about the installed builds of torch and bitsandbytes, held against the machine."""
+"""Findings about the installed builds of the libraries, held against the machine."""
 
 from __future__ import annotations
 
@@ -9,16 +9,21 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from pytest_gpumatrix._core import CAPABILITIES
-from pytest_gpumatrix._core.facts import Situation, known_issues, minimum_driver
+from pytest_gpumatrix._core.facts import (
+    Library,
+    Situation,
+    known_issues,
+    libraries,
+    library_of,
+    minimum_driver,
+)
 from pytest_gpumatrix._core.hardware import Card
 from pytest_gpumatrix._core.records import find_distribution
 
-from ..._compat import Environment, command_line
+from ..._compat import COMPANIONS, LIBRARIES, Fit, command_line
 from ..._compat.catalogue import PACKAGES, builds
 from .finding import Finding, Setup
 from .hardware import unset_line
-
-_FORCED_LIBRARY = "BNB_CUDA_VERSION"
 
 
 def torch_findings(setup: Setup) -> Iterator[Finding]:
@@ -44,66 +49,111 @@ def torch_findings(setup: Setup) -> Iterator[Finding]:
             f"CUDA {driver.cuda}. That build needs driver {needed}."
         )
         yield setup.mended_by_advice("driver-too-old", cause, "torch")
-    yield from _kernel_findings(setup, "torch")
+    yield from _kernel_findings(setup, "torch", libraries()["torch"])
 
 
-def bitsandbytes_findings(setup: Setup) -> Iterator[Finding]:
+def library_findings(setup: Setup) -> Iterator[Finding]:
+    """Beside a torch without CUDA, that one finding stands for all the libraries that need torch."""
     environment = setup.environment
-    package = environment.packages.get("bitsandbytes")
-    if not (package and setup.cards and environment.cuda):
+    torch = environment.packages.get("torch")
+    for name in environment.with_gpu_code if setup.cards else ():
+        library = library_of(name)
+        if library is None or name == "torch":
+            continue
+        if library.binary_per_cuda:
+            yield from _per_cuda_findings(setup, name, library, library.binary_per_cuda.variable)
+        elif not (torch and torch.cuda == "cpu" and (name in COMPANIONS or library.part_of)):
+            yield from _kernel_findings(setup, name, library)
+
+
+def _per_cuda_findings(setup: Setup, name: str, library: Library, variable: str) -> Iterator[Finding]:
+    """For a library that loads one of several binaries, by torch's CUDA release or by `variable`."""
+    environment = setup.environment
+    if not environment.cuda:
         return
-    forced = os.environ.get(_FORCED_LIBRARY)
+    forced, unset = os.environ.get(variable), unset_line(variable, setup.machine.os)
     if forced and forced[:2] != environment.cuda.partition(".")[0]:
-        cause = f"{_FORCED_LIBRARY}={forced} makes bitsandbytes load a library for another CUDA than torch's."
-        yield Finding("cuda-library-missing", "warning", cause, unset_line(_FORCED_LIBRARY, setup.machine.os))
-    if _lacks_library(environment):
-        cause = f"bitsandbytes {package.version} has no native library for CUDA {forced or environment.cuda}."
-        if forced:
-            yield Finding(
-                "cuda-library-missing", "problem", cause, unset_line(_FORCED_LIBRARY, setup.machine.os)
-            )
-        else:
-            yield setup.mended_by_advice("cuda-library-missing", cause, "bitsandbytes")
+        cause = f"{variable}={forced} makes {name} load a library for another CUDA than torch's."
+        yield Finding("cuda-library-missing", "warning", cause, unset)
+    # A binary that is there runs on some card.
+    if any(environment.fit(name, cc).runs != "no" for cc in CAPABILITIES):
+        yield from _kernel_findings(setup, name, library)
+        return
+    cause = (
+        f"{name} {environment.versions[name]} has no native library for CUDA {forced or environment.cuda}."
+    )
+    if forced:
+        yield Finding("cuda-library-missing", "problem", cause, unset)
     else:
-        yield from _kernel_findings(setup, "bitsandbytes")
+        yield setup.mended_by_advice("cuda-library-missing", cause, name)
 
 
-def _lacks_library(environment: Environment) -> bool:
-    """Then it runs on no card at all, where a library that is there runs on some."""
-    return all(environment.inspect("bitsandbytes", cc).verdict == "no" for cc in CAPABILITIES)
-
-
-def _kernel_findings(setup: Setup, name: str) -> Iterator[Finding]:
+def _kernel_findings(setup: Setup, name: str, library: Library) -> Iterator[Finding]:
     environment = setup.environment
-    build = f"{name} {environment.packages[name].version} (CUDA {environment.cuda or 'unknown'})"
+    build = f"{name} {environment.versions[name]}"
+    if name == "torch" or library.binary_per_cuda:
+        build += f" (CUDA {environment.cuda or 'unknown'})"
     for card in setup.cards:
-        verdict, source, mostly = environment.inspect(name, card.cc)
-        target = f"{card.name} ({card.cc.sm}; inspected: {source})"
-        if verdict == "no":
-            yield setup.mended_by_advice("no-kernel-image", f"{build} holds no kernels for {target}.", name)
-        elif verdict == "jit":
+        fit = environment.fit(name, card.cc, card.name)
+        target = f"{card.name} ({card.cc.sm}; inspected: {fit.source})"
+        if fit.runs == "no":
+            yield _cannot_run(setup, library, build, target, fit)
+        elif fit.lost:
+            yield Finding("features-lost", "note", f"{build} on {target}: {fit.why}.", "")
+        elif fit.runs == "jit" and fit.binary:
             cause = f"{build} has PTX for {target}, which the driver compiles: the first run is slow."
             yield Finding("jit-kernels", "note", cause, "")
-        elif verdict in ("partly", None) and not mostly:
-            python = str(environment.interpreter.executable)
-            check = command_line(["gpumatrix", "check", "--python", python], setup.machine.os)
-            holds = "holds only some of its" if verdict else "may or may not hold"
-            yield Finding("kernels-in-doubt", "warning", f"{build} {holds} kernels for {target}.", check)
+        elif (fit.runs == "partly" and not (fit.usable and environment.build(name))) or (
+            fit.runs == "unknown" and library.in_suite
+        ):
+            yield _in_doubt(setup, library, build, target, fit)
+
+
+def _cannot_run(setup: Setup, library: Library, build: str, target: str, fit: Fit) -> Finding:
+    if fit.basis == "library entry":
+        cause = f"{build} cannot run on {target}: {fit.why}."
+    else:
+        cause = f"{build} holds no kernels for {target}."
+    instead = (fit.floor and fit.floor.instead) or library.instead
+    remark = f"Use {instead}." if instead else ""
+    if library.serves:
+        cause += f" {library.part_of} needs it only for {', '.join(library.serves)}."
+        return Finding("features-lost", "note", cause, "", remark)
+    mended = library.part_of or library.name
+    if mended == "torch" or library.advised or library.name in COMPANIONS:
+        return setup.mended_by_advice("no-kernel-image", cause, mended)
+    if library.gpu_code == "install-time" and fit.floor is None:
+        remark = "It is compiled on install, for the cards that its build settings name: build it again."
+        return Finding("no-kernel-image", "warning", cause, "", remark)
+    name = build.partition(" ")[0]
+    remark = f"Or take a build of it that is made for the card. {remark}".strip()
+    return Finding("no-kernel-image", "problem", cause, setup.pip("uninstall", name), remark)
+
+
+def _in_doubt(setup: Setup, library: Library, build: str, target: str, fit: Fit) -> Finding:
+    holds = "holds only some of its" if fit.runs == "partly" else "may or may not hold"
+    cause = f"{build} {holds} kernels for {target}."
+    if not library.in_suite:
+        return Finding("kernels-in-doubt", "note", cause, "")
+    python = str(setup.environment.interpreter.executable)
+    check = command_line(["gpumatrix", "check", "--python", python], setup.machine.os)
+    return Finding("kernels-in-doubt", "warning", cause, check)
 
 
 def glibc_findings(setup: Setup) -> Iterator[Finding]:
     glibc = setup.machine.glibc
     for name in [name for name in PACKAGES if glibc and name in setup.environment.packages]:
         version, needed = setup.environment.packages[name].version, _glibc_of_wheel(setup, name)
-        newest = [build for build in builds(name) if build.os == "linux" and build.index == "pypi"][-1]
+        on_pypi = [build for build in builds(name) if build.os == "linux" and build.index == "pypi"]
+        newest = on_pypi[-1] if on_pypi and name in ("torch", *LIBRARIES) else None
         if not setup.needs.glibc_runs(needed):
             cause = f"{name} {version} needs glibc {needed}, and this system has {glibc}."
             if setup.cards:
                 yield setup.mended_by_advice("glibc-too-old", cause, name)
             else:
-                again = setup.pip_install("--force-reinstall", name)
+                again = setup.pip("install", "--force-reinstall", name)
                 yield Finding("glibc-too-old", "problem", cause, again)
-        elif not setup.needs.glibc_runs(newest.glibc):
+        elif newest and not setup.needs.glibc_runs(newest.glibc):
             cause = (
                 f"The newest {name} needs glibc {newest.glibc} and this system has {glibc}, so installers "
                 "quietly take an older release."

@@ -29,7 +29,9 @@ def conflict_findings(setup: Setup) -> Iterator[Finding]:
             if setup.cards:
                 yield setup.mended_by_advice(_KIND, cause, name)
             else:
-                yield Finding(_KIND, "problem", cause, setup.pip_install("--force-reinstall", "torch", name))
+                yield Finding(
+                    _KIND, "problem", cause, setup.pip("install", "--force-reinstall", "torch", name)
+                )
 
 
 def _build(cuda: str | None) -> str:
@@ -68,4 +70,4 @@ def _finding(setup: Setup, clash: Clash) -> Finding:
         return setup.mended_by_advice(
             _KIND, cause, clash.package, severity
         )  # pip's own torch may drop a card
-    return Finding(_KIND, severity, cause, setup.pip_install(requirement))
+    return Finding(_KIND, severity, cause, setup.pip("install", requirement))

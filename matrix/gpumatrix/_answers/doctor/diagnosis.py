@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_gpumatrix._core.hardware import probe
 
 from ..._compat import Environment, driver_of
-from .builds import bitsandbytes_findings, glibc_findings, known_issue_findings, torch_findings
+from .builds import glibc_findings, known_issue_findings, library_findings, torch_findings
 from .conflicts import conflict_findings
 from .finding import SEVERITIES, Finding, Setup
 from .hardware import arch_list, compiler_findings, driver_findings, prefetch_findings
@@ -16,7 +16,7 @@ from .hardware import arch_list, compiler_findings, driver_findings, prefetch_fi
 _EXAMINATIONS = (
     driver_findings,
     torch_findings,
-    bitsandbytes_findings,
+    library_findings,
     glibc_findings,
     conflict_findings,
     known_issue_findings,

@@ -43,8 +43,8 @@ class Setup:
     def advice(self) -> Advice:
         return advise(self.needs)
 
-    def pip_install(self, *words: str) -> str:
-        return pip_line("install", words, self.machine.os, self.environment)
+    def pip(self, verb: str, *words: str) -> str:
+        return pip_line(verb, words, self.machine.os, self.environment)
 
     def mended_by_advice(
         self, kind: str, cause: str, package: str, severity: Severity = "problem"

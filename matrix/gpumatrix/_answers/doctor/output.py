@@ -12,7 +12,6 @@ from pytest_gpumatrix._version import __version__
 
 from ..._base import for_markdown, for_terminal, one_line
 from ..._compat import command_line
-from ..._compat.catalogue import PACKAGES
 from ..advise import wrapped
 from .diagnosis import Diagnosis
 from .finding import SEVERITIES
@@ -85,10 +84,14 @@ def _facts(diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
 
 def _kernels(diagnosis: Diagnosis) -> dict[str, dict[str, str | None]]:
     environment, cards = diagnosis.setup.environment, diagnosis.setup.cards
+    fits = {
+        name: {str(card.cc): environment.fit(name, card.cc, card.name).runs for card in cards}
+        for name in environment.with_gpu_code
+        if environment.cuda or "torch" not in environment.packages
+    }
     return {
-        name: {str(card.cc): environment.inspect(name, card.cc).verdict for card in cards}
-        for name in PACKAGES
-        if name in environment.packages and environment.cuda
+        name: {cc: None if runs == "unknown" else runs for cc, runs in each.items()}
+        for name, each in fits.items()
     }
 
 

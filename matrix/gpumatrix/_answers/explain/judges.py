@@ -161,14 +161,14 @@ def _kernels(case: Case) -> Case | None:
     build = setting.os and find_build(package, setting.packages.get(package, ""), setting.os, cuda)
     if not build:
         return case
-    from ..._compat import inspect_build  # slow to import, and most logs do without
+    from ..._compat import Host, runs_on  # slow to import, and most logs do without
 
-    inspection = inspect_build(build, setting.cc, cuda, None)
-    if inspection.verdict is None:
+    inspection = runs_on(build, Host(setting.cc, torch_cuda=cuda))
+    if inspection.runs == "unknown":
         return case
     named = f"kernel catalogue: {package} {build.version} for {build.os} ({build.index})"
     named += "" if build.scanned else ", by its build settings,"
-    if not inspection.runs:
+    if not inspection.usable:
         return replace(case, confidence="certain").citing(f"{named} lacks kernels for {setting.cc.sm}")
     if package == "torch" and case.reading.role == "error":
         fix = "Keep torch as it is. Rebuild the extension in the last frames of the log with {arch_list}."

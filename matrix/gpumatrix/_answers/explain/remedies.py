@@ -85,7 +85,7 @@ def _newest_bitsandbytes(
     cc: Capability, os: str, cuda: str | None, torch: str | None
 ) -> tuple[str, list[str]] | None:
     """Its version, and the CUDA releases whose libraries run on the card."""
-    from ..._compat import demands, fits
+    from ..._compat import Host, demands, fits, runs_on
 
     for build in reversed(builds("bitsandbytes")):
         if build.os != os or Version(build.version) < _SOUND_BITSANDBYTES:
@@ -93,7 +93,7 @@ def _newest_bitsandbytes(
         if torch and not fits(torch, demands("bitsandbytes", build.version, os).get("torch", "")):
             continue
         candidates = (each for each in build.cuda_versions if cuda in (None, each))
-        if libraries := [each for each in candidates if build.runs(cc, cuda=each) in ("native", "jit")]:
+        if libraries := [each for each in candidates if runs_on(build, Host(cc, chosen_cuda=each)).usable]:
             return build.version, libraries
     return None
 

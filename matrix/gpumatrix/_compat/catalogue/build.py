@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core import Capability
-
-from ..._binaries import GpuCode, PackageCode, Verdict
+from ..._binaries import GpuCode, PackageCode
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Build:
     package: str
     version: str  # without a label such as +cu126
     os: str  # linux or windows
-    cuda: str | None  # torch: "12.6" or "cpu". bitsandbytes: None, see `cuda_versions`
+    cuda: str | None  # "12.6" or "cpu"; None where it does not follow one build of torch
     index: str  # "pypi", or a part of PyTorch's own index: "cu126", "cpu"
     wheel: str | None  # the file that was scanned
     sha256: str | None
@@ -36,18 +35,9 @@ class Build:
 
     @property
     def cuda_versions(self) -> tuple[str, ...]:
-        """The CUDA releases that a bitsandbytes build has a library for."""
-        return self._code.cuda_versions
+        """The CUDA releases that it has a binary of its own for."""
+        return self.code.cuda_versions
 
-    def runs(
-        self, cc: Capability, *, cuda: str | None = None, driver: Version | str | None = None
-    ) -> Verdict | None:
-        """By the main library. bitsandbytes picks that by `cuda`, and gives None where the answer needs it.
-
-        Without `driver`, one that is new enough for all PTX.
-        """
-        return self._code.runs(cc, cuda, Version(str(driver)) if driver else None)
-
-    @property
-    def _code(self) -> PackageCode:
+    @cached_property
+    def code(self) -> PackageCode:
         return PackageCode(self.package, self.version, self.libraries)

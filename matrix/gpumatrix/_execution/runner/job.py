@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
+from pytest_gpumatrix._core.facts import distributions_of, libraries
 from pytest_gpumatrix._core.hardware import PROFILE_VARIABLE, Profile
 from pytest_gpumatrix._core.records import LIBRARIES, Stack, Suite, find_distribution
 
@@ -104,7 +105,8 @@ def make_job(plan: Plan, environment: Environment, settings: Settings) -> Job:
 
 def _modules_under_test(plan: Plan, environment: Environment, config: Config) -> tuple[str, ...]:
     """Not all that a requirements file lists, and for a project's tests not what merely lies beside it."""
-    names = [*(() if config.tests else LIBRARIES), *filter(LIBRARIES.__contains__, plan.named), *plan.asked]
+    in_suite = distributions_of(library for library in libraries().values() if library.in_suite)
+    names = [*(() if config.tests else in_suite), *filter(LIBRARIES.__contains__, plan.named), *plan.asked]
     found = (find_distribution(name, environment.interpreter.search_path) for name in dict.fromkeys(names))
     return tuple(module for package in found if package for module in _main_module(package))
 

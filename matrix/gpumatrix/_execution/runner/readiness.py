@@ -10,8 +10,7 @@ from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import Kernels
 
 from ..._answers.advise import advise
-from ..._binaries import installed_kernels
-from ..._compat import Environment, install_line, needs_of
+from ..._compat import Environment, install_line, installed_kernels, needs_of
 from ..stacks import Progress, StackError, digest, fitting_indexes, run_tool
 from .job import Job
 

@@ -21,10 +21,11 @@ from pytest_gpumatrix._core.records import installed_packages
 from ..._base import read_text, replace_file
 from ..._base.config import StackSpec
 from ..._base.index import local_path
+from ..._compat import COMPANIONS
 from .inherit import offer_parent
 from .pythons import current_interpreter
 from .setbacks import StackError
-from .torch_builds import COMPANIONS, INDEX_VARIABLE, Offer, TorchBuilds, fitting_indexes, pypi_build
+from .torch_builds import INDEX_VARIABLE, Offer, TorchBuilds, fitting_indexes, pypi_build
 from .uv import Pins, Uv
 from .workspace import digest
 

@@ -13,13 +13,12 @@ from packaging.version import Version
 from pytest_gpumatrix._core.hardware import Machine
 
 from ..._base.index import IndexFile, PipSettings, Unreachable, list_files
+from ..._compat import Host, driver_of, runs_on
 from ..._compat.catalogue import Build
 from ..._compat.catalogue import builds as catalogued
 from .pythons import wheel_os
 
 INDEX_VARIABLE = "GPUMATRIX_TORCH_INDEX"
-#: Compiled against one build of torch, and published beside it.
-COMPANIONS = ("torchvision", "torchaudio")
 _INDEX = "https://download.pytorch.org/whl"
 _PATIENCE = 5.0  # seconds; behind a firewall this wait is all that the index ever gives
 _listing = threading.Lock()  # stacks are planned side by side, and ask for the same pages
@@ -133,7 +132,9 @@ def _cards_served(build: Build, machine: Machine) -> tuple[int, int]:
     """How many card models it may run on, and on how many natively."""
     if _driver_too_old(build, machine):
         return 0, 0
-    answers = [build.runs(machine.gpus[model].cc, driver=machine.driver.version) for model in machine.models]
+    answers = [
+        runs_on(build, Host(machine.gpus[m].cc, driver=driver_of(machine))).runs for m in machine.models
+    ]
     return sum(answer != "no" for answer in answers), answers.count("native")
 
 

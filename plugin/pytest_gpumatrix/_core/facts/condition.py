@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
 
 from ..capability import ARCHITECTURES, FEATURE_FLOORS, Capability, has_feature
 from ..spelling import unknown
+from .versions import in_range
 
 OSES = ("linux", "windows", "wsl", "macos")
 _MEMORY_SLACK = 0.95  # a card reports a little less than its box says
@@ -95,17 +95,8 @@ class Condition:
             version = situation.packages.get(canonicalize_name(package.name))
             if version is None:
                 yield Unmet("packages", str(package), f"no {package.name}")
-            elif not _version_fits(version, package.specifier):
+            elif not in_range(version, str(package.specifier)):
                 yield Unmet("packages", str(package), f"{package.name} {version}")
-
-
-def _version_fits(version: str, specifier: SpecifierSet) -> bool:
-    try:
-        parsed = Version(version)
-    except InvalidVersion:
-        return not specifier
-    # A checkout calls itself 0.45.0.dev0 and holds the code of 0.45.
-    return specifier.contains(parsed.base_version if parsed.is_devrelease else parsed, prereleases=True)
 
 
 def _gibibytes(size: int) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 from ..data_files import load_data
 from .condition import Condition
+from .versions import in_range
 
 _TOOLKIT = "nvcc"
 
@@ -53,7 +54,9 @@ class KnownIssue:
     def when_built_with(self, toolkit: str | None) -> Mapping[str, Any] | None:
         """What is left of the condition once nvcc's version is known. None where that rules the issue out."""
         packages = self.condition.packages
-        if toolkit is None or any(p.name == _TOOLKIT and toolkit not in p.specifier for p in packages):
+        if toolkit is None or any(
+            p.name == _TOOLKIT and not in_range(toolkit, str(p.specifier)) for p in packages
+        ):
             return None
         return {**self.when, "packages": [str(p) for p in packages if p.name != _TOOLKIT]}
 

@@ -12,11 +12,12 @@ from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
+from ..facts import distributions_of, libraries
 from .fingerprint import source_hash
 from .model import Package
 
-#: Under test in every stack that holds them.
-LIBRARIES = ("torch", "transformers", "peft", "bitsandbytes", "accelerate", "llama-cpp-python")
+#: Under test in every stack that holds them. What another library pins is told by that library's version.
+LIBRARIES = distributions_of(library for library in libraries().values() if not library.part_of)
 
 
 def installed_packages(

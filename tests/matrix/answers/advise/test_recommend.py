@@ -9,14 +9,15 @@ from packaging.version import Version
 
 from gpumatrix._answers.advise.advice import from_pypi_alone
 from gpumatrix._answers.advise.recommendation import recommend
+from gpumatrix._compat import is_confirmed
 from gpumatrix._compat.catalogue.lookup import builds, find_build
 from gpumatrix._compat.features import FEATURES
-from gpumatrix._compat.inspection import is_confirmed
 from gpumatrix._compat.releases import clashes, find_release
 from pytest_gpumatrix._core.capability import CAPABILITIES
 from pytest_gpumatrix._core.facts.cards import resolve_gpu
 from pytest_gpumatrix._core.facts.condition import Situation
 from pytest_gpumatrix._core.facts.faults import known_issues
+from tests.support.fits import runs
 from tests.support.stack import SUITE
 
 CARDS = ["GTX 980", "GTX 1070", "P40", "V100", "T4", "RTX 3090", "H100", "RTX 5090"]
@@ -33,8 +34,8 @@ def test_the_advised_builds_hold_kernels_and_go_together(card, os):
     cc, packages = resolve_gpu(card).cc, recommend(card, os).packages
 
     torch = find_build("torch", packages["torch"], os)
-    assert torch.runs(cc) == "native"
-    assert find_build("bitsandbytes", packages["bitsandbytes"], os).runs(cc, cuda=torch.cuda) == "native"
+    assert runs(torch, cc) == "native"
+    assert runs(find_build("bitsandbytes", packages["bitsandbytes"], os), cc, cuda=torch.cuda) == "native"
     assert Version(packages["bitsandbytes"]) >= Version("0.45")
     assert list(clashes(packages, os)) == []
 
@@ -43,7 +44,7 @@ def test_the_advised_builds_hold_kernels_and_go_together(card, os):
 def test_no_newer_confirmed_torch_holds_kernels(os):
     for cc in (cc for cc in CAPABILITIES if not cc.is_tegra):
         confirmed = (b for b in builds("torch") if b.os == os and is_confirmed(b))
-        native = [Version(b.version) for b in confirmed if b.runs(cc) == "native"]
+        native = [Version(b.version) for b in confirmed if runs(b, cc) == "native"]
         if native:
             assert Version(recommend(cc, os, libraries=()).packages["torch"]).public == str(max(native))
 
@@ -60,7 +61,7 @@ def test_no_line_rests_on_a_guess_or_holds_an_unfit_bitsandbytes(os, options):
     for cc, packages in stacks.items():
         torch = find_build("torch", packages["torch"], os)
         assert is_confirmed(torch)
-        assert find_build("bitsandbytes", packages["bitsandbytes"], os).runs(cc, cuda=torch.cuda) == "native"
+        assert runs(find_build("bitsandbytes", packages["bitsandbytes"], os), cc, cuda=torch.cuda) == "native"
         situation = Situation(os, cc, prefetch=False, packages=packages)
         assert [issue.id for issue in known_issues().values() if issue.condition.holds(situation)] == []
 
@@ -73,7 +74,7 @@ def test_a_build_that_may_not_exist_is_a_note_while_another_will_do():
 
 
 def test_a_build_that_may_not_exist_is_the_last_resort_and_says_so(monkeypatch):
-    monkeypatch.setattr("gpumatrix._compat.inspection._CONFIRMED", {"until": {}})
+    monkeypatch.setattr("gpumatrix._compat.confirmed._CONFIRMED", {"until": {}})
 
     assert recommend("P40").packages["torch"] == "2.7.1"
     assert "no confirmed build fits" in recommend("P40", "windows").notes[0]

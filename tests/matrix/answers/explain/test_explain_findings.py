@@ -8,6 +8,7 @@ from gpumatrix._answers.explain.answer import explain_text
 from gpumatrix._answers.explain.reading import BLOCK
 from gpumatrix._compat.catalogue.lookup import find_build
 from pytest_gpumatrix._core.capability import Capability
+from tests.support.fits import runs
 
 DTYPE = "RuntimeError: expected mat1 and mat2 to have the same dtype, but got: c10::Half != float"
 INT8 = "UserWarning: MatMul8bitLt: inputs will be cast from torch.float32 to float16\n"
@@ -156,7 +157,7 @@ def test_the_advised_bitsandbytes_holds_kernels_for_the_card(cc, os):
     (finding,) = explain_text(INT8 + DTYPE, cc=cc, os=os, cuda="12.6")
     version = re.search(r"--no-deps bitsandbytes==([\d.]+)`", finding.fix)[1]
     build = find_build("bitsandbytes", version, os)
-    assert build.runs(Capability.parse(cc or "5.0"), cuda="12.6") == "native"
+    assert runs(build, Capability.parse(cc or "5.0"), cuda="12.6") == "native"
 
 
 @pytest.mark.parametrize("cc", ["5.2", "6.1", "7.0", "12.0"])
@@ -164,7 +165,7 @@ def test_the_advised_bitsandbytes_holds_kernels_for_the_card(cc, os):
 def test_the_advised_torch_holds_kernels_for_the_card(cc, os):
     (finding,) = explain_text(CPU_TORCH, cc=cc, os=os)
     version = re.search(r"pip install \"?torch==([\w.+]+)", finding.fix)[1]
-    assert find_build("torch", version, os).runs(Capability.parse(cc)) in ("native", "jit")
+    assert runs(find_build("torch", version, os), Capability.parse(cc)) in ("native", "jit")
 
 
 def test_no_torch_is_named_for_an_unknown_card():

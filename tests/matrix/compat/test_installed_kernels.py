@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from gpumatrix._binaries import installed
-from gpumatrix._binaries.installed import installed_kernels
+from gpumatrix._compat import installed_kernels
 from pytest_gpumatrix._core.capability import CAPABILITIES
 from tests.support.binaries import bitsandbytes_files, install, library, torch_files
 
