@@ -17,6 +17,7 @@ from .._base import UserError, for_terminal
 #: Each has a module of its name, with `add_arguments(parser)` and `run(arguments) -> exit status`.
 _COMMANDS = {
     "run": "run the checks across stacks, then build the table",
+    "try": "run any program as other cards, and give each card's verdict",
     "check": "tell whether an application or its libraries are at fault",
     "report": "build the support table from run records",
     "diff": "list regressions, fixes, lost coverage and slowdowns",
@@ -29,6 +30,8 @@ _COMMANDS = {
     "init": "set up your own project",
     "wheelhouse": "download the wheels of stacks, to carry to an offline box",
 }
+#: A command that has a default for one of these gets the words after `--` in it, unparsed.
+_AFTER_DASHES = ("pytest_args", "program")
 _MATRIX_EXTRA = {
     "charset_normalizer",
     "filelock",
@@ -87,11 +90,10 @@ def _dispatch(words: list[str]) -> int:
         raise UserError("the command needs Python 3.10 or newer; only the pytest plugin runs on 3.9")
     command = importlib.import_module(f"gpumatrix._cli.{name}")
     command.add_arguments(parsers[name])
-    split = (
-        rest.index("--") if "--" in rest and parsers[name].get_default("pytest_args") is not None else None
-    )
+    taker = next((dest for dest in _AFTER_DASHES if parsers[name].get_default(dest) is not None), None)
+    split = rest.index("--") if taker and "--" in rest else None
     arguments = parsers[name].parse_intermixed_args(rest[:split])
-    if split is not None:
-        arguments.pytest_args = rest[split + 1 :]
+    if taker and split is not None:
+        setattr(arguments, taker, rest[split + 1 :])
     status: int = command.run(arguments)
     return status

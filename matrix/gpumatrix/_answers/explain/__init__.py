@@ -1,6 +1,6 @@
 """The cause and fix of an error log."""
 
-from .answer import explain_blocks
+from .answer import explain_blocks, explain_text
 from .finding import Finding
 from .reading import read_log
 from .setting import Setting, stated_setting, to_version
@@ -12,6 +12,7 @@ __all__ = [
     "Setting",
     "Sighting",
     "explain_blocks",
+    "explain_text",
     "read_log",
     "sight",
     "stated_setting",

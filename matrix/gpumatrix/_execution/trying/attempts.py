@@ -1,0 +1,85 @@
+"""Runs a program once as each card, on a machine that is able to."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from pytest_gpumatrix._core.hardware import Machine, Profile, probe, this_os
+from pytest_gpumatrix._emulation import EmulationError, Observed, Watch, is_newer, refusal, under_profile
+
+from ..._base import UserError, one_line
+from .program import Ended, Program
+from .streams import Replay, input_can_run_out
+from .verdict import Verdict, judge
+
+
+@dataclass(frozen=True)
+class Attempt:
+    profile: Profile
+    machine: Machine  # the real one
+    ended: Ended
+    observed: Observed
+    verdict: Verdict
+
+
+def try_cards(
+    profiles: Sequence[Profile], command: Sequence[str], seconds: float | None, only_to_stderr: bool
+) -> Iterator[Attempt]:
+    """Whatever keeps it from starting is a UserError before the first run."""
+    machine = _able_machine(profiles, command[0])
+    with ExitStack() as stack:
+        stack.enter_context(_signals_as_ctrl_c())
+        replay = None
+        if len(profiles) > 1 and input_can_run_out():
+            replay = Replay(stack.enter_context(tempfile.TemporaryFile()))
+        program = Program(command, seconds, only_to_stderr, replay)
+        for profile in profiles:
+            yield _attempt(program, profile, machine)
+
+
+def _able_machine(profiles: Sequence[Profile], executable: str) -> Machine:
+    if this_os() not in ("linux", "wsl"):
+        raise UserError("try needs Linux or WSL, where a library can be preloaded")
+    if not shutil.which(executable):
+        problem = "is not an executable file" if os.path.exists(executable) else "was not found"
+        raise UserError(f"the command {executable!r} {problem}")
+    machine = probe()
+    for profile in profiles:
+        if problem := refusal(profile, machine, allow_newer=True):
+            raise UserError(problem)
+    return machine
+
+
+def _attempt(program: Program, profile: Profile, machine: Machine) -> Attempt:
+    try:
+        with Watch.start() as watch:
+            environment = under_profile(profile, os.environ, watch)
+            print(f"gpumatrix: running as {profile.name}", file=sys.stderr, flush=True)
+            ended = program.run(environment, lambda: watch.read().launches)
+            observed = watch.read()
+    except EmulationError as error:
+        raise UserError(one_line(str(error))) from None
+    verdict = judge(profile, ended, observed, newer=is_newer(profile, machine), os=machine.os)
+    return Attempt(profile, machine, ended, observed, verdict)
+
+
+@contextmanager
+def _signals_as_ctrl_c() -> Iterator[None]:
+    """The program has a session of its own, so nothing but us would end it. `nohup` stays in force."""
+    heeded = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+    before = {number: signal.getsignal(number) for number in heeded}
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,90 @@
+"""What the preloaded library saw and how a program ended, in words."""
+
+from __future__ import annotations
+
+import re
+import signal
+from textwrap import shorten
+from typing import NamedTuple
+
+from pytest_gpumatrix._core import ProgramError, run_program
+from pytest_gpumatrix._core.hardware import Profile
+from pytest_gpumatrix._emulation import MissingCode, Observed
+
+from ..._base import shell_line
+
+_MOST_NAMED = 3
+_RAISED = re.compile(r"[\w.]*(?:Error|Exception)\b")
+#: A shell or a launcher reports its child's signal as 128 and the signal's number.
+_BY_A_SHELL = 128
+
+
+class Cause(NamedTuple):
+    text: str
+    fix: str = ""
+
+
+def missing_code(profile: Profile, observed: Observed) -> Cause:
+    places = list(dict.fromkeys(observed.missing_code))
+    named = ", ".join(map(_place, places[:_MOST_NAMED]))
+    more = f", and {len(places) - _MOST_NAMED} more" if len(places) > _MOST_NAMED else ""
+    assert profile.cc
+    return Cause(
+        f"There is no code for compute capability {profile.cc} in {named}{more}.",
+        f"Install a build for the card, or compile for it: TORCH_CUDA_ARCH_LIST={profile.cc} for an "
+        f"extension of torch, -arch={profile.cc.sm} for nvcc.",
+    )
+
+
+def dropped(profile: Profile, observed: Observed) -> Cause:
+    advise = shell_line(["gpumatrix", "advise", "--gpu", profile.card or str(profile.cc)])
+    return Cause(
+        f"The installed build of {', '.join(observed.dropped)} has no code for compute capability "
+        f"{profile.cc}.",
+        f"Install the versions that this names: {advise}",
+    )
+
+
+def out_of_memory(observed: Observed) -> Cause:
+    return Cause(
+        f"The card had no room for {in_units(observed.out_of_memory)} more.",
+        "Use a smaller batch or model, gradient checkpointing or quantized weights. "
+        "A larger --memory shows how much the program needs.",
+    )
+
+
+def refusals(observed: Observed) -> list[Cause]:
+    return [Cause(sentence(f"{library}: {reason}")) for library, reason in observed.refusals[:_MOST_NAMED]]
+
+
+def fatal_signal(exit_code: int) -> signal.Signals | None:
+    number = -exit_code if exit_code < 0 else exit_code - _BY_A_SHELL
+    return next((known for known in signal.Signals if known == number), None)
+
+
+def error_line(output: str) -> str:
+    """The last exception, since torch follows it with advice; or else the last words."""
+    lines = [line for line in output.splitlines()[-40:] if line.strip()]
+    raised = [line for line in lines if _RAISED.match(line)]
+    return shorten((raised or lines or [""])[-1][:2000], 240, placeholder=" ...")
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "!", "?")) else f"{text}."
+
+
+def in_units(size: int) -> str:
+    return f"{size / 2**30:.2f} GiB" if size >= 2**30 else f"{size / 2**20:.4g} MiB"
+
+
+def _place(missing: MissingCode) -> str:
+    return f"{missing.library} (kernel {_readable(missing.kernel)})" if missing.kernel else missing.library
+
+
+def _readable(kernel: str) -> str:
+    """c++filt comes with the C compiler that emulation needs."""
+    try:
+        demangled = run_program(["c++filt", "--no-params", "--", kernel], seconds=5).stdout.strip()
+    except ProgramError:
+        demangled = ""
+    return (demangled or kernel)[:200]

@@ -1,0 +1,94 @@
+"""How an ending and the library's observations become a verdict."""
+
+import pytest
+
+from gpumatrix._execution.trying.program import Ended
+from gpumatrix._execution.trying.verdict import judge
+from pytest_gpumatrix._emulation import MissingCode, Observed, Refusal, parse_profile
+
+NO_KERNEL = (MissingCode("libfast.so", "_Z5twicePf"),)
+NO_BF16 = (Refusal("cuBLAS", "bf16 products need compute capability 5.3"),)
+TORCH = ("libtorch_cuda.so",)
+NO_MEMORY = (
+    "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of "
+    "23.59 GiB of which 351.12 MiB is free. Including non-PyTorch memory, this process has 23.2 GiB in use."
+)
+
+
+def verdict(exit_code=0, output="", card="P40", launches=3, left_working=False, **seen):
+    ended = Ended(exit_code, output, left_working)
+    observed = Observed(launches=launches, **seen)
+    return judge(parse_profile(card), ended, observed, newer=card == "RTX 5090", os="linux")
+
+
+@pytest.mark.parametrize(
+    ("run", "status", "words"),
+    [
+        ({}, "works", ""),
+        ({"launches": 0}, "untested", "launched nothing"),
+        ({"launches": 0, "peak_memory": 2**30}, "untested", "launched nothing"),
+        ({"left_working": True}, "untested", "still using the GPU"),
+        ({"doubts": ("an empty kernel stood in",)}, "untested", "an empty kernel stood in."),
+        ({"doubts": ("an empty kernel stood in",), "exit_code": -11}, "untested", "an empty kernel"),
+        ({"refusals": NO_BF16}, "works", "went on after a refusal. cuBLAS: bf16 products need"),
+        ({"out_of_memory": 2**31}, "works", "no room for 2.00 GiB"),
+        ({"missing_code": NO_KERNEL}, "untested", "may not have noticed"),
+        ({"exit_code": 1, "missing_code": NO_KERNEL, "launches": 0}, "fails", "libfast.so (kernel twice)"),
+        ({"exit_code": 1, "refusals": NO_BF16, "launches": 0}, "fails", "cuBLAS: bf16"),
+        ({"exit_code": 1, "output": NO_MEMORY, "out_of_memory": 2**31}, "fails", "no room for 2.00 GiB"),
+        ({"exit_code": 1, "output": NO_MEMORY}, "untested", "not by the limit of Tesla P40"),
+        ({"exit_code": 1, "output": "KeyError: 'x'\nSee the docs\n"}, "fails", "status 1: KeyError: 'x'."),
+        ({"exit_code": 1, "output": "ImportError: no", "launches": 0}, "untested", "ImportError: no"),
+        ({"exit_code": 1, "launches": 0, "peak_memory": 2**30}, "fails", "status 1."),
+        ({"exit_code": 1, "output": "OSError: No space left on device"}, "untested", "the disk is full"),
+        ({"exit_code": 1, "output": "Network is unreachable\n" + "step\n" * 50}, "fails", "status 1"),
+        ({"exit_code": -11, "launches": 0}, "crashes", "SIGSEGV"),
+        ({"exit_code": 134}, "crashes", "SIGABRT"),
+        ({"exit_code": -40}, "crashes", "signal 40"),
+        ({"exit_code": 255}, "fails", "status 255"),
+        ({"exit_code": -9}, "untested", "from outside by SIGKILL"),
+        ({"exit_code": None, "launches": 0}, "hangs", "time limit"),
+    ],
+)
+def test_an_older_card(run, status, words):
+    found = verdict(**run)
+    assert (found.headline.status, found.headline.clear) == (status, status == "works")
+    assert words in found.headline.reason
+    assert found.emulated == found.headline
+    assert found.evidence == (None if status == "untested" else "emulated")
+
+
+@pytest.mark.parametrize(
+    ("run", "status", "emulated", "clear"),
+    [
+        ({}, "untested", "untested", True),
+        ({"launches": 0}, "untested", "untested", False),
+        ({"doubts": ("compiled during the run",)}, "untested", "untested", False),
+        ({"missing_code": NO_KERNEL}, "unsupported", "untested", False),
+        ({"dropped": TORCH}, "unsupported", "untested", False),
+        ({"exit_code": 1, "out_of_memory": 2**30}, "fails", "fails", False),
+        ({"exit_code": 1, "output": "KeyError: 'x'"}, "untested", "untested", False),
+    ],
+)
+def test_a_newer_card_never_works(run, status, emulated, clear):
+    found = verdict(card="RTX 5090", **run)
+    assert (found.headline.status, found.emulated.status, found.headline.clear) == (status, emulated, clear)
+
+
+@pytest.mark.parametrize(("run", "emulated"), [({}, "works"), ({"exit_code": 1}, "fails")])
+def test_a_build_that_has_dropped_the_card_gives_both_facts(run, emulated):
+    found = verdict(dropped=TORCH, **run)
+    assert (found.headline.status, found.evidence, found.headline.clear) == (
+        "unsupported",
+        "inspected",
+        False,
+    )
+    assert found.emulated.status == emulated
+    assert "libtorch_cuda.so" in found.headline.reason
+    assert found.headline.fix.endswith("gpumatrix advise --gpu 'Tesla P40'")
+
+
+def test_the_output_explains_a_failure_that_the_library_cannot_see():
+    found = verdict(1, "nvcc fatal   : Unsupported gpu architecture 'compute_61'", launches=0).headline
+    assert found.status == "fails"
+    assert found.fix
