@@ -20,5 +20,5 @@ def test_nothing_of_a_released_record_is_lost(path):
     record = read_record(path)
 
     parts = {"checks": record.checks, "result": record.results, "compile": record.compiles}
-    read = {"run": [record.run], **parts, "end": [record.end]}
-    assert {kind: plain(entries) for kind, entries in read.items() if entries} == written
+    read = {"run": [record.run], **parts, "setback": [record.setback], "end": [record.end]}
+    assert {kind: plain(entries) for kind, entries in read.items() if any(entries)} == written
