@@ -17,7 +17,7 @@ from packaging.utils import BuildTag, parse_wheel_filename
 from packaging.version import Version
 
 from gpumatrix._base.errors import UserError
-from gpumatrix._base.index.fetch import Unreachable, open_url
+from gpumatrix._base.index import Unreachable, open_url
 from gpumatrix._base.index.listing import IndexFile, list_files
 from gpumatrix._base.index.pip_settings import PipSettings, read_pip_settings
 from gpumatrix._base.text import for_terminal

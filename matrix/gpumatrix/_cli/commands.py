@@ -35,12 +35,14 @@ _AFTER_DASHES = ("pytest_args", "program")
 _MATRIX_EXTRA = {
     "charset_normalizer",
     "filelock",
+    "httpx2",
     "jinja2",
     "nox",
     "numpy",
     "pandas",
     "submitit",
     "tomli",
+    "unearth",
     "uv",
 }
 

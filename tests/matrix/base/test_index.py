@@ -1,11 +1,10 @@
 import hashlib
 import random
+import sys
 
 import pytest
 
-from gpumatrix._base.index.fetch import Unreachable, open_url
-from gpumatrix._base.index.listing import list_files, releases
-from gpumatrix._base.index.pip_settings import PipSettings
+from gpumatrix._base.index import PipSettings, Unreachable, list_files, open_url, releases
 from tests.support import index_server
 from tests.support.binaries import wheel
 
@@ -95,3 +94,22 @@ def test_a_download_that_breaks_off_is_taken_up_or_refused(index):
     index.serves_ranges = False
     with pytest.raises(Unreachable, match="broke off"), open_url(file.url, PipSettings()):
         pass
+
+
+def test_reads_in_any_order_give_the_file_s_bytes(index):
+    path = wheel(index.folder, "x", "1", {"noise": random.Random(0).randbytes(3 * 2**20)})
+    content, (file,) = path.read_bytes(), list_files("x")
+    with open_url(file.url, PipSettings()) as opened:
+        for start in (0, 100_000, 500_000, 2_900_000, 10, len(content) - 5):
+            opened.seek(start)
+            assert opened.read(70_000) == content[start : start + 70_000]
+    assert len(index.downloads) == 5  # the size, the start, and each jump that is long or backwards
+
+
+def test_a_folder_of_wheels_needs_no_unearth(tmp_path, monkeypatch):
+    for module in ("client", "ranges"):
+        monkeypatch.setitem(sys.modules, f"gpumatrix._base.index.{module}", None)
+    wheel(tmp_path, "x", "1", {})
+    (file,) = list_files("x", PipSettings(no_index=True, find_links=(str(tmp_path),)))
+    with open_url(file.url, PipSettings()) as opened:
+        assert opened.read(2) == b"PK"

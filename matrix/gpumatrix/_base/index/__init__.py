@@ -1,7 +1,8 @@
 """The package index, as the user's pip is set to reach it."""
 
-from .fetch import Unreachable, local_path, open_url, shown
+from .fetch import open_url
 from .listing import IndexFile, list_files, releases
+from .locations import Unreachable, local_path, shown
 from .pip_settings import PYPI, PipSettings, read_pip_settings
 
 __all__ = [

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from html.parser import HTMLParser
-from urllib.parse import unquote, urljoin, urlsplit
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
 
 from packaging.tags import Tag
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
@@ -15,11 +14,12 @@ from packaging.version import Version
 
 from ..errors import UserError
 from ..files import read_text
-from .fetch import NotFound, Unreachable, local_path, network_errors, request, shown
+from .locations import NotFound, Unreachable, local_path
 from .pip_settings import PipSettings, read_pip_settings
 
-_PAGE_LIMIT = 64 * 2**20
-_ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
+if TYPE_CHECKING:
+    from unearth import Link
+
 _PLATFORMS = {"linux": "linux", "wsl": "linux", "windows": "win", "macos": "macosx"}
 _PROCESSORS = ({"x86_64", "amd64"}, {"aarch64", "arm64"})
 
@@ -28,10 +28,9 @@ _PROCESSORS = ({"x86_64", "amd64"}, {"aarch64", "arm64"})
 class IndexFile:
     filename: str
     version: Version
-    url: str  # http(s) or file; `fetch.open_url` opens it
+    url: str  # http(s) or file; `open_url` opens it
     tags: frozenset[Tag]  # empty for an sdist
     sha256: str | None = None
-    size: int | None = None
     uploaded: str | None = None  # YYYY-MM-DD, where the index tells
     requires_python: str | None = None
     yanked: bool = False
@@ -58,8 +57,8 @@ def list_files(package: str, settings: PipSettings | None = None) -> list[IndexF
     failure = None
     for place, is_index in places:
         try:
-            for link in _links(place, is_index, settings):
-                if file := _file(link, name):
+            for file in _files(place, is_index, name, settings):
+                if file:
                     found.setdefault(file.filename, file)
         except NotFound:
             continue
@@ -75,18 +74,47 @@ def releases(files: Iterable[IndexFile]) -> list[Version]:
     return sorted({file.version for file in files if not file.yanked and not file.version.is_prerelease})
 
 
-@dataclass(frozen=True)
-class _Link:
-    url: str
-    sha256: str | None = None
-    size: int | None = None
-    uploaded: str | None = None
-    requires_python: str | None = None
-    yanked: bool = False
+def _files(place: str, is_index: bool, package: str, settings: PipSettings) -> list[IndexFile | None]:
+    """A folder of wheels, which is all that an offline box has, is read without unearth."""
+    path = local_path(place)
+    if path is None:
+        if urlsplit(place).path.endswith(".whl"):
+            return [_file(place, package)]
+        from .client import remote_links
+
+        return [_linked_file(link, package) for link in remote_links(place, settings)]
+    path = path.absolute()
+    if is_index and (path / "index.html").is_file():
+        path /= "index.html"
+    if path.is_dir():
+        try:
+            return [_file(file.as_uri(), package) for file in sorted(path.iterdir())]
+        except OSError as error:
+            raise UserError(f"{path}: cannot be read: {error.strerror}") from None
+    if not path.is_file():
+        return []
+    if path.suffix.lower() not in {".html", ".htm"}:
+        return [_file(path.as_uri(), package)]
+    from .client import PAGE_LIMIT, page_links
+
+    links = page_links(path.as_uri(), read_text(path, limit=PAGE_LIMIT))
+    return [_linked_file(link, package) for link in links]
 
 
-def _file(link: _Link, package: str) -> IndexFile | None:
-    filename = unquote(urlsplit(link.url).path.rpartition("/")[2])
+def _linked_file(link: Link, package: str) -> IndexFile | None:
+    return _file(
+        link.url_without_fragment,
+        package,
+        sha256=(link.hash_option or {}).get("sha256", [None])[0],
+        uploaded=link.upload_time and link.upload_time.date().isoformat(),
+        requires_python=link.requires_python,
+        yanked=link.is_yanked,
+    )
+
+
+def _file(url: str, package: str, **known: Any) -> IndexFile | None:
+    """None for a file of another package, or of none."""
+    filename = unquote(urlsplit(url).path.rpartition("/")[2])
     try:
         if filename.endswith(".whl"):
             name, version, _, tags = parse_wheel_filename(filename)
@@ -94,82 +122,4 @@ def _file(link: _Link, package: str) -> IndexFile | None:
             (name, version), tags = parse_sdist_filename(filename), frozenset()
     except ValueError:
         return None
-    return IndexFile(filename, version, tags=tags, **vars(link)) if name == package else None
-
-
-def _links(place: str, is_index: bool, settings: PipSettings) -> Iterable[_Link]:
-    path = local_path(place)
-    if path is None:
-        return _remote_links(place, settings)
-    path = path.absolute()
-    if is_index and (path / "index.html").is_file():
-        path /= "index.html"
-    if path.is_dir():
-        try:
-            return [_Link(file.as_uri()) for file in sorted(path.iterdir())]
-        except OSError as error:
-            raise UserError(f"{path}: cannot be read: {error.strerror}") from None
-    if not path.is_file():
-        return []
-    if path.suffix.lower() in {".html", ".htm"}:
-        return _html_links(read_text(path, limit=_PAGE_LIMIT), path.as_uri())
-    return [_Link(path.as_uri())]
-
-
-def _remote_links(url: str, settings: PipSettings) -> list[_Link]:
-    if urlsplit(url).path.endswith(".whl"):
-        return [_Link(url)]
-    with request(url, settings, {"Accept": _ACCEPT}) as answer, network_errors(url):
-        page = answer.read(_PAGE_LIMIT + 1)
-    if len(page) > _PAGE_LIMIT:
-        raise Unreachable(f"{shown(url)}: is larger than the limit of {_PAGE_LIMIT // 2**20} MiB")
-    try:
-        if answer.headers.get_content_type().endswith("json"):
-            links = list(_json_links(page, answer.url))
-        else:
-            links = _html_links(page.decode("utf-8", errors="replace"), answer.url)
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise Unreachable(f"{shown(url)}: is not a page of a package index") from None
-    return [link for link in links if local_path(link.url) is None]  # a server has no say over local files
-
-
-def _json_links(page: bytes, base: str) -> Iterator[_Link]:
-    for entry in json.loads(page)["files"]:
-        yield _Link(
-            url=urljoin(base, entry["url"]),
-            sha256=entry.get("hashes", {}).get("sha256"),
-            size=entry.get("size"),
-            uploaded=(entry.get("upload-time") or "")[:10] or None,
-            requires_python=entry.get("requires-python"),
-            yanked=bool(entry.get("yanked")),
-        )
-
-
-def _html_links(page: str, base: str) -> list[_Link]:
-    parser = _Anchors(base)
-    parser.feed(page)
-    return parser.links
-
-
-class _Anchors(HTMLParser):
-    def __init__(self, base: str) -> None:
-        super().__init__()
-        self._base = base
-        self.links: list[_Link] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = dict(attrs)
-        if not (href := given.get("href")):
-            return
-        url, _, fragment = urljoin(self._base, href).partition("#")
-        if tag == "base":
-            self._base = url
-        elif tag == "a":
-            link = _Link(
-                url=url,
-                sha256=fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None,
-                uploaded=(given.get("data-upload-time") or "")[:10] or None,
-                requires_python=given.get("data-requires-python"),
-                yanked="data-yanked" in given,
-            )
-            self.links.append(link)
+    return IndexFile(filename, version, url, tags, **known) if name == package else None

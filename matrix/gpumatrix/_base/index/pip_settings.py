@@ -1,25 +1,30 @@
-"""Where the user's pip looks for packages, read from its files and variables as pip documents them."""
+"""Where the user's pip looks for packages."""
 
 from __future__ import annotations
 
 import configparser
 import os
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+from pytest_gpumatrix._core import ProgramError, run_program
 
 from ..errors import UserError
 from ..files import read_text
 
 PYPI = "https://pypi.org/simple"
 _YES, _NO = {"1", "true", "yes", "on", "y", "t"}, {"0", "false", "no", "off", "n", "f"}
+_SCOPES = ("global", "user", "site", "env")  # as pip calls them; each overrides those before it
 _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
 
 
 @dataclass(frozen=True)
 class PipSettings:
-    """The URLs may hold credentials: show them only through `fetch.shown`."""
+    """The URLs may hold credentials: show them only through `shown`."""
 
     index_url: str = PYPI
     extra_index_urls: tuple[str, ...] = ()
@@ -66,11 +71,7 @@ def _options(environ: Mapping[str, str]) -> dict[str, str]:
     sections: dict[str, dict[str, str]] = {"global": {}, "install": {}}
     for path in filter(os.path.isfile, _files(environ)):
         parser = configparser.RawConfigParser()
-        try:
-            parser.read_string(read_text(path), source=path.name)
-        except configparser.Error as error:
-            # The parser's own message quotes the line, which may hold a password.
-            raise UserError(f"{path}: is not a valid pip configuration ({type(error).__name__})") from None
+        parser.read_string(read_text(path))
         for name in filter(parser.has_section, sections):
             sections[name].update((_option(key), value) for key, value in parser.items(name))
     variables = {_option(key[4:]): value for key, value in environ.items() if key.startswith("PIP_")}
@@ -88,21 +89,26 @@ def _files(environ: Mapping[str, str]) -> list[Path]:
     chosen = environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return []
-    home = Path(os.path.expanduser("~"))
-    if sys.platform == "win32":
-        system = [Path(environ.get("PROGRAMDATA", "C:/ProgramData"), "pip", "pip.ini")]
-        user = [home / "pip" / "pip.ini", Path(environ.get("APPDATA", home), "pip", "pip.ini")]
-        site = Path(sys.prefix, "pip.ini")
-    else:
-        shared = (environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
-        system = [*(Path(folder, "pip", "pip.conf") for folder in shared), Path("/etc/pip.conf")]
-        own = Path(environ.get("XDG_CONFIG_HOME") or home / ".config", "pip")
-        if sys.platform == "darwin":
-            system = [Path("/Library/Application Support/pip/pip.conf")]
-            native = home / "Library" / "Application Support" / "pip"
-            own = native if native.is_dir() else own
-        user = [home / ".pip" / "pip.conf", own / "pip.conf"]
-        site = Path(sys.prefix, "pip.conf")
-    if chosen and os.path.exists(chosen):
-        return [*system, site, Path(chosen)]
-    return [*system, *user, site]
+    variables = {name: value for name, value in environ.items() if not name.startswith("PIP_")}
+    variables |= {"PIP_CONFIG_FILE": os.path.abspath(chosen)} if chosen else {}
+    # In a file, these would silence pip or narrow its list.
+    variables |= dict.fromkeys(["PIP_QUIET", "PIP_USER", "PIP_GLOBAL", "PIP_SITE"], "0")
+    return _ask_pip(frozenset((variables | {"PYTHONIOENCODING": "utf-8"}).items()))
+
+
+@cache
+def _ask_pip(variables: frozenset[tuple[str, str]]) -> list[Path]:
+    """Only the files are taken: pip lists the values by file name, which does not tell which one wins."""
+    command = [sys.executable, "-m", "pip", "config", "list", "--verbose"]
+    try:
+        done = run_program(command, seconds=120, env=dict(variables), cwd=sys.prefix)
+    except ProgramError as error:
+        raise UserError(f"`pip config list` {error}") from None
+    if done.returncode:  # its later lines quote the file, which may hold a password
+        complaint = done.stderr.strip().partition("\n")[0]
+        file = re.search(r"(?:file:|errors:|from) '(.*?)'", done.stderr)
+        raise UserError(f"{file[1] + ': ' if file else ''}`pip config list` fails: {complaint}")
+    tried = re.findall(r"For variant '(\w+)', will try loading '(.*)'", done.stdout)
+    if not tried:  # PyPI must not silently take the place of a private index
+        raise UserError("`pip config list --verbose` does not name pip's configuration files")
+    return [Path(file) for scope in _SCOPES for found, file in tried if found == scope]

@@ -1,0 +1,34 @@
+"""Paths and URLs of packages, and the errors of reaching them."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from ..errors import RunError
+
+
+class Unreachable(RunError):
+    """A fault of the network or the server, never of a package."""
+
+
+class NotFound(Unreachable):
+    """The server answers, and does not have it."""
+
+
+def shown(url: str) -> str:
+    """The URL without its credentials and query."""
+    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
+
+
+def local_path(location: str) -> Path | None:
+    """The file or folder that a path or a file: URL names."""
+    if re.match("https?://", location, re.IGNORECASE):
+        return None
+    if not location.lower().startswith("file:"):
+        return Path(location)
+    parts = urlsplit(location)
+    share = "" if parts.netloc in {"", "localhost"} else f"//{parts.netloc}"
+    return Path(url2pathname(share + parts.path))
