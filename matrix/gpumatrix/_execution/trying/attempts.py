@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pytest_gpumatrix._core.hardware import Machine, Profile, probe, this_os
 from pytest_gpumatrix._emulation import EmulationError, Observed, Watch, is_newer, refusal, under_profile
 
-from ..._base import UserError, one_line
+from ..._base import RunError, UserError, one_line
 from .program import Ended, Program
 from .streams import Replay, input_can_run_out
 from .verdict import Verdict, judge
@@ -66,6 +66,10 @@ def _attempt(program: Program, profile: Profile, machine: Machine) -> Attempt:
             observed = watch.read()
     except EmulationError as error:
         raise UserError(one_line(str(error))) from None
+    except BrokenPipeError:  # as behind `head`, which needs no message
+        raise
+    except OSError as error:
+        raise RunError(f"cannot pass the program's input or output on: {error.strerror}") from None
     verdict = judge(profile, ended, observed, newer=is_newer(profile, machine), os=machine.os)
     return Attempt(profile, machine, ended, observed, verdict)
 

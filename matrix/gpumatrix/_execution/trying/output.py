@@ -15,7 +15,7 @@ def as_line(attempt: Attempt) -> str:
     evidence = f" ({verdict.evidence})" if verdict.evidence else ""
     parts = [f"{attempt.profile.name}: {headline.status}{evidence}.", headline.reason]
     if emulated != headline:
-        parts += [f"Emulated, with that set aside: {emulated.status}.", emulated.reason]
+        parts += [f"Emulated as if it had that code: {emulated.status}.", emulated.reason]
     if observed.stand_ins and emulated.status == "works":
         parts.append(f"The real GPU's code stood in for the card's in {', '.join(observed.stand_ins)}.")
     of_the_card = f" of {in_units(memory)}" if memory else ""

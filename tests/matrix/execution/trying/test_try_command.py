@@ -116,6 +116,16 @@ def test_an_error_is_found_after_huge_output(capfd):
     assert "the disk is full" in json.loads(out)["cards"][0]["reason"]
 
 
+def test_output_that_cannot_be_written_is_one_line():
+    with open("/dev/full", "w") as full:
+        command = [*TRY, "--gpu", "T4", "--", "yes"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[1:] == [
+        "gpumatrix: cannot pass the program's input or output on: No space left on device"
+    ]
+
+
 def test_a_hang_is_a_result_and_leaves_no_process(capfd):
     with subprocess.Popen(["sleep", "300"]) as not_the_programs:
         assert main(["try", "--gpu", "T4", "--timeout", "2", "--json", "--", "sh", "-c", FAMILY]) == 1
