@@ -1,6 +1,6 @@
 """Reads the GPU code in libraries, wheels and environments, without loading any of it."""
 
-from .code import GpuCode, Image, Loading, driver_for_ptx
+from .code import GpuCode, Image, Loading
 from .folder import files_below, scan_files
 from .installed import installed_code
 from .library import loads_on, scan_library
@@ -15,7 +15,6 @@ __all__ = [
     "Loading",
     "PackageCode",
     "Target",
-    "driver_for_ptx",
     "file_name",
     "files_below",
     "has_gpu_job",

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import RELEASES
+from pytest_gpumatrix._core.facts import ptx_driver_floor
 
 #: How GPU code loads on a card.
 Loading = Literal["native", "jit", "partly", "no"]
@@ -45,7 +45,7 @@ class Image(NamedTuple):
         return self.cc.sm + self.suffix
 
     def serves(self, cc: Capability, driver: Version | None) -> bool:
-        if self.is_ptx and driver and driver.major < driver_for_ptx(self.ptx_version):
+        if self.is_ptx and driver and ptx_driver_floor(self.ptx_version).met_by(driver) is False:
             return False
         if self.cc == cc:
             return True
@@ -56,13 +56,6 @@ class Image(NamedTuple):
         # NVIDIA promises no cubin compatibility on Tegra, or between Tegra and desktop.
         on_tegra = any(side.is_tegra or side == _THOR_BEFORE_CUDA_13 for side in (self.cc, cc))
         return self.cc.major == cc.major and not on_tegra
-
-
-def driver_for_ptx(version: tuple[int, int]) -> int:
-    """The oldest driver branch that may compile this PTX; 0 for PTX older than the known toolkits."""
-    if version < RELEASES[0].ptx.release:
-        return 0
-    return next((r.driver for r in RELEASES if r.ptx.release >= version), RELEASES[-1].driver + 1)
 
 
 #: The images of one fatbin, sorted. The driver picks one of them, for each fatbin anew.

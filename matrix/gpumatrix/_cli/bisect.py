@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -31,6 +30,7 @@ from .._execution.bisect import (
 )
 from .._execution.runner import Settings, choose_profiles, say, stdout_to_stderr
 from .._execution.stacks import Workspace, stopping_cleanly
+from . import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--emulate", metavar="PROFILE", help="run under this profile")
     add("--wheelhouse", type=Path, metavar="DIR", help="take releases and packages only from this folder")
     add("--records", type=Path, metavar="DIR", help="where records go (default: .gpumatrix/bisect)")
-    add("--json", action="store_true", help="print JSON and nothing else")
+    options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
         settings.workspace.prune()
         say()
     if arguments.json:
-        print(json.dumps(output.as_data(found, package, check, base.family or base.name), indent=2))
+        options.print_json(output.as_data(found, package, check, base.family or base.name))
     else:
         print(output.as_text(found, package, check))
     return 0 if found.is_complete else 1

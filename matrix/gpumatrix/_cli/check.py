@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -22,21 +20,17 @@ from .._base import one_line, require_writable
 from .._base.config import Config, StackSpec
 from .._execution.runner import Settings, plan_all, run_matrix, say, stdout_to_stderr
 from .._execution.stacks import Workspace, stopping_cleanly
+from . import options
 
 _QUICK = ("-m", "quick", "-q", "--tb=no", "--disable-warnings", "--gpumatrix-timeout=120")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--python",
-        metavar="PATH",
-        default=sys.executable,
-        help="the application's interpreter, environment or folder (default: gpumatrix's own)",
-    )
+    options.add_interpreter(parser)
     parser.add_argument(
         "--records", type=Path, metavar="DIR", help="where the record goes (default: gpumatrix's cache)"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -53,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         rows = [{**asdict(row), "target": str(row.target)} for row in verdict.rows]
         answer = {"at_fault": verdict.side, "verdict": verdict.words, "record": path and str(path)}
-        print(json.dumps({**answer, "features": rows, "doctor": as_json(diagnosis)}, indent=2))
+        options.print_json({**answer, "features": rows, "doctor": as_json(diagnosis)})
     else:
         say("\n".join(_report(verdict, diagnosis, path)))
     return 0 if verdict.side == "application" else 1

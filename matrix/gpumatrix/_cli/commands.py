@@ -15,21 +15,28 @@ from pytest_gpumatrix._version import __version__
 from .._base import UserError, for_terminal
 
 #: Each has a module of its name, with `add_arguments(parser)` and `run(arguments) -> exit status`.
-_COMMANDS = {
-    "run": "run the checks across stacks, then build the table",
-    "try": "run any program as other cards, and give each card's verdict",
-    "check": "tell whether an application or its libraries are at fault",
-    "report": "build the support table from run records",
-    "diff": "list regressions, fixes, lost coverage and slowdowns",
-    "bisect": "find the first release where a check changes",
-    "scan": "list the GPU code in wheels, libraries and environments",
-    "toolkits": "ask CUDA compilers which architectures they build for",
-    "doctor": "find what is wrong with this machine and environment",
-    "advise": "give the newest stack for a card, as an install line",
-    "explain": "give the cause and fix of an error log",
-    "init": "set up your own project",
-    "wheelhouse": "download the wheels of stacks, to carry to an offline box",
+_GROUPS = {
+    "If you own a card": {
+        "check": "tell whether an application or its libraries are at fault",
+        "doctor": "find what is wrong with this machine and environment",
+        "explain": "give the cause and fix of an error log",
+        "advise": "give the newest stack for a card, as an install line",
+    },
+    "If you maintain an application or a library": {
+        "try": "run any program as other cards, and give each card's verdict",
+        "scan": "list the GPU code in wheels, libraries and environments",
+        "init": "set up your own project",
+        "run": "run the checks across stacks, then build the table",
+        "diff": "list regressions, fixes, lost coverage and slowdowns",
+        "bisect": "find the first release where a check changes",
+    },
+    "If you run the machines or publish the table": {
+        "report": "build the support table from run records",
+        "wheelhouse": "download the wheels of stacks, to carry to an offline box",
+        "toolkits": "ask CUDA compilers which architectures they build for",
+    },
 }
+_COMMANDS = {name: purpose for group in _GROUPS.values() for name, purpose in group.items()}
 #: A command that has a default for one of these gets the words after `--` in it, unparsed.
 _AFTER_DASHES = ("pytest_args", "program")
 _MATRIX_EXTRA = {
@@ -73,16 +80,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
+def _overview() -> str:
+    width = max(map(len, _COMMANDS))
+    groups = (
+        "\n".join([f"{who}:", *(f"  {name:<{width}}  {purpose}" for name, purpose in commands.items())])
+        for who, commands in _GROUPS.items()
+    )
+    return "\n\n".join(["Does it work on this GPU, this OS and these library versions?", *groups])
+
+
 def _dispatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
-        prog="gpumatrix", description="Does it work on this GPU, this OS and these library versions?"
+        prog="gpumatrix", description=_overview(), formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--version", action="version", version=f"gpumatrix {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    parsers = {
-        name: commands.add_parser(name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".")
-        for name, purpose in _COMMANDS.items()
-    }
+    parser.add_argument("command", metavar="COMMAND", help="one of the above; COMMAND --help tells more")
     if not words or words[0].startswith("-"):
         parser.parse_args(words[:1])
     name, *rest = words
@@ -91,10 +103,12 @@ def _dispatch(words: list[str]) -> int:
     if sys.version_info < (3, 10):
         raise UserError("the command needs Python 3.10 or newer; only the pytest plugin runs on 3.9")
     command = importlib.import_module(f"gpumatrix._cli.{name}")
-    command.add_arguments(parsers[name])
-    taker = next((dest for dest in _AFTER_DASHES if parsers[name].get_default(dest) is not None), None)
+    purpose = _COMMANDS[name]
+    parser = argparse.ArgumentParser(f"gpumatrix {name}", description=f"{purpose[0].upper()}{purpose[1:]}.")
+    command.add_arguments(parser)
+    taker = next((dest for dest in _AFTER_DASHES if parser.get_default(dest) is not None), None)
     split = rest.index("--") if taker and "--" in rest else None
-    arguments = parsers[name].parse_intermixed_args(rest[:split])
+    arguments = parser.parse_intermixed_args(rest[:split])
     if taker and split is not None:
         setattr(arguments, taker, rest[split + 1 :])
     status: int = command.run(arguments)

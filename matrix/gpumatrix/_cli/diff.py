@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import io
-import json
 import sys
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from .._base import UserError
 from .._report.diff import as_data, as_markdown, as_text
 from .._table import Table, load_table, narrow
 from .._table.diff import compare, pair_stacks
+from . import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
-    form.add_argument("--json", action="store_true", help="print JSON and nothing else")
+    options.add_json(form)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not comparison.tallies:
         raise UserError(f"--target: neither side was run on {' or '.join(arguments.target)}")
     if arguments.json:
-        print(json.dumps(as_data(comparison), indent=2))
+        options.print_json(as_data(comparison))
     elif arguments.markdown:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a redirection on Windows would use its code page
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

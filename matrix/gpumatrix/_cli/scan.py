@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import json
 import platform
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from packaging.version import Version
-
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import minimum_driver
+from pytest_gpumatrix._core.facts import OSES, driver_floor
 
 from .._answers.scan import Judgement, Question, judge, scan_targets, worst
 from .._base import UserError, for_terminal
 from .._binaries import Target
 from .._compat import Host, runs_on
+from . import options
 
-_SYSTEMS = ("linux", "windows", "wsl", "macos")
 _THIS_SYSTEM = "windows" if sys.platform == "win32" else "linux"  # a Mac has no CUDA wheels to ask about
 
 
@@ -31,13 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TARGET",
         help="a wheel, library, folder, environment, Python interpreter or name==version",
     )
-    parser.add_argument("--gpu", metavar="NAME", help="judge for this card: its name, 6.1, sm_61 or pascal")
-    parser.add_argument("--driver", metavar="V", help="its driver, such as 535.104 (default: a new one)")
-    parser.add_argument("--cuda", metavar="V", help="the CUDA version that bitsandbytes picks its library by")
-    parser.add_argument(
-        "--os", type=str.lower, choices=_SYSTEMS, help="the OS whose wheel name==version means"
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    options.add_gpu(parser, "the card to judge for")
+    options.add_driver(parser, "default: a new one")
+    options.add_cuda(parser, "for a package with a binary for each, the one that it loads")
+    options.add_os(parser, "the OS whose wheel name==version means", among=OSES)
+    options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -59,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     judged = [(target, judge(target, targets, question) if question else []) for target in targets]
     if arguments.json:
         gpu = {"gpu": {"name": card, "cc": str(question.cc), "arch": question.cc.arch}} if question else {}
-        print(json.dumps({**gpu, "targets": [_as_json(*each, question) for each in judged]}, indent=2))
+        options.print_json({**gpu, "targets": [_as_json(*each, question) for each in judged]})
     else:
         blocks = (map(_one_line, _as_lines(*each, question, card, system)) for each in judged)
         print("\n\n".join(map("\n".join, blocks)))
@@ -71,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _may_not_run(judgements: Sequence[Judgement], question: Question) -> bool:
-    """A gate must not pass because nobody said which of bitsandbytes' libraries is meant."""
+    """A gate must not pass because nobody said which of a package's binaries is meant."""
     return any(
         runs_on(each.package, Host(question.cc, driver=question.driver, chosen_cuda=cuda)).runs == "no"
         for each in judgements
@@ -85,21 +79,8 @@ def _question(arguments: argparse.Namespace) -> tuple[str, Question | None]:
         if arguments.driver or arguments.cuda:
             raise UserError("--driver and --cuda only change the verdict for a card; name one with --gpu")
         return "", None
-    from pytest_gpumatrix._core.facts import resolve_gpu
-
-    try:
-        card = resolve_gpu(arguments.gpu)
-    except ValueError as error:
-        raise UserError(f"--gpu: {error}") from None
-    if arguments.driver is not None and not re.fullmatch(r"[0-9]{3,4}(\.[0-9]{1,4}){0,3}", arguments.driver):
-        raise UserError(f"--driver: {arguments.driver!r} is not a driver version such as 535 or 535.104.05")
-    cuda = None
-    if arguments.cuda is not None:
-        found = re.fullmatch(r"(\d\d?)\.(\d)(?:\.\d+)?|(?:cu)?(\d\d)(\d)", arguments.cuda.lower(), re.ASCII)
-        if not found:
-            raise UserError(f"--cuda: {arguments.cuda!r} is not a CUDA version such as 12.6 or cu126")
-        cuda = ".".join(filter(None, found.groups()))
-    return card.name, Question(card.cc, Version(arguments.driver) if arguments.driver else None, cuda)
+    cuda = arguments.cuda and f"{arguments.cuda.major}.{arguments.cuda.minor}"
+    return arguments.gpu.name, Question(arguments.gpu.cc, arguments.driver, cuda)
 
 
 def _as_json(target: Target, judgements: Sequence[Judgement], question: Question | None) -> dict[str, Any]:
@@ -144,9 +125,9 @@ def _as_lines(
         verdict = (each.runs or "it depends") + ("" if each.decides else " (only a note)")
         yield f"    {package}: {verdict} - {each.reason}"
     if question.driver and target.torch_cuda and target.torch_cuda != "cpu":
-        needed = minimum_driver(Version(target.torch_cuda), system)
-        if needed and question.driver.major < needed.major:
-            yield f"    Whatever the kernels, CUDA {target.torch_cuda} needs driver {needed} or newer."
+        needed = driver_floor(target.torch_cuda, system)
+        if needed.met_by(question.driver) is False:
+            yield f"    Whatever the kernels, CUDA {target.torch_cuda} needs {needed}."
 
 
 def _one_line(line: str) -> str:

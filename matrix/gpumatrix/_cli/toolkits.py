@@ -21,6 +21,7 @@ from pytest_gpumatrix._core.records import Compile, RecordWriter, Stack, Suite, 
 from .._base import RunError, UserError, for_terminal
 from .._binaries import compilers
 from .._binaries.compilers import Compiler, CompilerFault, compiler_from_wheel
+from . import options
 
 _INSTALLED = "installed"
 
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "(the default); may be repeated",
     )
     parser.add_argument("--records", type=Path, metavar="DIR", help="write a run record into DIR")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core.facts import cuda_of_driver, resolve_gpu
+from pytest_gpumatrix._core.facts import OSES, GpuModel, cuda_of_driver, resolve_gpu
 from pytest_gpumatrix._core.hardware import Card, Driver, Machine, probe
 
 from .._base import UserError, replace_file, require_writable, shell_line
@@ -31,6 +31,7 @@ from .._execution.stacks import (
     stopping_cleanly,
 )
 from .._execution.wheelhouse import Downloader, own_requirements, write_own_wheel
+from . import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,12 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("folder", type=Path, nargs="?", default=Path("wheelhouse"), metavar="DIR", help="default: wheelhouse")
     add("--config", type=Path, metavar="FILE", help="default: gpumatrix.toml or pyproject.toml")
     add("--stack", action="append", default=[], metavar="NAME", help="pack this stack; may be repeated")
-    add("--os", type=str.lower, choices=["linux", "windows", "wsl", "macos"])
+    options.add_os(parser, among=OSES)
     add("--processor", type=str.lower, choices=list(PROCESSORS))
     add("--glibc", type=_version, metavar="VERSION", help="default for another platform: 2.28")
-    add("--python", type=_version, metavar="VERSION", help="for gpumatrix, and for stacks that name none")
-    add("--gpu", action="append", default=[], metavar="NAME", help="a card of the box, or `none`")
-    add("--driver", type=_version, metavar="VERSION", help="its NVIDIA driver, such as 550.54")
+    options.add_python(
+        parser, "for gpumatrix, and for stacks that name none", metavar="VERSION", type=_version
+    )
+    options.add_gpu(parser, "a card of the box, or `none`", many=True, type=options.parsed_by(_card, "--gpu"))
+    options.add_driver(parser)
     add("--stacks-only", action="store_true", help="leave out gpumatrix itself and what it needs")
 
 
@@ -121,16 +124,18 @@ def _described(arguments: argparse.Namespace) -> Machine:
     glibc = arguments.glibc or (here.glibc if same_platform else "2.28")
     machine = replace(machine, glibc=glibc if machine.os in ("linux", "wsl") else None)
     if arguments.gpu:
-        try:
-            models = [resolve_gpu(name) for name in arguments.gpu if name.lower() != "none"]
-        except ValueError as error:
-            raise UserError(f"--gpu: {error}") from None
-        cards = tuple(Card(model.name, model.cc, memory=0, prefetch=False) for model in models)
+        cards = tuple(
+            Card(model.name, model.cc, memory=0, prefetch=False) for model in arguments.gpu if model
+        )
         machine = replace(machine, gpus=cards, driver=Driver("ok"))
     if arguments.driver:
-        cuda = cuda_of_driver(Version(arguments.driver)) or "11.0"
-        machine = replace(machine, driver=Driver("ok", arguments.driver, str(cuda)))
+        cuda = cuda_of_driver(arguments.driver) or "11.0"
+        machine = replace(machine, driver=Driver("ok", str(arguments.driver), str(cuda)))
     return machine
+
+
+def _card(text: str) -> GpuModel | None:
+    return None if text.lower() == "none" else resolve_gpu(text)
 
 
 def _cards(machine: Machine) -> str:

@@ -8,7 +8,7 @@ from .features import Limit, hardware_limits, packages_for, parse_feature, witho
 from .fit import WORST_FIRST, Fit, Host, Runs, entry_runs_on, release_runs_on, runs_on
 from .install import command_line, indexes_of, install_line, pip_line
 from .installed_kernels import installed_kernels
-from .needs import LIBRARIES, Needs, driver_of, first_driver, needs_of, parse_driver
+from .needs import LIBRARIES, Needs, driver_of, needs_of
 from .releases import COMPANIONS, Clash, clashes, companion_fits, demands, find_release, fits
 
 __all__ = [
@@ -31,7 +31,6 @@ __all__ = [
     "driver_of",
     "entry_runs_on",
     "find_release",
-    "first_driver",
     "fits",
     "hardware_limits",
     "indexes_of",
@@ -41,7 +40,6 @@ __all__ = [
     "matching_companion",
     "needs_of",
     "packages_for",
-    "parse_driver",
     "parse_feature",
     "pip_line",
     "release_runs_on",

@@ -60,25 +60,27 @@ def _best_of(needs: Needs, names: Sequence[str], candidates: list[Build]) -> Cho
 
 
 def _standing(build: Build, needs: Needs) -> tuple[bool, bool]:
-    """What outranks a version: that the build surely exists, and that its CUDA release knows the cards.
+    """What outranks a version: that its CUDA release knows the cards, and that the build surely exists.
 
     An older CUDA's cubins may load, but its NVRTC and Triton refuse to compile for the card.
     """
     spans = filter(None, (toolkit_range(card.cc) for card in needs.cards))
-    return is_confirmed(build), all(span.first <= Version(build.cuda or "0") for span in spans)
+    return all(span.first <= Version(build.cuda or "0") for span in spans), is_confirmed(build)
+
+
+def _preference(build: Build, needs: Needs) -> tuple[object, ...]:
+    """Of two builds of torch that run on the cards, the greater is the one to take.
+
+    Other libraries build for the CUDA release of PyPI's torch first.
+    """
+    on_pypi = find_build("torch", build.version, "linux")
+    is_usual = on_pypi is not None and build.cuda == on_pypi.cuda
+    merit = Version(build.version), build.index == "pypi", is_usual, Version(build.cuda or "0")
+    return _standing(build, needs), merit
 
 
 def torch_builds(needs: Needs) -> list[Build]:
     """Those that run on all the cards, best first."""
-    usual = {
-        build.version: build.cuda for build in builds("torch") if (build.os, build.index) == ("linux", "pypi")
-    }
-
-    def merit(build: Build) -> tuple[Version, bool, bool, Version]:
-        """Other libraries build for the CUDA release of PyPI's torch first."""
-        is_usual = build.cuda == usual.get(build.version)
-        return Version(build.version), build.index == "pypi", is_usual, Version(build.cuda or "0")
-
     fitting = [
         build
         for build in builds("torch")
@@ -91,7 +93,7 @@ def torch_builds(needs: Needs) -> list[Build]:
         and not _has_known_issue("torch", build.version, needs)
         and all(_holds_kernels(build, needs.host(card)) for card in needs.cards)
     ]
-    return sorted(fitting, key=lambda build: (_standing(build, needs), merit(build)), reverse=True)
+    return sorted(fitting, key=lambda build: _preference(build, needs), reverse=True)
 
 
 def _has_known_issue(name: str, version: str, needs: Needs) -> bool:

@@ -11,16 +11,18 @@ from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability, can_prefetch
 from pytest_gpumatrix._core.facts import (
+    DriverFloor,
     Floor,
     Library,
     Situation,
     in_range,
     library_of,
     parse_version,
+    ptx_driver_floor,
     toolkit_range,
 )
 
-from .._binaries import GpuCode, Loading, PackageCode, driver_for_ptx, file_name
+from .._binaries import GpuCode, Loading, PackageCode, file_name
 from .catalogue import Build, find_build
 
 Runs = Literal["native", "jit", "partly", "no", "unknown"]
@@ -202,6 +204,12 @@ def _by_binary(package: PackageCode, path: str, host: Host, basis: Basis) -> Fit
     if package.entry and package.entry.kernels_per_architecture:
         code = general
     runs = code.runs(host.cc, host.driver)
+    if (
+        runs == "jit"
+        and host.driver
+        and (floor := _driver_for_jit(code, host.cc)).met_by(host.driver) is None
+    ):
+        return Fit("unknown", f"the PTX in {file_name(path)} needs {floor}", basis, binary=path)
     usable = general.runs(host.cc, host.driver) in ("native", "jit")
     return Fit(runs, _why(code, file_name(path), runs, host), basis, usable, binary=path)
 
@@ -209,7 +217,7 @@ def _by_binary(package: PackageCode, path: str, host: Host, basis: Basis) -> Fit
 def _why(code: GpuCode, name: str, runs: Loading, host: Host) -> str:
     loads = code.loads(host.cc, host.driver)
     if loads["no"] and code.loads(host.cc)["no"] < loads["no"]:
-        return f"the PTX in {name} needs driver {_driver_for_jit(code, host.cc)} or newer"
+        return f"the PTX in {name} needs {_driver_for_jit(code, host.cc)}"
     if runs == "native":
         return f"{name} holds cubins for it"
     if runs == "partly":
@@ -218,12 +226,12 @@ def _why(code: GpuCode, name: str, runs: Loading, host: Host) -> str:
     if runs == "no":
         return f"{name} holds no cubin or PTX for it"
     driver = _driver_for_jit(code, host.cc)
-    needs = f", which needs driver {driver} or newer" if driver and not host.driver else ""
+    needs = f", which needs {driver}" if driver and not host.driver else ""
     return f"the driver compiles the PTX in {name} on first use{needs}"
 
 
-def _driver_for_jit(code: GpuCode, cc: Capability) -> int:
-    """The oldest driver branch with which as many fatbins load as with any."""
+def _driver_for_jit(code: GpuCode, cc: Capability) -> DriverFloor:
+    """The oldest driver with which as many fatbins load as with any."""
     images = {image for fatbin in code.fatbins + code.objects for image in fatbin}
-    branches = sorted({driver_for_ptx(image.ptx_version) for image in images})
-    return next(b for b in branches if code.loads(cc, Version(str(b))) == code.loads(cc))
+    *older, newest = sorted({ptx_driver_floor(image.ptx_version) for image in images})
+    return next((floor for floor in older if code.loads(cc, floor.version) == code.loads(cc)), newest)

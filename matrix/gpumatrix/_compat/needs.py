@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core import Capability, can_prefetch
+from pytest_gpumatrix._core import can_prefetch
 from pytest_gpumatrix._core.facts import (
-    RELEASES,
+    DriverFloor,
     GpuModel,
     Situation,
+    driver_floor,
+    driver_of_cuda,
     libraries,
-    minimum_driver,
     parse_version,
-    toolkit_range,
 )
 from pytest_gpumatrix._core.hardware import Machine
 
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from .environment import Environment
 
 LIBRARIES = tuple(name for name, library in libraries().items() if library.advised)
-_BEFORE_CUDA_11 = Version("440")
 
 
 @dataclass(frozen=True)
@@ -61,29 +59,28 @@ class Needs:
     def host(self, card: GpuModel, torch_cuda: str | None = None) -> Host:
         return Host(card.cc, self.os, self.driver, torch_cuda, self.processor, card.name)
 
+    def driver_floor(self, cuda: str | None) -> DriverFloor:
+        return driver_floor(cuda, self.os, (card.cc for card in self.cards))
+
     def driver_runs(self, cuda: str) -> bool:
-        needed = minimum_driver(Version(cuda), self.os)
-        return self.driver is None or needed is None or _at_least(self.driver, needed)
+        return self.driver is None or driver_floor(cuda, self.os).met_by(self.driver) is not False
 
     def glibc_runs(self, needed: str | None) -> bool:
         return not (self.glibc and needed) or Version(self.glibc) >= Version(needed or "0")
 
 
-def parse_driver(text: str) -> Version:
-    if not re.fullmatch(r"r?[1-9]\d\d(\.\d{1,4}){0,2}", text.strip(), re.IGNORECASE):
-        raise ValueError(f"{text!r} is not a driver's version such as 550 or 550.54.14; nvidia-smi prints it")
-    return Version(text.strip().lstrip("rR"))
-
-
 def driver_of(machine: Machine) -> Version | None:
-    """Its release, or else the branch that its CUDA version belongs to."""
-    if machine.driver.version and (release := parse_version(machine.driver.version)):
-        return release
-    cuda = parse_version(machine.driver.cuda or "")
+    """Its release, or else the branch that its CUDA version belongs to.
+
+    The CUDA version outranks a release that contradicts it, as with NVIDIA's forward-compatibility package.
+    """
+    release, cuda = parse_version(machine.driver.version or ""), parse_version(machine.driver.cuda or "")
     if cuda is None or cuda.major < 1:
-        return None
-    branches = [release.driver for release in RELEASES if release.cuda <= cuda]
-    return Version(str(branches[-1])) if branches else minimum_driver(cuda, machine.os) or _BEFORE_CUDA_11
+        return release
+    own, following = (driver_floor(f"{cuda.major + step}", machine.os) for step in (0, 1))
+    if release and own.met_by(release) is not False and not (following and following.met_by(release)):
+        return release
+    return driver_of_cuda(cuda, machine.os)
 
 
 def needs_of(machine: Machine, environment: Environment | None = None) -> Needs:
@@ -98,16 +95,3 @@ def needs_of(machine: Machine, environment: Environment | None = None) -> Needs:
         environment=environment,
         prefetch=all(card.prefetch for card in cards),
     )
-
-
-def first_driver(cc: Capability) -> int:
-    """The oldest driver branch that knows the card; 0 for cards older than the known branches."""
-    toolkits = toolkit_range(cc)
-    if toolkits is None or toolkits.first < RELEASES[0].cuda:
-        return 0
-    return max(release.driver for release in RELEASES if release.cuda <= toolkits.first)
-
-
-def _at_least(driver: Version, needed: Version) -> bool:
-    """A bare branch such as 525 stands for its newest release."""
-    return driver.release >= needed.release[: len(driver.release)]

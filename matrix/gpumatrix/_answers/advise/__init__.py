@@ -2,7 +2,8 @@
 
 from .advice import Advice, advise
 from .output import as_json, as_text, wrapped
+from .question import stated_needs
 from .recommendation import recommend
-from .runs import run_evidence
+from .runs import with_runs
 
-__all__ = ["Advice", "advise", "as_json", "as_text", "recommend", "run_evidence", "wrapped"]
+__all__ = ["Advice", "advise", "as_json", "as_text", "recommend", "stated_needs", "with_runs", "wrapped"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core.facts import GpuModel, minimum_driver, toolkit_range
+from pytest_gpumatrix._core.facts import GpuModel, driver_floor, last_driver, toolkit_range
 
 from ..._binaries import has_gpu_job
 from ..._compat import (
@@ -17,7 +17,6 @@ from ..._compat import (
     Needs,
     choose,
     find_release,
-    first_driver,
     fits,
     hardware_limits,
     indexes_of,
@@ -117,19 +116,24 @@ def _card_problem(card: GpuModel, needs: Needs) -> str:
         return (
             f"{card.name} takes NVIDIA's own torch builds for its JetPack release, which the catalogue lacks"
         )
-    if needs.driver and needs.driver.major < first_driver(card.cc):
-        return f"driver {needs.driver} predates {card.name}: install driver {first_driver(card.cc)} or newer"
+    if needs.driver and driver_floor(None, cards=[card.cc]).met_by(needs.driver) is False:
+        floor = driver_floor(_cuda_to_serve(replace(needs, cards=(card,))), needs.os, [card.cc])
+        return f"driver {needs.driver} predates {card.name}: install {floor}"
     return ""
 
 
-def _last_driver(card: GpuModel) -> int | None:
-    toolkits = toolkit_range(card.cc)
-    return toolkits.last_driver if toolkits else None
+def _cuda_to_serve(needs: Needs) -> str | None:
+    """That of the stack that a newer driver would allow in the environment, so that one update does."""
+    environment = needs.environment
+    if environment is None:
+        return None
+    choice = choose(replace(needs, driver=None, environment=replace(environment, driver=None)))
+    return choice.cuda if choice else None
 
 
 def _dropped_by_driver(needs: Needs) -> Iterator[Limit]:
     for card in needs.cards:
-        if (last := _last_driver(card)) and needs.driver and needs.driver.major > last:
+        if (last := last_driver(card.cc)) and needs.driver and needs.driver.major > last:
             why = f"driver {needs.driver} has dropped the card, so no stack runs until you go back"
             yield Limit(("cuda-kernels",), (card.name,), True, why, f"branch {last}", "The toolkit data")
 
@@ -139,9 +143,9 @@ def _why_none(needs: Needs) -> str:
     card = needs.cards[0]
     toolkits = toolkit_range(card.cc)
     if needs.driver and (other := choose(replace(needs, driver=None))):
-        needed = minimum_driver(Version(other.cuda), needs.os)
-        upto = f"to branch {toolkits.last_driver}" if toolkits and toolkits.last_driver else "or newer"
-        return f"driver {needs.driver} is too old for every build for {card.name}: install {needed} {upto}"
+        upto = f", up to branch {last}" if (last := last_driver(card.cc)) else ""
+        floor = needs.driver_floor(other.cuda)
+        return f"driver {needs.driver} is too old for every build for {card.name}: install {floor}{upto}"
     if needs.glibc and choose(replace(needs, glibc=None)):
         return (
             f"glibc {needs.glibc} is too old for every build for {card.name}: use a newer OS or a container"
@@ -159,7 +163,7 @@ def _why_none(needs: Needs) -> str:
 
 def _split(needs: Needs) -> Advice:
     """The newest cards form a group for as long as one stack serves them."""
-    last = min(filter(None, map(_last_driver, needs.cards)), default=None)
+    last = min(filter(None, (last_driver(card.cc) for card in needs.cards)), default=None)
     if last and needs.driver is None:
         needs = replace(needs, driver=Version(str(last)))  # environments share the machine's one driver
     groups: list[list[GpuModel]] = []
@@ -226,13 +230,15 @@ def _requirements(needs: Needs, choice: Choice) -> Iterator[str]:
         libraries = [r for name, version in choice.packages.items() if (r := find_release(name, version))]
         pythons = [p for p in choice.torch.pythons if all(release.runs_on(p) for release in libraries)]
         yield f"It needs Python {pythons[0]} to {pythons[-1]}; --python advises for another."
-    if needs.driver is None and (needed := minimum_driver(Version(choice.cuda), needs.os)):
-        needed = max(needed, *(Version(str(first_driver(card.cc))) for card in needs.cards))
-        yield f"It needs driver {needed} or newer (CUDA {choice.cuda}); --driver advises for an older one."
+    floor = needs.driver_floor(choice.cuda)
+    if floor and needs.driver is None:
+        yield f"It needs {floor} (CUDA {choice.cuda}); --driver advises for an older one."
+    elif needs.driver and floor.met_by(needs.driver) is None:
+        yield f"It needs {floor}, so driver {needs.driver} may be too old."
     if choice.torch and choice.torch.glibc and needs.glibc is None:
         yield f"It needs glibc {choice.torch.glibc} or newer."
     for card in needs.cards:
-        if (last := _last_driver(card)) and not (needs.driver and needs.driver.major > last):
+        if (last := last_driver(card.cc)) and not (needs.driver and needs.driver.major > last):
             yield f"Driver branch {last} is the last for {card.name}: do not update past it."
     if needs.processor != "x86_64" or any(card.name.startswith(_ON_ARM) for card in needs.cards):
         yield "The catalogue covers x86-64, and Arm wheels differ: run gpumatrix doctor after installing."

@@ -4,14 +4,30 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pytest_gpumatrix._core.facts import parse_version
 
 from ..._table import FAULTS, Cell, Column, Table, worst
 from .advice import Advice
 
+_NOT_RUN = (
+    "No run record backs this, and inspection never shows that a stack works. gpumatrix check tries it, "
+    "and --records adds other people's runs."
+)
 
-def run_evidence(advice: Advice, table: Table) -> Iterator[str]:
+
+def with_runs(advice: Advice, table: Table | None) -> Advice:
+    """Adds what the records show to the evidence, or else that none does."""
+    if advice.split:
+        return replace(advice, split=tuple(with_runs(part, table) for part in advice.split))
+    if not advice.packages:
+        return advice
+    runs = list(_run_evidence(advice, table)) if table else []
+    return replace(advice, evidence=(*advice.evidence, *(runs or [_NOT_RUN])))
+
+
+def _run_evidence(advice: Advice, table: Table) -> Iterator[str]:
     """A run of other versions is named as such: it tells about those, and never proves the advice."""
     capabilities = {card.cc for card in advice.needs.cards}
     for (label, target), column in table.columns.items():

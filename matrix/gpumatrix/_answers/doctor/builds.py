@@ -15,7 +15,6 @@ from pytest_gpumatrix._core.facts import (
     known_issues,
     libraries,
     library_of,
-    minimum_driver,
 )
 from pytest_gpumatrix._core.hardware import Card
 from pytest_gpumatrix._core.records import find_distribution
@@ -42,11 +41,10 @@ def torch_findings(setup: Setup) -> Iterator[Finding]:
         cause = f"torch {torch.version} is a CPU-only build: it has no CUDA, and cannot use the GPU."
         yield setup.mended_by_advice("cpu-only-build", cause, "torch")
         return
-    if torch.cuda and driver.cuda and Version(torch.cuda).major > Version(driver.cuda).major:
-        needed = minimum_driver(Version(torch.cuda), setup.machine.os) or "a newer one"
+    if torch.cuda and not setup.needs.driver_runs(torch.cuda):
         cause = (
             f"torch {torch.version} is built for CUDA {torch.cuda}, and the driver is too old: it supports "
-            f"CUDA {driver.cuda}. That build needs driver {needed}."
+            f"CUDA {driver.cuda}. That build needs {setup.needs.driver_floor(torch.cuda)}."
         )
         yield setup.mended_by_advice("driver-too-old", cause, "torch")
     yield from _kernel_findings(setup, "torch", libraries()["torch"])

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import ToolkitRange, major_minor, minimum_driver, toolkit_range
+from pytest_gpumatrix._core.facts import ToolkitRange, driver_floor, major_minor, toolkit_range
 
 from ..._compat.catalogue import find_build
 from .knowledge import Reading, defaults_of
@@ -116,11 +116,11 @@ def _driver(case: Case) -> Case | None:
     cuda, driver = case.setting.cuda, case.setting.driver
     if found := re.search(r"found version (\d{1,2})0(\d)0\b", case.quote):
         return case.citing(f"the log: the driver supports CUDA up to {found[1]}.{found[2]}")
-    needed = minimum_driver(cuda, case.setting.os or "linux") if cuda else None
-    if needed is None or driver is None:
+    needed = driver_floor(cuda, case.setting.os)
+    if not needed or driver is None:
         return case
-    case = case.citing(f"toolkit data: CUDA {cuda} needs driver {needed}, and this is {driver}")
-    if driver >= needed:
+    case = case.citing(f"toolkit data: CUDA {cuda} needs {needed}, and this is {driver}")
+    if needed.met_by(driver) is not False:
         case = replace(case, confidence="likely")
         return case.asking("the CUDA version that the failing library was built with (--cuda V)")
     return case

@@ -13,7 +13,7 @@ from packaging.version import Version
 from pytest_gpumatrix._core.hardware import Machine
 
 from ..._base.index import IndexFile, PipSettings, Unreachable, list_files
-from ..._compat import Host, driver_of, runs_on
+from ..._compat import Host, driver_of, needs_of, runs_on, torch_builds
 from ..._compat.catalogue import Build
 from ..._compat.catalogue import builds as catalogued
 from .pythons import wheel_os
@@ -100,9 +100,8 @@ def obstacle(version: str, machine: Machine) -> str:
 
 def newest_that_runs(machine: Machine) -> str:
     """As a stack's settings; empty if the catalogue knows none."""
-    running = [build for build in _known(machine) if _is_cuda(build) and _cards_served(build, machine)[0]]
-    best = max(running, key=lambda build: (build.index == "pypi", _release(build)), default=None)
-    return f"torch=={_release(best)}" if best else ""
+    best = next(iter(torch_builds(needs_of(machine))), None) if _known(machine) else None
+    return f"torch=={best.version}" if best else ""
 
 
 def _known(machine: Machine) -> list[Build]:
@@ -124,8 +123,7 @@ def _is_cuda(build: Build) -> bool:
 
 
 def _driver_too_old(build: Build, machine: Machine) -> bool:
-    newest = machine.driver.cuda
-    return newest is not None and Version(newest).major < Version(str(build.cuda)).major
+    return not needs_of(machine).driver_runs(str(build.cuda))
 
 
 def _cards_served(build: Build, machine: Machine) -> tuple[int, int]:

@@ -1,17 +1,27 @@
 """What is known about cards, libraries, toolkits and faults. It lies in ../data, with its sources."""
 
 from .cards import GpuModel, all_models, resolve_gpu
-from .condition import OSES, Condition, Situation, Unmet, words
+from .condition import OSES, Condition, Situation, Unmet, parse_os, words
+from .drivers import (
+    DriverFloor,
+    cuda_of_driver,
+    driver_floor,
+    driver_of_cuda,
+    last_driver,
+    parse_driver,
+    ptx_driver_floor,
+)
 from .faults import KnownIssue, Report, known_issues
 from .libraries import Floor, Library, distributions_of, libraries, library_of
 from .memory import allowance, shared_memory, sold_sizes, total_memory
-from .toolkits import RELEASES, ToolkitRange, cuda_of_driver, major_minor, minimum_driver, toolkit_range
+from .toolkits import RELEASES, ToolkitRange, major_minor, parse_cuda, toolkit_range
 from .versions import in_range, parse_version
 
 __all__ = [
     "OSES",
     "RELEASES",
     "Condition",
+    "DriverFloor",
     "Floor",
     "GpuModel",
     "KnownIssue",
@@ -24,13 +34,19 @@ __all__ = [
     "allowance",
     "cuda_of_driver",
     "distributions_of",
+    "driver_floor",
+    "driver_of_cuda",
     "in_range",
     "known_issues",
+    "last_driver",
     "libraries",
     "library_of",
     "major_minor",
-    "minimum_driver",
+    "parse_cuda",
+    "parse_driver",
+    "parse_os",
     "parse_version",
+    "ptx_driver_floor",
     "resolve_gpu",
     "shared_memory",
     "sold_sizes",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from ..spelling import unknown
 from .versions import in_range
 
 OSES = ("linux", "windows", "wsl", "macos")
+_OS_SPELLINGS = {"win": "windows", "win32": "windows", "wsl2": "wsl", "mac": "macos", "darwin": "macos"}
 _MEMORY_SLACK = 0.95  # a card reports a little less than its box says
 _UNITS = {"mib": 2**20, "gib": 2**30, "tib": 2**40, "mb": 10**6, "gb": 10**9, "tb": 10**12}
 
@@ -97,6 +98,16 @@ class Condition:
                 yield Unmet("packages", str(package), f"no {package.name}")
             elif not in_range(version, str(package.specifier)):
                 yield Unmet("packages", str(package), f"{package.name} {version}")
+
+
+def parse_os(text: str, among: Sequence[str] = OSES) -> str:
+    word = text.strip().lower()
+    word = _OS_SPELLINGS.get(word, word)
+    if word == "macos" and word not in among:
+        raise ValueError(f"macOS has no CUDA; choose from {', '.join(among)}")
+    if word not in among:
+        raise ValueError(unknown("OS", text, among))
+    return word
 
 
 def _gibibytes(size: int) -> str:

@@ -1,7 +1,8 @@
-"""Which CUDA toolkits build for which capabilities, and which drivers they need."""
+"""Which CUDA toolkits build for which capabilities."""
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -47,12 +48,9 @@ def toolkit_range(cc: Capability) -> ToolkitRange | None:
     return None
 
 
-def minimum_driver(cuda: Version, os: str) -> Version | None:
-    """The oldest driver that runs cubins of this CUDA major. WSL uses the Windows driver."""
-    entry = _DATA["minimum_drivers"].get(str(cuda.major))
-    return Version(entry["linux" if os == "linux" else "windows"]) if entry else None
-
-
-def cuda_of_driver(driver: Version) -> Version | None:
-    """The newest CUDA release whose own driver branch is no newer than this driver."""
-    return max((release.cuda for release in RELEASES if release.driver <= driver.major), default=None)
+def parse_cuda(text: str) -> Version:
+    """`12.6`, `12.6.3`, `cu126` or `126`; a bare `12` stays a major release."""
+    word = re.sub(r"^(?:cu)?(1\d)(\d)$", r"\1.\2", text.strip().lower())
+    if not re.fullmatch(r"\d{1,2}(\.\d{1,4}){0,2}", word, re.ASCII):
+        raise ValueError(f"{text!r} is not a CUDA version such as 12.6 or cu126")
+    return Version(word)

@@ -41,7 +41,7 @@ def test_a_wanted_feature_that_the_card_lacks_comes_first(capsys):
         (["--gpu", "T4", "--feature", "bf61"], "did you mean 'bf16'"),
         (["--gpu", "T4", "--os", "linus"], "did you mean 'linux'"),
         (["--gpu", "T4", "--os", "macOS"], "no CUDA"),
-        (["--gpu", "T4", "--driver", "12.4"], "not a driver's version"),
+        (["--gpu", "T4", "--driver", "12.4"], "not a driver version"),
         (["--gpu", "T4", "--python", "nowhere/python"], "no such interpreter"),
         (["--gpu", "T4", "--records", "nowhere"], "no such file"),
         ([], "Name a card"),

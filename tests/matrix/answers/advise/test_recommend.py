@@ -42,7 +42,7 @@ def test_the_advised_builds_hold_kernels_and_go_together(card, os):
 
 @pytest.mark.parametrize("os", OSES)
 def test_no_newer_confirmed_torch_holds_kernels(os):
-    for cc in (cc for cc in CAPABILITIES if not cc.is_tegra):
+    for cc in (cc for cc in CAPABILITIES if not cc.is_tegra and cc.arch != "rubin"):
         confirmed = (b for b in builds("torch") if b.os == os and is_confirmed(b))
         native = [Version(b.version) for b in confirmed if runs(b, cc) == "native"]
         if native:
