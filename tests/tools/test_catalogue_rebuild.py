@@ -41,7 +41,8 @@ def own(pypi, serve_index):
 
 @pytest.fixture
 def run(own, tmp_path):
-    return lambda: rebuild.main(["--data", str(tmp_path / "data"), "--torch-index", own.url])
+    packages = ["--package=torch", "--package=bitsandbytes", "--package=nvidia"]
+    return lambda: rebuild.main(["--data", str(tmp_path / "data"), "--torch-index", own.url, *packages])
 
 
 def test_scans_both_indexes(run, pypi, tmp_path):

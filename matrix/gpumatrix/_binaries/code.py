@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -108,9 +109,20 @@ class GpuCode:
 
     def general_kernels(self) -> GpuCode:
         """Its commonest kind of fatbin. The others hold special kernels for some architectures."""
-        if self.objects or not self.fatbins:
-            return self
-        return GpuCode(Counter([max(self.fatbins, key=lambda f: (self.fatbins[f], len(f), f))]))
+        return self._only(lambda fatbin: (self.fatbins[fatbin], len(fatbin)))
+
+    def widest_kernels(self) -> GpuCode:
+        """The kind of fatbin for the most architectures, which special kernels may far outnumber."""
+
+        def width(fatbin: Fatbin) -> int:
+            return len({image.cc.major for image in fatbin if not image.is_ptx})
+
+        return self._only(lambda fatbin: (width(fatbin), self.fatbins[fatbin]))
+
+    def _only(self, merit: Callable[[Fatbin], tuple[int, int]]) -> GpuCode:
+        """Separately compiled code is linked into one fatbin, which all its kernels need."""
+        best = self._linked_fatbin() if self.objects else max(sorted(self.fatbins), key=merit, default=None)
+        return GpuCode(Counter([best] if best else []), self.objects)
 
     def _linked_fatbin(self) -> Fatbin | None:
         """The device linker writes cubins only, for the targets of the objects."""

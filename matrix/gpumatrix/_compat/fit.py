@@ -139,7 +139,7 @@ def _main_job(package: PackageCode, host: Host, basis: Basis, environ: Mapping[s
         return min(fits, key=lambda fit: (WORST_FIRST.index(fit.runs), fit.usable))
     if entry and entry.gpu_code == "run-time":
         return _COMPILED_AT_RUN_TIME
-    if entry and entry.essential:
+    if entry and entry.essential and in_range(package.version or "", entry.essential_in):
         return Fit("no", "this build holds no CUDA code", basis)
     return Fit("native", "its main job needs no GPU code of its own", basis, usable=True)
 
@@ -200,9 +200,9 @@ def _by_every_cuda(package: PackageCode, host: Host, basis: Basis) -> Fit:
 
 def _by_binary(package: PackageCode, path: str, host: Host, basis: Basis) -> Fit:
     code = package.libraries[path]
-    general = code.general_kernels()
     if package.entry and package.entry.kernels_per_architecture:
-        code = general
+        code = code.widest_kernels()
+    general = code.general_kernels()
     runs = code.runs(host.cc, host.driver)
     if (
         runs == "jit"

@@ -4,7 +4,7 @@ import re
 import pytest
 from packaging.version import Version
 
-from gpumatrix._compat.catalogue.lookup import PACKAGES, builds, find_build
+from gpumatrix._compat.catalogue.lookup import PACKAGES, builds, find_build, pinned_builds
 from gpumatrix._compat.catalogue.store import DATA
 from pytest_gpumatrix._core.capability import CAPABILITIES, TYPICAL, Capability
 from tests.support.fits import runs
@@ -60,7 +60,8 @@ def test_published_settings_agree_with_the_scanned_build_of_the_same_cuda():
 
 def test_every_source_of_the_settings_is_used():
     settings = json.loads((DATA / "torch_settings.json").read_text(encoding="utf-8"))
-    assert {name for entry in settings["builds"] for name in entry["sources"]} == set(settings["sources"])
+    entries = [*settings["builds"], *settings["pins"]]
+    assert {name for entry in entries for name in entry["sources"]} == set(settings["sources"])
 
 
 @pytest.mark.parametrize(
@@ -86,8 +87,41 @@ def test_no_build_speaks_for_another(version, os, cuda, found):
     assert (build and (build.index, build.cuda)) == found
 
 
-def test_arm_builds_are_unknown():
-    assert find_build("torch", "2.11.0", "linux", "13.0", processor="aarch64") is None
+def test_arm_has_builds_of_its_own():
+    on_arm = {
+        v: find_build("torch", v, "linux", processor="aarch64").cuda for v in ("2.8.0", "2.10.0", "2.11.0")
+    }
+    assert on_arm == {"2.8.0": "cpu", "2.10.0": "cpu", "2.11.0": "13.0"}
+    assert find_build("torch", "2.8.0+cu129", "linux", processor="arm64").processor == "aarch64"
+    assert find_build("torch", "2.8.0+cu126", "linux", processor="aarch64") is None
+
+
+@pytest.mark.parametrize(
+    ("version", "os", "pins"),
+    [
+        (
+            "2.8.0",
+            "linux",
+            {"nvidia-cudnn-cu12": "9.10.2.21", "nvidia-nccl-cu12": "2.27.3", "triton": "3.4.0"},
+        ),
+        ("2.11.0", "linux", {"nvidia-cublas": "13.1.0.3"}),  # through cuda-toolkit
+        ("2.14.1+cu126", "linux", {"nvidia-cudnn-cu12": "9.10.2.21", "nvidia-nccl-cu12": "2.29.3"}),
+        (
+            "2.7.1+cu118",
+            "windows",
+            {"nvidia-cudnn-cu11": "9.1.0.70", "nvidia-nccl-cu11": None, "triton": None},
+        ),
+        ("2.8.0", "windows", {"nvidia-cudnn-cu12": None}),
+    ],
+)
+def test_a_torch_build_knows_what_it_brings(version, os, pins):
+    build = find_build("torch", version, os)
+    assert {name: build.pins.get(name) for name in pins} == pins
+
+
+def test_the_libraries_bundled_on_windows_do_not_count_as_scanned():
+    cudnn = pinned_builds(find_build("torch", "2.8.0+cu126", "windows"))["nvidia-cudnn-cu12"]
+    assert (cudnn.version, cudnn.os, cudnn.scanned) == ("9.10.2.21", "windows", False)
 
 
 @pytest.mark.parametrize(

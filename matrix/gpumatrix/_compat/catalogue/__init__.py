@@ -1,6 +1,6 @@
 """Which cards each release holds kernels for, known without installing it."""
 
 from .build import Build
-from .lookup import PACKAGES, builds, find_build
+from .lookup import PACKAGES, builds, catalogued, find_build, pinned_builds
 
-__all__ = ["PACKAGES", "Build", "builds", "find_build"]
+__all__ = ["PACKAGES", "Build", "builds", "catalogued", "find_build", "pinned_builds"]

@@ -13,9 +13,9 @@ from ..._binaries import GpuCode, PackageCode
 
 @dataclass(frozen=True)
 class Build:
-    """One release for one OS on x86-64, from one index."""
+    """One release for one OS and processor, from one index."""
 
-    package: str
+    package: str  # the distribution's name, such as nvidia-cudnn-cu12
     version: str  # without a label such as +cu126
     os: str  # linux or windows
     cuda: str | None  # "12.6" or "cpu"; None where it does not follow one build of torch
@@ -28,6 +28,10 @@ class Build:
     scanned: bool  # False: it enters from published build settings
     source: str
     libraries: Mapping[str, GpuCode] = field(default_factory=dict, compare=False, repr=False)
+    processor: str = "x86_64"  # or aarch64
+    #: Distribution -> the version that it brings: torch's Triton and NVIDIA libraries, and the others' torch.
+    #: What is absent is not known, or not used on this OS.
+    pins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def order(self) -> tuple[Version, str, bool, str]:

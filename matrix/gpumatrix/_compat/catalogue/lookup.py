@@ -1,31 +1,36 @@
-"""Which cards each release of a library holds kernels for, known without installing it."""
+"""Which cards each release of the GPU libraries holds kernels for, known without installing it."""
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from pytest_gpumatrix._core.facts import distributions_of, libraries
-
 from .build import Build
 from .published import published_builds
-from .store import DATA, load
+from .store import DATA, family, load
 
-#: The distributions that have a file in the catalogue.
-PACKAGES = tuple(name for name in distributions_of(libraries().values()) if (DATA / f"{name}.json").exists())
+#: The libraries of the fine-tuning stack, of which every release is catalogued.
+PACKAGES = ("torch", "bitsandbytes")
+_PROCESSORS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 @functools.cache
-def builds(package: str) -> tuple[Build, ...]:
+def catalogued() -> tuple[str, ...]:
+    """Every distribution with a build in the catalogue. This reads all of it."""
+    families = sorted(_families())
+    return tuple(dict.fromkeys(build.package for name in families for build in _family_builds(name)))
+
+
+@functools.cache
+def builds(package: str, processor: str = "x86_64") -> tuple[Build, ...]:
     """Oldest release first; within one, by OS, and PyPI's build before those of PyTorch's own index."""
     name = canonicalize_name(package)
-    if name not in PACKAGES:
-        return ()
-    scanned = load(DATA, name)
-    unscanned = published_builds(scanned) if name == "torch" else []
-    return tuple(sorted([*scanned, *unscanned], key=lambda build: build.order))
+    wanted = (name, _PROCESSORS.get(processor.lower(), processor.lower()))
+    found = (build for build in _family_builds(family(name)) if (build.package, build.processor) == wanted)
+    return tuple(sorted(found, key=lambda build: build.order))
 
 
 @functools.lru_cache(maxsize=16384)
@@ -35,16 +40,14 @@ def find_build(
     """That very release on that OS, or None: no other release, CUDA variant or platform stands in.
 
     `cuda` is a torch build's CUDA release or "cpu". A label such as `+cu126` picks PyTorch's own index;
-    with neither, the build is PyPI's. A build without a `cuda` of its own stands beside any torch.
+    with neither, the build is PyPI's. One bitsandbytes build serves all CUDA releases: see `Build.runs`.
     """
     try:
         wanted = Version(str(version))
     except InvalidVersion:
         return None
-    if processor.lower() not in {"x86_64", "amd64"}:
-        return None
     platform, release = "linux" if os == "wsl" else os, Version(wanted.public)
-    found = _by_release(package).get((platform, release), [])
+    found = _by_release(package, processor).get((platform, release), [])
     if wanted.local:
         found = [build for build in found if build.index == wanted.local]
     elif cuda is None:
@@ -54,9 +57,34 @@ def find_build(
     return found[0] if found else None
 
 
+def pinned_builds(build: Build) -> dict[str, Build | None]:
+    """What a build brings with it, by distribution; None for a version that the catalogue lacks."""
+    return {name: _pinned(name, version, build) for name, version in build.pins.items()}
+
+
+def _pinned(name: str, version: str, owner: Build) -> Build | None:
+    if exact := find_build(name, version, owner.os, processor=owner.processor):
+        return exact
+    on_linux = find_build(name, version, "linux") if owner.os == "windows" else None
+    # torch for Windows bundles NVIDIA's DLLs, and NVIDIA builds one version for the same cards on both.
+    source = "the Linux wheel of the version that PyTorch's build settings name"
+    return on_linux and dataclasses.replace(on_linux, os="windows", scanned=False, source=source)
+
+
 @functools.cache
-def _by_release(package: str) -> dict[tuple[str, Version], list[Build]]:
-    grouped: dict[tuple[str, Version], list[Build]] = {}
-    for build in builds(package):
-        grouped.setdefault((build.os, Version(build.version)), []).append(build)
-    return grouped
+def _families() -> frozenset[str]:
+    return frozenset(path.stem for path in DATA.glob("*.json") if canonicalize_name(path.stem) == path.stem)
+
+
+@functools.cache
+def _family_builds(name: str) -> list[Build]:
+    scanned = load(DATA, name) if name in _families() else []
+    return [*scanned, *published_builds(scanned)] if name == "torch" else scanned
+
+
+@functools.cache
+def _by_release(package: str, processor: str) -> dict[tuple[str, Version], list[Build]]:
+    found: dict[tuple[str, Version], list[Build]] = {}
+    for build in builds(package, processor):
+        found.setdefault((build.os, build.order[0]), []).append(build)
+    return found

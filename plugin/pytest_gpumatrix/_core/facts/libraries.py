@@ -65,6 +65,7 @@ class Library:
     distributions: tuple[str, ...]  # its names on an index, canonical
     gpu_code: GpuCodeOrigin = "wheel"
     essential: tuple[str, ...] = ()
+    essential_in: str = ""  # the versions that have such binaries
     optional: tuple[OptionalBinary, ...] = ()
     kernels_per_architecture: bool = False  # it holds kernels for single architectures, and picks by the card
     binary_per_cuda: BinaryPerCuda | None = None
@@ -76,6 +77,7 @@ class Library:
     demands: tuple[Demand, ...] = ()
     part_of: str = ""  # the library that pins it
     serves: tuple[str, ...] = ()  # the features of that library that need it; empty for its main job
+    seldom_used: bool = False  # few programs need this part
     instead: str = ""  # what to use where it cannot run
     in_suite: bool = False  # the built-in suite tests it
     advised: bool = False  # advice for a new environment installs it beside torch
