@@ -20,7 +20,7 @@ _BUNDLE = "cuda-toolkit"
 
 
 def read_pins(release: Release, settings: PipSettings, pypi: PipSettings) -> dict[str, str]:
-    """Of torch: Triton and NVIDIA's libraries, a range counting as its newest release. Else: an exact torch."""
+    """Of torch, Triton and NVIDIA's libraries (a range counts as its newest); of others, an exact torch."""
     if release.package.startswith("nvidia-"):
         return {}
     pins = {}

@@ -76,9 +76,7 @@ class _Rebuild:
         try:
             files = _listed("torch", settings)
         except Unreachable as error:
-            _say(
-                f"{error}\nBuilds of PyTorch's own index stay as they are: scanned before, or from its settings."
-            )
+            _say(f"{error}\nThe builds of PyTorch's own index stay as they are.")
         else:
             self.update("torch", releases_in_scope("torch", files, own_index=True), settings)
 
