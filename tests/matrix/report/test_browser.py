@@ -8,6 +8,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 
 from gpumatrix._report.site import page as site_page
 from pytest_gpumatrix._core.facts.cards import all_models, resolve_gpu
+from tests.support.card_names import TYPED
 from tests.support.hostile import write_hostile_record
 from tests.support.sample_runs import DTYPE
 from tools.screenshot import launch_chromium
@@ -93,21 +94,23 @@ def test_the_search_takes_names_as_people_type_them_and_never_guesses(visit):
     expect(page.locator("#answer")).to_have_count(0)
 
 
-def test_the_search_never_gives_another_capability_than_the_command(visit):
+def test_the_search_and_the_command_name_the_same_card(visit):
     names = [model.name for model in all_models()]
-    endings = {" ".join(name.split()[start:]) for name in names[::3] for start in range(3)}
-    typed = sorted(text for text in endings if text.strip("0123456789"))  # the page lists no Fermi card
-    found = visit().evaluate("texts => texts.map((text) => exactCard(text)?.cc)", typed)
-    answered = {text: cc for text, cc in zip(typed, found) if cc}
-    assert answered.keys() >= set(names[::3])
-    assert {text: capability_of(text) for text in answered} == answered
+    endings = {" ".join(name.split()[start:]) for name in names for start in range(3)}
+    dressed = {f"{label} {name.split()[-1]}" for name in names[::5] for label in ("GTX", "Quadro", "laptop")}
+    typed = sorted({*endings, *dressed, *(text for texts in TYPED.values() for text in texts)})
+    found = visit().evaluate(
+        "texts => texts.map(exactCard).map((card) => card && [card.cc, card.name])", typed
+    )
+    assert dict(zip(typed, found)) == {text: card_called(text) for text in typed}
 
 
-def capability_of(text):
+def card_called(text):
     try:
-        return str(resolve_gpu(text).cc)
-    except ValueError as error:
-        return str(error)
+        name, cc = resolve_gpu(text)
+    except ValueError:
+        return None
+    return [str(cc), str(cc) if name == f"{cc.arch.title()} {cc}" else name]
 
 
 def test_filters_narrow_the_rows_and_survive_a_reload(visit):

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from pytest_gpumatrix._core import CAPABILITIES, TYPICAL, Capability
-from pytest_gpumatrix._core.facts import OSES, all_models
+from pytest_gpumatrix._core.facts import OSES, name_table
 
 from ..._answers.advise import recommend
 from ..._table import Target
@@ -17,9 +17,6 @@ from ..details import to_json
 
 def index_part(content: Content) -> str:
     table, best = content.table, content.best_overview
-    cards: dict[str, list[str]] = {}
-    for model in all_models():
-        cards.setdefault(str(model.cc), []).append(model.name)
     capabilities = sorted({*CAPABILITIES, *(target.cc for target in table.targets if target.cc)})
     oses = sorted({target.os for target in table.targets})
     return to_json(
@@ -27,7 +24,7 @@ def index_part(content: Content) -> str:
             "stacks": table.labels,
             "oses": {os: words.os_name(os) for os in oses},
             "first": best and {"stack": best.label, "os": best.os},
-            "cards": cards,
+            "cardNames": name_table(),
             "archOf": {str(cc): cc.arch for cc in capabilities},
             "typical": {arch: str(cc) for arch, cc in TYPICAL.items()},
             "bestStack": _best_stacks(content),

@@ -1,6 +1,6 @@
 """What is known about cards, libraries, toolkits and faults. It lies in ../data, with its sources."""
 
-from .cards import GpuModel, all_models, resolve_gpu
+from .cards import GpuModel, all_models, name_table, resolve_gpu
 from .condition import OSES, Condition, Situation, Unmet, parse_os, words
 from .drivers import (
     DriverFloor,
@@ -42,6 +42,7 @@ __all__ = [
     "libraries",
     "library_of",
     "major_minor",
+    "name_table",
     "parse_cuda",
     "parse_driver",
     "parse_os",

@@ -7,29 +7,17 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..capability import CAPABILITIES, TYPICAL, Capability
 from ..data_files import load_data
 
 _LONGEST_NAME = 200
-#: What tells nothing about the chip: makers, memory, form factors, MIG slices and vGPU profiles.
-_NOISE = re.compile(
-    r"nvidia|\((?:r|tm)\)|\bmig\b.*|(?<=\d)[dxl]{0,2}-\d{1,3}[abcq]\b|\b\d{1,3} ?(?:gi?b?|go)\b"
-    r"|\b(?:sxm\d?|pci-?e|nvl\d*|hbm\d?e?|g?ddr\dx?|3e|dgxs|fhhl|ls|ac|sff|oem|lhr|oc|v2|nvgpu|corporation"
-    r"|gpu|graphics|card|generation|gen|lovelace|edition|workstation|server|embedded|desktop|with|design"
-    r"|lite hash rate|rev\.? ?[a2]|refresh|mac|cnx|collectors"
-    r"|tensor core|founders|fe|developer kit|asus|rog|strix|tuf|msi|gaming|evga|gigabyte|zotac|pny|palit)\b"
-    # Board makers' product lines, and counts of cards or fans.
-    r"|\b(?:inno3d|gainward|galax|kfa2|colorful|dell|hp|lenovo|ftw\d?|xc\d?|s?sc\d?|ventus|suprim|armor|trio"
-    r"|aorus|eagle|windforce|aero|dual|turbo|phoenix|amp|trinity|twin edge|xlr8|mini|itx|o\d{1,2}g)\b"
-    r"|^\d{1,2} ?[x\u00d7](?= ?[a-z]| )|(?<= )(?:\dx|x\d?)(?= oc| \d{1,2}g)|(?<=\d )(?:\dx|x\d)$"
+_SPELLINGS = load_data("card_spellings")
+_AROUND, _NOISE, _LAPTOP = (
+    re.compile("|".join(_SPELLINGS[key]["patterns"])) for key in ("around", "noise", "laptop")
 )
-#: Words that may be left out. Where they are typed, they choose among the cards with one model number.
-_LABELS = re.compile(
-    r"geforce|gtx|rtx|gt|tesla|quadro|grid|jetson|agx|pro|cmp|laptop|gk\d{3}|fermi|" + "|".join(TYPICAL)
-)
-_LAPTOP = re.compile(r"mobile|notebook|max[- ]?q|(?<=[1-5]0[5-9]0)m\b")
+_LABELS = re.compile("|".join([*_SPELLINGS["labels"]["patterns"], *TYPICAL]))
 _KEPLER, _PASCAL = Capability(3, 0), Capability(6, 0)
 
 
@@ -53,6 +41,7 @@ def resolve_gpu(text: str) -> GpuModel:
     if len(text) > _LONGEST_NAME:
         raise ValueError(f"a GPU's name has at most {_LONGEST_NAME} characters")
     typed = " ".join(unicodedata.normalize("NFKC", text.replace("\u2122", "")).lower().split())
+    typed = _AROUND.sub("", typed).strip()
     cc = _capability(typed)
     if cc:
         return GpuModel(f"{cc.arch.title()} {cc}", cc)
@@ -72,6 +61,18 @@ def resolve_gpu(text: str) -> GpuModel:
     if card.cc < _KEPLER:
         raise ValueError(f"{card.name} is older than Kepler (capability {card.cc}); CUDA 9 dropped it")
     return card
+
+
+def name_table() -> dict[str, Any]:
+    """All that `resolve_gpu` goes by, as JSON data, so that the site's search can take the same names."""
+    kinds = list(dict.fromkeys(map(_allowed_labels, _cards())))
+    patterns = {"around": _AROUND, "noise": _NOISE, "laptop": _LAPTOP, "labels": _LABELS}
+    return {
+        "patterns": {name: pattern.pattern for name, pattern in patterns.items()},
+        "otherNames": _other_names(),
+        "allowedLabels": kinds,
+        "cards": [[card.name, str(card.cc), kinds.index(_allowed_labels(card))] for card in _cards()],
+    }
 
 
 def _capability(typed: str) -> Capability | None:
@@ -110,17 +111,24 @@ def _candidates(typed: str, spelling: _Spelling) -> list[GpuModel]:
 
 
 def _fits(card: GpuModel, spelling: _Spelling) -> bool:
-    own = _cards()[card].labels
-    allowed = {*own, "laptop", card.cc.arch}
+    typed = {"", *spelling.labels}
+    return spelling.labels <= {label for label, beside in _allowed_labels(card) if beside in typed}
+
+
+def _allowed_labels(card: GpuModel) -> tuple[tuple[str, str], ...]:
+    """Each label that people give the card, and the label that it needs beside it, if any."""
+    model, own = _cards()[card]
+    allowed = dict.fromkeys({*own, "laptop", card.cc.arch}, "")
     if not own - {"tesla"}:
-        allowed |= {"tesla", "grid"}  # `Tesla A100`, `GRID T4-16Q`
-    if "rtx" in own and (_cards()[card].model.startswith("a") or "ada" in own & spelling.labels):
-        allowed.add("quadro")  # `Quadro A6000`
-    if card.name.startswith("TITAN") and (_cards()[card].model != "titanx" or "pascal" in spelling.labels):
-        allowed |= {"geforce", "gtx"} if "rtx" not in own else {"geforce"}  # `GTX Titan Xp`
+        allowed |= {"tesla": "", "grid": ""}  # `Tesla A100`, `GRID T4-16Q`
+    if "rtx" in own and (model.startswith("a") or "ada" in own):
+        allowed.setdefault("quadro", "" if model.startswith("a") else "ada")  # `Quadro A6000`
+    if card.name.startswith("TITAN"):
+        for label in ("geforce",) if "rtx" in own else ("geforce", "gtx"):  # `GTX Titan Xp`
+            allowed.setdefault(label, "pascal" if model == "titanx" else "")
     if "geforce" in own and not own & {"gt", "gtx", "rtx"}:
-        allowed |= {"gt", "gtx"}  # `GT 940M`
-    return spelling.labels <= allowed
+        allowed |= {"gt": "", "gtx": ""}  # `GT 940M`
+    return tuple(sorted(allowed.items()))
 
 
 def _relatives(spelling: _Spelling) -> list[GpuModel]:

@@ -1,47 +1,9 @@
 import pytest
 
-from pytest_gpumatrix._core.capability import CAPABILITIES
+from pytest_gpumatrix._core.capability import CAPABILITIES, has_feature
 from pytest_gpumatrix._core.data_files import load_data
 from pytest_gpumatrix._core.facts.cards import all_models, resolve_gpu
-
-TYPED = {
-    "3.0": ["GRID K520", "Quadro K5000", "gtx 860m kepler"],
-    "3.5": ["GTX TITAN", "Titan Black", "Tesla K40m", "Quadro K6000", "GT 730 Kepler", "gt710"],
-    "3.7": ["k80"],
-    "5.0": ["GeForce GTX 750 Ti", "Quadro K2200", "GTX 960M", "gt 940mx", "MX130", "Quadro M2000M"],
-    "5.2": ["GTX 980", "GeForce GTX TITAN X", "gtx titan x", "Tesla M40 24GB", "GRID M60-8Q", "maxwell"],
-    "5.3": ["Jetson Nano", "NVIDIA Tegra X1 (nvgpu)"],
-    "6.0": ["Tesla P100-PCIE-16GB", "Quadro GP100"],
-    "6.1": [
-        *("1080ti", "gtx1080TI", " Tesla  P40 ", "GTX 1060 6GB", "GeForce GTX 1070 with Max-Q Design"),
-        *("NVIDIA TITAN X (Pascal)", "NVIDIA TITAN X", "GTX Titan Xp", "P106-100", "P104", "MX 150"),
-        *(
-            "GP104 [GeForce GTX 1070]",
-            "TITAN Xp COLLECTORS EDITION",
-            "6.1",
-            "sm_61",
-            "SM61",
-            "cc 6.1",
-            "Pascal",
-            "EVGA GTX 1070 FTW",
-        ),
-    ],
-    "7.0": ["Tesla V100-SXM2-32GB", "Tesla V100S-PCIE-32GB", "Titan V", "GRID V100DX-16Q"],
-    "7.5": ["t4", "Quadro RTX 5000", "Quadro RTX 6000", "RTX 8000", "titan rtx", "2070s", "NVIDIA T1000 8GB"],
-    "8.0": ["A100-SXM4-40GB", "NVIDIA A100 80GB PCIe MIG 1g.10gb", "Tesla A100", "CMP 170HX"],
-    "8.6": [
-        *("rtx a6000", "Quadro A4000", "GeForce RTX 3060 Laptop GPU", "RTX 2050", "NVIDIA A10G", "A10-24Q"),
-        *("ASUS ROG Strix RTX 3090 OC", "NVIDIA RTX A2000 8GB Laptop GPU", "NVIDIA® GeForce RTX™ 3080"),
-        *("MSI GeForce RTX 3060 Ventus 2X 12G OC", "RTX 3070M", "2x 3090", "RTX 3090 x2", "\uff13090"),
-    ],
-    "8.7": ["Jetson Orin Nano 8GB", "Orin (nvgpu)"],
-    "8.9": ["RTX 6000 Ada", "NVIDIA RTX 4000 SFF Ada Generation", "L40S", "4070 ti super", "ada lovelace"],
-    "9.0": ["NVIDIA H100 80GB HBM3", "H100 NVL", "NVIDIA GH200 480GB", "NVIDIA H20-3e", "sm_90a"],
-    "10.0": ["NVIDIA B200", "GB200 NVL72"],
-    "11.0": ["NVIDIA Thor"],
-    "12.0": ["5090", "RTX PRO 6000", "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition"],
-    "12.1": ["DGX Spark", "NVIDIA GB10"],
-}
+from tests.support.card_names import TYPED
 
 
 @pytest.mark.parametrize(("text", "cc"), [(text, cc) for cc, texts in TYPED.items() for text in texts])
@@ -99,3 +61,12 @@ def test_an_unknown_name_is_refused(text, hint):
     with pytest.raises(ValueError) as refusal:
         resolve_gpu(text)
     assert hint in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "has_them"),
+    [("CMP 30HX", False), ("NVIDIA T400E", False), ("GTX 1660", False), ("CMP 40HX", True), ("T4", True)],
+)
+def test_which_turing_cards_have_tensor_cores(text, has_them):
+    card = resolve_gpu(text)
+    assert has_feature("tensor_cores", card.cc, card.name) is has_them

@@ -1,34 +1,66 @@
 // The card search. It never guesses: text that fits several cards gives a list to choose from.
-const NOISE = /nvidia|\b\d{1,3} ?gi?b\b|\b(sxm\d?|pci-?e|hbm\d?e?|nvl|gpu|generation|edition)\b/g;
-const BRANDS = /geforce|gtx|rtx|tesla|quadro|grid|jetson|pro|ada|laptop/g;
+// exactCard follows resolve_gpu step by step, on the patterns and cards that it exports.
 const OPTIONS_SHOWN = 8;
-const squeezed = (text) => text.toLowerCase().replace(NOISE, "").replace(/[^a-z0-9]/g, "");
-const modelOf = (text) => squeezed(text.replace(/\(.*\)/, "")).replace(BRANDS, "");
+const KEPLER = 3;
+const PASCAL = 6;
+const namePattern = (name) => new RegExp(index.cardNames.patterns[name], "g");
+const plainName = (text) =>
+  text.replaceAll("\u2122", "").normalize("NFKC").toLowerCase().trim().split(/\s+/).join(" ")
+    .replace(namePattern("around"), "").trim();
 
-const allCards = () => Object.entries(index.cards).flatMap(([cc, names]) => names.map((name) => ({ name, cc })));
+// A name's model, such as `1080ti`, and its labels, such as `gtx`.
+function spelling(text) {
+  const lower = text.toLowerCase().replaceAll("_", " ");
+  const name = (lower.match(/\[(.+)\]/)?.[1] ?? lower).replace(namePattern("noise"), " ").replace(namePattern("laptop"), "laptop");
+  const model = name.replace(namePattern("labels"), " ").replace(/[^\p{L}\p{N}]/gu, "");
+  return { model: model.replace(/(?<=\d{4})s$/, "super"), labels: name.match(namePattern("labels")) ?? [] };
+}
+
+// With the Fermi cards whose names could be taken for later ones.
+let spelledCards;
+const knownCards = () =>
+  (spelledCards ??= index.cardNames.cards.map(([name, cc, kind]) =>
+    ({ name, cc, ...spelling(name), allowed: index.cardNames.allowedLabels[kind] })));
+const allCards = () => knownCards().filter((card) => parseFloat(card.cc) >= KEPLER);
 
 // `6.1`, `sm_61` and `pascal` stand for any card of that capability.
 function capabilityCard(text) {
-  const typed = text.trim().toLowerCase();
-  const number = typed.replace(/^(?:sm|compute)[_ ]?(\d+)(\d)[af]?$/, "$1.$2");
+  const typed = plainName(text).replace(/^(?:cc|compute capability)[ =]*| lovelace$/g, "");
+  const number = typed.replace(/^(?:sm[_ -]?|compute_?)(\d{1,2})(\d)[af]?$/, "$1.$2");
   const cc = Object.hasOwn(index.typical, typed) ? index.typical[typed] : number;
   return Object.hasOwn(index.archOf, cc) ? { name: cc, cc, anyModel: true } : null;
 }
 
-function matchingCards(text) {
-  const words = text.toLowerCase().replace(NOISE, " ").split(/[^a-z0-9]+/).filter(Boolean);
-  const fits = (card) => words.every((word) => (squeezed(card.name) + index.archOf[card.cc]).includes(word));
-  const distance = (card) => (modelOf(card.name) === modelOf(text) ? 0 : modelOf(card.name).length);
-  const any = capabilityCard(text);
-  if (any) return [any, ...allCards().filter((card) => card.cc === any.cc).reverse()];
-  const sameModel = (card) => modelOf(text) && modelOf(card.name) === modelOf(text) && !/gtx|rtx|quadro|ada|pro/i.test(text);
-  return words.length ? allCards().filter((card) => fits(card) || sameModel(card)).sort((a, b) => distance(a) - distance(b)) : [];
+function candidateCards(text) {
+  const typed = plainName(text);
+  const { model, labels } = spelling(typed);
+  const allows = (card, label) => card.allowed.some(([own, beside]) => own === label && (!beside || labels.includes(beside)));
+  const cardsWhere = (holds) => knownCards().filter((card) => holds(card) && labels.every((label) => allows(card, label)));
+  for (const [other, name] of Object.entries(index.cardNames.otherNames)) {
+    const isMeant = typed === other || (!other.startsWith("nvidia") && spelling(other).model === model);
+    if (isMeant) return cardsWhere((card) => card.name === name);
+  }
+  const cards = cardsWhere((card) => card.model === model);
+  if (!labels.includes("laptop")) return cards;
+  const named = cards.filter((card) => card.labels.includes("laptop"));
+  return named.length ? named : [...cards, ...cardsWhere((card) => card.model === `${model}m` && parseFloat(card.cc) < PASCAL)];
 }
 
 function exactCard(text) {
-  const named = capabilityCard(text) || allCards().find((card) => card.name.toLowerCase() === text.trim().toLowerCase());
-  const same = matchingCards(text).filter((card) => modelOf(card.name) === modelOf(text));
-  return named || (unique(same.map((card) => card.cc)).length === 1 ? same[0] : null);
+  const cards = candidateCards(text).sort((a, b) => a.name.length - b.name.length);
+  const isOne = unique(cards.map((card) => card.cc)).length === 1 && parseFloat(cards[0].cc) >= KEPLER;
+  return capabilityCard(text) || (isOne ? cards[0] : null);
+}
+
+// What to offer while a name is typed: the cards that it names, then those that hold its words.
+function matchingCards(text) {
+  const any = capabilityCard(text);
+  if (any) return [any, ...allCards().filter((card) => card.cc === any.cc).reverse()];
+  const words = plainName(text).replace(namePattern("noise"), " ").split(/[^a-z0-9]+/).filter(Boolean);
+  const squeezed = (card) => card.name.toLowerCase().replace(/[^a-z0-9]/g, "") + index.archOf[card.cc];
+  const near = allCards().filter((card) => words.length && words.every((word) => squeezed(card).includes(word)));
+  const named = candidateCards(text).filter((card) => parseFloat(card.cc) >= KEPLER);
+  return unique([...named, ...near.sort((a, b) => a.model.length - b.model.length)]);
 }
 
 const cardTitle = (card) => (card.anyModel ? `Any ${capabilityName(card.cc)} card` : card.name);
