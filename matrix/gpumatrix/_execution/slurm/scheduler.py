@@ -7,8 +7,8 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Collection
-from contextlib import redirect_stderr
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,12 @@ _ENDED = (
     "BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED",
     "REVOKED", "TIMEOUT", "FORGOTTEN",
 )  # fmt: skip
+#: The other SBATCH_* variables that would override an option, by sbatch's manual.
+_ALSO_SET_BY = {
+    "time": ("timelimit",),
+    **dict.fromkeys(["requeue", "no-requeue"], ("requeue", "no-requeue")),
+    **dict.fromkeys(["mem", "mem-per-cpu", "mem-per-gpu"], ("mem-per-node", "mem-per-cpu", "mem-per-gpu")),
+}
 
 
 class SlurmError(RunError):
@@ -60,16 +66,28 @@ def sbatch_flags(node: NodeType) -> list[str]:
 
 def submit(work: Callable[[], None], node: NodeType, name: str, folder: Path, start_in: Path) -> str:
     """Gives the job's id. `folder` gets its script and its log."""
-    flags = [f"--job-name={name}", f"--output={folder / LOG}", f"--chdir={start_in}"]
-    flags += [] if "requeue" in node.options else ["--no-requeue"]
-    executor = _Executor(folder, [*flags, *sbatch_flags(node)])
+    options: dict[str, str | bool] = {"output": str(folder / LOG), "chdir": str(start_in), **node.options}
+    options |= {} if "requeue" in options else {"no-requeue": True}
+    if any("\n" in str(path) or "\r" in str(path) for path in (folder, start_in)):
+        raise SlurmError("a job cannot start in a folder whose name holds a line break")
+    python = f"exec {shlex.quote(sys.executable)}"  # so that it gets the signals
+    executor = submitit.SlurmExecutor(folder, python=python)
     executor.update_parameters(
-        setup=_setup(node, folder), time=None, wckey=None, stderr_to_stdout=True, use_srun=False
+        job_name=name,
+        # sbatch takes a backslash in its script for an escape, also between quotes.
+        additional_parameters={
+            k: v.replace("\\", "\\\\") if isinstance(v, str) else v for k, v in options.items()
+        },
+        setup=_setup(node, folder),
+        time=None,
+        wckey=None,
+        stderr_to_stdout=True,
+        use_srun=False,
     )
     try:
-        with redirect_stderr(io.StringIO()):  # submitit prints what it also raises
+        with _environment_for_sbatch(["job-name", *options]), redirect_stderr(io.StringIO()):
             return str(executor.submit(work).job_id)
-    except RuntimeError as error:
+    except RuntimeError as error:  # submitit has also printed it
         raise SlurmError(" ".join(str(error).split()) or "sbatch failed, and did not say why") from None
 
 
@@ -92,16 +110,17 @@ def cancel(ids: Collection[str]) -> None:
         _ask("scancel", "--quiet", *ids)
 
 
-class _Executor(submitit.SlurmExecutor):
-    """Gives sbatch its options as arguments, which stay text and outrank SBATCH_* variables."""
-
-    def __init__(self, folder: Path, flags: list[str]) -> None:
-        super().__init__(folder, python=f"exec {shlex.quote(sys.executable)}")  # so that it gets the signals
-        self._flags = flags
-
-    def _make_submission_command(self, submission_file_path: Path) -> list[str]:
-        unset = [word for name in os.environ if _describes_this_node(name) for word in ("-u", name)]
-        return ["env", *unset, "sbatch", *self._flags, str(submission_file_path)]
+@contextmanager
+def _environment_for_sbatch(options: Collection[str]) -> Iterator[None]:
+    """An SBATCH_* variable outranks the script, so those that would change our options are hidden."""
+    ours = [name for option in options for name in (option, *_ALSO_SET_BY.get(option, ()))]
+    outranking = {f"SBATCH_{name.upper().replace('-', '_')}" for name in ours}
+    names = [name for name in os.environ if name in outranking or _describes_this_node(name)]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def _describes_this_node(variable: str) -> bool:

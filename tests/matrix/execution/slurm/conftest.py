@@ -13,8 +13,9 @@ _PROGRAMS = {
     "sbatch": """
         [ -e refusal ] && { cat refusal >&2; exit 1; }
         id=$(($(ls | grep -c state) + 1))
-        printf '%s\\n' "$@" > $id.arguments; env > $id.env; echo PENDING > $id.state
-        for script; do :; done; cp "$script" $id.script
+        sed -n 's/^#SBATCH //p' "$1" | xargs printf '%s\\n' > $id.arguments
+        env > $id.env; echo PENDING > $id.state
+        cp "$1" $id.script
         echo Submitted batch job $id""",
     "squeue": """
         [ -e outage ] && { echo Unable to contact slurm controller >&2; exit 1; }

@@ -6,6 +6,8 @@ import signal
 
 import pytest
 
+from gpumatrix._base.config import NodeType
+from gpumatrix._execution.slurm import scheduler
 from tests.support.slurm import HARDWARE, cells, ran, rows, set_up
 from tools.slurm import cluster as private_slurm
 
@@ -120,3 +122,15 @@ def test_a_node_type_without_its_gpu_fails_and_a_refusal_is_shown(project, slurm
     assert "forgot-gres: nothing ran there: the job found no GPU" in project.output
     assert slurm.ask("squeue", "--noheader", "--states=all", "--sort=-i", "--format=%T").startswith("FAILED")
     assert not ran(project)
+
+
+def test_an_option_reaches_slurm_as_it_is_written_and_outranks_a_variable(slurm, tmp_path, monkeypatch):
+    monkeypatch.setenv("SBATCH_TIMELIMIT", "9")
+    monkeypatch.setenv("SBATCH_JOB_NAME", "other")
+    text = """a 'b' "c" \\d $(e) # f"""
+    (folder := tmp_path / "it's a #folder").mkdir()
+    node = NodeType("any", {"comment": text, "time": "7", "hold": True})
+
+    job = scheduler.submit(print, node, "ours", folder, folder)
+
+    assert slurm.ask("squeue", "-h", "-j", job, "--format=%j|%l|%k|%Z") == f"ours|7:00|{text}|{folder}"

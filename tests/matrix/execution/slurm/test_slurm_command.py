@@ -156,13 +156,14 @@ def test_only_set_up_lines_are_shell_and_one_that_fails_stops_the_job(project, f
         setup = "test -e no-such-module"
         options = {{ mem = false }}
     """)
-    for name in ("CUDA_VISIBLE_DEVICES", "SLURM_MEM_PER_NODE"):
+    for name in ("CUDA_VISIBLE_DEVICES", "SLURM_MEM_PER_NODE", "SBATCH_ACCOUNT", "SBATCH_QOS"):
         monkeypatch.setenv(name, "1")
     project.command(*ONE_JOB)
-    assert fake.read(1, "arguments")[-4:-1] == ["--exclusive", "--cpus-per-task=4", f"--account={text}"]
-    assert [line for line in fake.read(1, "env") if line.startswith(("SLURM", "CUDA_VIS"))] == [
-        "SLURM_CONF=1"
-    ]
+    assert {"--exclusive", "--cpus-per-task=4", f"--account={text}"} <= set(fake.read(1, "arguments"))
+    assert "--mem=1G" not in fake.read(1, "arguments")
+    kept = [line for line in fake.read(1, "env") if line.startswith(("SLURM", "SBATCH", "CUDA_VIS"))]
+    assert sorted(kept) == ["SBATCH_QOS=1", "SLURM_CONF=1"]
+    assert os.environ["SBATCH_ACCOUNT"] == "1"
     fake.run(1, STAND_IN_GPUS=P40)
     assert project.command(*COLLECT) == 1
     assert "this set-up line failed: test -e no-such-module" in project.output
