@@ -22,6 +22,7 @@ from ..runner import (
     Planned,
     Settings,
     Task,
+    builds_of,
     execute,
     find_earlier,
     make_job,
@@ -106,7 +107,8 @@ class Bench:
     def _build(self, version: Version) -> tuple[Planned, Environment | StackError]:
         if version not in self._built:
             spec = with_release(self.base, self.package, version)
-            [planned] = plan_all([spec], self.machine, self.settings.config, self.settings.workspace)
+            stacks = plan_all([spec], self.machine, self.settings.config, self.settings.workspace)
+            [(planned, _)] = builds_of(stacks, [self.profile])
             self._built[version] = planned, self._prepare(planned)
         return self._built[version]
 

@@ -10,7 +10,7 @@ from .job import Job, Settings, label, make_job
 from .local import Outcome, execute, record_setback
 from .matrix import get_ready, record_failure, run_matrix, show_detail
 from .resume import find_earlier, is_complete
-from .selection import Planned, as_seen_by, choose_profiles, default_stacks, plan_all, runnable
+from .selection import Planned, as_seen_by, builds_of, choose_profiles, default_stacks, plan_all, runnable
 from .staging import TEST_TOOLS, package_files
 from .suites import describe_suite
 
@@ -22,6 +22,7 @@ __all__ = [
     "Settings",
     "Task",
     "as_seen_by",
+    "builds_of",
     "choose_profiles",
     "default_stacks",
     "describe",

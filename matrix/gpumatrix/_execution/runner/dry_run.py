@@ -10,11 +10,11 @@ from pytest_gpumatrix._core.hardware import Profile
 from ..stacks import Plan, StackError, Workspace, find_built, installer, pin_line
 from .console import say
 from .job import label
-from .selection import Planned
+from .selection import Planned, builds_of
 
 
 def describe(stacks: Sequence[Planned], profiles: Sequence[Profile | None], workspace: Workspace) -> None:
-    for stack in stacks:
+    for stack, its_profiles in builds_of(stacks, profiles):
         name, plan = stack.spec.name, stack.plan
         if isinstance(plan, StackError):
             say(f"\n{name}: cannot run here: {plan}")
@@ -22,7 +22,7 @@ def describe(stacks: Sequence[Planned], profiles: Sequence[Profile | None], work
         versions = [f"{package} {version}" for package, version in plan.versions.items()]
         say(f"\n{name}: {', '.join([f'Python {plan.python}', *versions])}")
         say(f"  environment: {_environment(plan, workspace)}")
-        for profile in profiles:
+        for profile in its_profiles:
             say(f"  job: {label(name, profile)}")
 
 

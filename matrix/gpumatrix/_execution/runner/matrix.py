@@ -15,7 +15,7 @@ from .console import Task, say
 from .job import Job, Settings, label, make_job
 from .local import Outcome, execute, record_setback
 from .readiness import scan, verify
-from .selection import Planned
+from .selection import Planned, builds_of
 from .suites import describe_suite
 
 
@@ -23,15 +23,16 @@ def run_matrix(
     stacks: Sequence[Planned], profiles: Sequence[Profile | None], settings: Settings
 ) -> Iterator[tuple[str, Outcome]]:
     """Each job's label and outcome. The next stack is prepared while the current one tests."""
-    starts = (Task(stack.spec.name, partial(get_ready, stack, settings)) for stack in stacks)
+    builds = builds_of(stacks, profiles)
+    starts = (Task(stack.spec.name, partial(get_ready, stack, settings)) for stack, _ in builds)
     upcoming = next(starts, None)
-    for stack in stacks:
+    for stack, its_profiles in builds:
         assert upcoming
         ready = upcoming.result()
         upcoming = next(starts, None)
         if isinstance(ready, StackError):
             show_detail(ready)
-        for profile in profiles:
+        for profile in its_profiles:
             name = label(stack.spec.name, profile)
             if isinstance(ready, StackError):
                 outcome = record_failure(stack, ready, profile, settings)

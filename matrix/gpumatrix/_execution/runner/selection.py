@@ -8,14 +8,23 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import takewhile
+from itertools import product, takewhile
 
 from pytest_gpumatrix._core.hardware import Machine, Profile
 from pytest_gpumatrix._emulation import NAMED, parse_profile, refusal
 
 from ..._base import UserError
 from ..._base.config import Config, StackSpec
-from ..stacks import Plan, Progress, StackError, Workspace, machine_error, newest_that_runs, plan_stack
+from ..stacks import (
+    Plan,
+    Progress,
+    StackError,
+    Workspace,
+    built_under,
+    machine_error,
+    newest_that_runs,
+    plan_stack,
+)
 from .console import Task, say
 
 _PLANNERS = threading.Semaphore(4)
@@ -102,6 +111,20 @@ def runnable(stacks: Sequence[Planned], *, named: bool) -> list[Planned]:
             verdict = "runs as it was named" if named else "left out"
             say(f"{stack.spec.name}: {verdict}: {obstacle}, so it cannot run here. {other}.")
     return [stack for stack in stacks if named or not obstacles.get(stack.spec.name)]
+
+
+def builds_of(
+    stacks: Sequence[Planned], profiles: Sequence[Profile | None]
+) -> list[tuple[Planned, list[Profile | None]]]:
+    """Each environment to prepare, with the profiles that run in it. Most stacks need only one."""
+    builds: dict[object, tuple[Planned, list[Profile | None]]] = {}
+    for stack, profile in product(stacks, profiles):
+        build, card = stack, None
+        if isinstance(stack.plan, Plan):
+            plan = built_under(stack.plan, profile)
+            build, card = replace(stack, plan=plan), plan.emulated
+        builds.setdefault((stack.spec.name, card), (build, []))[1].append(profile)
+    return list(builds.values())
 
 
 def as_seen_by(spec: StackSpec, machine: Machine) -> Machine:

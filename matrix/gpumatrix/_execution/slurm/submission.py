@@ -21,6 +21,7 @@ from ..runner import (
     Planned,
     Settings,
     Task,
+    builds_of,
     choose_profiles,
     default_stacks,
     execute,
@@ -91,8 +92,7 @@ def dispatch(request: Request, watch: Watch) -> None:
             continue
         waiting.remove(ready)
         if machine := hardware.recall(ready, workspace):
-            stacks, profiles = plan_node(request, ready, machine)
-            for stack in stacks:
+            for stack, profiles in builds_of(*plan_node(request, ready, machine)):
                 _dispatch_stack(stack, profiles, ready, request.settings, watch)
     unfinished_mark(request.settings).unlink(missing_ok=True)
 

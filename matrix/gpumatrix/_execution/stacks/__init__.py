@@ -12,6 +12,7 @@ from .process import end_tree, run_tool, stopping_cleanly
 from .pythons import PROCESSORS
 from .resolution import saved_pins_file
 from .setbacks import StackError, machine_error
+from .targets import built_under
 from .torch_builds import fitting_indexes, newest_that_runs
 from .uv import Pins, Uv, package_sources, pin_line
 from .workspace import Progress, Workspace, digest
@@ -26,6 +27,7 @@ __all__ = [
     "Uv",
     "Workspace",
     "borrowed_by",
+    "built_under",
     "digest",
     "end_tree",
     "find_built",

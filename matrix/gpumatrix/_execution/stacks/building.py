@@ -3,30 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from pathlib import Path
 
 from ..._base.config import requirement_name
 from .checkouts import NATIVE_LIBRARY, Snapshot
-from .plan import Plan, expanded, stack_variables
+from .plan import Plan
 from .process import run_tool
 from .setbacks import StackError
+from .targets import build_variables
 from .uv import Uv, pin_line
 from .workspace import Progress, digest
-
-_STEERS_A_BUILD = re.compile(r".*(CMAKE|SKBUILD|BUILD|ARCH|FLAGS).*|CC|CXX|CUDACXX|CUDA_HOME|FORCE_CUDA")
-
-
-def build_variables(plan: Plan) -> dict[str, str]:
-    """The stack's variables that change what is compiled, so that others can change without a rebuild."""
-    variables = expanded(stack_variables(plan.spec, plan.machine), os.environ)
-    steering = {name: value for name, value in variables.items() if _STEERS_A_BUILD.fullmatch(name)}
-    if (steering or plan.spec.build) and plan.machine.gpus and "CUDAARCHS" not in steering:
-        # CMake's own choice is the cards of the machine that builds, which on a login node are none.
-        cards = sorted({card.cc for card in plan.machine.gpus})
-        steering["CUDAARCHS"] = os.environ.get("CUDAARCHS") or ";".join(f"{a}{b}" for a, b in cards)
-    return steering
 
 
 def source_of(snapshot: Snapshot, plan: Plan) -> str:

@@ -16,12 +16,13 @@ from pytest_gpumatrix._core.records import LIBRARIES, Stack, installed_packages
 
 from ..._base import Interpreter, inspect_interpreter, replace_file
 from ..._base.index import local_path
-from .building import borrowed_by, build_variables, install_checkouts, install_pins, source_of
+from .building import borrowed_by, install_checkouts, install_pins, source_of
 from .bytecode import share_bytecode
 from .inherit import link_parent, unmet_requirements
 from .plan import Plan, expanded, installer, stack_variables
 from .pythons import current_interpreter
 from .setbacks import StackError
+from .targets import build_environ, build_variables
 from .uv import Uv
 from .workspace import Progress, Workspace, digest, mark_used
 
@@ -130,7 +131,7 @@ def _build(plan: Plan, workspace: Workspace, progress: Progress) -> Path:
         if plan.spec.inherit:
             link_parent(current_interpreter(), site_packages)
         uv = replace(
-            uv, python=str(empty.interpreter.executable), env=empty.environ() | build_variables(plan)
+            uv, python=str(empty.interpreter.executable), env=build_environ(plan, empty.environ(), folder)
         )
         install_pins(plan, uv, progress)
         install_checkouts(plan, uv, site_packages, progress)
@@ -167,7 +168,7 @@ def _open(plan: Plan, folder: Path) -> Environment:
 
 
 def _notes(plan: Plan, interpreter: Interpreter) -> tuple[str, ...]:
-    notes = []
+    notes = [f"What it compiles was asked for the PTX of {plan.emulated.sm}."] if plan.emulated else []
     for release in (Requirement(text) for source in plan.snapshots for text in borrowed_by(source, plan)):
         wheel = release.url.rpartition("/")[2] if release.url else f"{release.name}{release.specifier}"
         notes.append(f"The native libraries of {release.name} are borrowed from {wheel}.")

@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import LIBRARIES, Package, Stack
 
@@ -39,6 +40,7 @@ class Plan:
     snapshots: tuple[Snapshot, ...] = ()
     named: tuple[str, ...] = ()  # the packages that the stack asks for
     obstacle: str = ""  # why its torch runs on none of the machine's cards
+    emulated: Capability | None = None  # the card to compile for, in place of the machine's
 
     @property
     def asked(self) -> list[str]:

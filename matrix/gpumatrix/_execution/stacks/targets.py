@@ -1,0 +1,67 @@
+"""Tells a source build which cards to compile for: the machine's, or under a profile that card's PTX."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_gpumatrix._core.hardware import Profile
+
+from ..._base.config import requirement_name
+from .plan import Plan, expanded, stack_variables
+
+_STEERS_A_BUILD = re.compile(r".*(CMAKE|SKBUILD|BUILD|ARCH|FLAGS).*|CC|CXX|CUDACXX|CUDA_HOME|FORCE_CUDA")
+# CUDAARCHS reaches neither llama.cpp, which sets its own default first, nor bitsandbytes, which has its own
+# option. Architectures that the stack names stay, so that a build which lacks the card fails as it would.
+_TOOLCHAIN = """\
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES OR CMAKE_CUDA_ARCHITECTURES STREQUAL "native")
+  set(CMAKE_CUDA_ARCHITECTURES "$ENV{{CUDAARCHS}}" CACHE STRING "" FORCE)
+endif()
+set(COMPUTE_CAPABILITY {number} CACHE STRING "")
+"""
+
+
+def built_under(plan: Plan, profile: Profile | None) -> Plan:
+    """The same plan, unless it compiles something and the profile is another card."""
+    cc = profile.cc if profile else None
+    return replace(plan, emulated=cc) if cc and _compiles(plan) else plan
+
+
+def build_variables(plan: Plan) -> dict[str, str]:
+    """The stack's variables that change what is compiled, so that others can change without a rebuild."""
+    steering = _steering(plan)
+    if cc := plan.emulated:
+        # The real chip can run another card's PTX, and not its cubin.
+        return {"CUDAARCHS": f"{cc.major}{cc.minor}-virtual", "TORCH_CUDA_ARCH_LIST": f"{cc}+PTX"} | steering
+    if (steering or plan.spec.build) and plan.machine.gpus and "CUDAARCHS" not in steering:
+        # CMake's own choice is the cards of the machine that builds, which on a login node are none.
+        cards = sorted({card.cc for card in plan.machine.gpus})
+        steering["CUDAARCHS"] = os.environ.get("CUDAARCHS") or ";".join(f"{a}{b}" for a, b in cards)
+    return steering
+
+
+def build_environ(plan: Plan, base: dict[str, str], folder: Path) -> dict[str, str]:
+    """For the installer and the `build` commands. `folder` takes a file that CMake 3.21 and later read."""
+    env = base | build_variables(plan)
+    if cc := plan.emulated:
+        own = env.get("CMAKE_TOOLCHAIN_FILE")
+        text = f"include([==[{own}]==])\n" if own else ""
+        file = folder / "profile.cmake"
+        file.write_text(text + _TOOLCHAIN.format(number=f"{cc.major}{cc.minor}"), encoding="utf-8")
+        env["CMAKE_TOOLCHAIN_FILE"] = str(file)
+    return env
+
+
+def _steering(plan: Plan) -> dict[str, str]:
+    variables = expanded(stack_variables(plan.spec, plan.machine), os.environ)
+    return {name: value for name, value in variables.items() if _STEERS_A_BUILD.fullmatch(name)}
+
+
+def _compiles(plan: Plan) -> bool:
+    if plan.existing:
+        return False
+    borrowers = set(map(requirement_name, plan.spec.borrow))
+    sources = (snapshot.root for snapshot in plan.snapshots if snapshot.name not in borrowers)
+    return bool(plan.spec.build or _steering(plan)) or any(any(root.rglob("*.cu")) for root in sources)
