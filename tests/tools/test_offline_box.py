@@ -11,6 +11,7 @@ import zipfile
 import pytest
 
 from gpumatrix._base.config.reader import load_config
+from pytest_gpumatrix._emulation import parse_profile
 from tools.offline_box import bnb, cuda12, jobs, llama, llama_build
 from tools.offline_box.box import Box
 from tools.offline_box.wheels import wheel_bytes
@@ -34,16 +35,16 @@ def test_a_rewritten_wheel_lists_exactly_its_files():
 @pytest.mark.parametrize(
     ("version", "kept"),
     [
-        ("0.50.2", {"cpu": "cpu", "cuda130": "cuda130"}),
+        ("0.50.2", {"cpu": "cpu", "cuda126": "cuda126", "cuda130": "cuda130"}),
         ("0.42.0", {"cpu": "cpu", "cuda130": "cuda121", "cuda130_nocublaslt": "cuda121_nocublaslt"}),
-        ("0.39.0", {"cpu": "cpu", "cuda121": "cuda121", "cuda121_nocublaslt": "cuda121_nocublaslt"}),
+        ("0.39.0", {"cpu": "cpu", "cuda129": "cuda121", "cuda129_nocublaslt": "cuda121_nocublaslt"}),
     ],
 )
 def test_bitsandbytes_keeps_the_libraries_that_it_will_look_for(version, kept):
     def named(builds):
         return {f"bitsandbytes/libbitsandbytes_{name}.so": build.encode() for name, build in builds.items()}
 
-    builds = ("cpu", "xpu", "cuda118", "cuda121", "cuda121_nocublaslt", "cuda130")
+    builds = ("cpu", "xpu", "cuda118", "cuda121", "cuda121_nocublaslt", "cuda126", "cuda130")
     trimmed = bnb.trim({**named({b: b for b in builds}), "tests/test_a.py": b""}, version)
     assert bool(trimmed.pop("bitsandbytes/triton/triton_utils.py", None)) == (version in bnb.OLD)
     assert trimmed == named(kept)
@@ -55,16 +56,16 @@ def test_the_built_wheel_keeps_one_copy_of_each_library():
     assert list(llama.trim_wheel(dict.fromkeys(kept + spare, b""))) == kept
 
 
-def test_old_stacks_never_run_an_int8_check_that_would_reach_cublas():
+def test_old_stacks_run_int8_checks_only_below_7_5():
     old = [job for job in jobs.JOBS if any(version in job.stack for version in bnb.OLD)]
     assert old == jobs.select(["old"])
     for job in old:
-        assert job.profile in ("pascal", "maxwell") or job.pytest_args == ("-k", "test_paged_")
+        assert job.profile in ("P40", "M40") or job.pytest_args == ("-k", "test_paged_")
 
 
 def test_a_step_is_a_whole_part_of_a_name():
     assert [job.name for job in jobs.select(["old/bnb-0.42.0"])] == [
-        f"old/bnb-0.42.0/{profile}" for profile in ("pascal", "maxwell", "no-prefetch")
+        f"old/bnb-0.42.0/{profile}" for profile in ("P40", "M40", "no-prefetch")
     ]
     with pytest.raises(ValueError, match="no step is called 'nat'"):
         jobs.select(["nat"])
@@ -104,14 +105,32 @@ def test_commands_forbid_managed_memory_and_end_at_the_deadline(tmp_path, monkey
 
 @on_linux
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-def test_a_stand_in_aborts_when_called(tmp_path):
-    cuda12.build_stand_in(tmp_path, "libcublas.so.12", ("cublasGemmEx",))
-    call = "import ctypes; ctypes.CDLL('./libcublas.so.12').cublasGemmEx()"
-    done = subprocess.run([sys.executable, "-c", call], cwd=tmp_path, capture_output=True, check=False)
-    assert (done.returncode, done.stderr) == (-6, b"cublasGemmEx is only a stand-in\n")
+def test_a_relinked_library_calls_the_same_functions_of_cuda_13(tmp_path):
+    def build(name, source, *options):
+        command = ["cc", "-shared", "-fPIC", "-o", name, "-x", "c", "-", "-x", "none", *options]
+        subprocess.run(command, input=source, text=True, cwd=tmp_path, check=True)
+
+    for major in (12, 13):
+        name = f"libcublas.so.{major}"
+        build(name, f"int version(void) {{ return {major}; }}", f"-Wl,-soname,{name},--default-symver")
+    user = tmp_path / "user.so"
+    build(user, "int version(void); int ask(void) { return version(); }", "libcublas.so.12", "-Wl,-R,$ORIGIN")
+
+    user.write_bytes(cuda12.relinked_to_13(user.read_bytes()))
+
+    ask = f"import ctypes; print(ctypes.CDLL({str(user)!r}).ask())"
+    assert subprocess.check_output([sys.executable, "-c", ask], text=True) == "13\n"
+
+
+def test_every_profile_is_one_that_gpumatrix_takes_and_llama_holds_its_ptx():
+    for job in jobs.JOBS:
+        if job.profile and (cc := parse_profile(job.profile).cc):
+            assert job.needs_cuda_12 == (job.step == "cards" and cc < (7, 5))
+            assert cc.major * 10 + cc.minor in llama.ARCHITECTURES
 
 
 def test_no_other_runtime_stays_on_the_library_path(tmp_path, monkeypatch):
     (tmp_path / "libcudart.so").touch()
     monkeypatch.setenv("LD_LIBRARY_PATH", os.pathsep.join([str(tmp_path), "driver"]))
-    assert cuda12.library_path(tmp_path / "ours").split(os.pathsep) == [str(tmp_path / "ours"), "driver"]
+    first, *_, last = path = cuda12.library_path(tmp_path / "ours").split(os.pathsep)
+    assert (first, last, str(tmp_path) in path) == (str(tmp_path / "ours"), "driver", False)

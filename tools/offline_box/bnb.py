@@ -7,12 +7,20 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from .cuda12 import relinked_to_13
 from .wheels import Files
 
-CURRENT = ("0.50.2", "0.49.2", "0.48.2")
-#: These have no CUDA 13 library, so they keep that for 12.1, under the name that they look for.
-#: 0.42.0 goes by torch's CUDA version, and 0.39.0 by the libcudart.so on the library path.
-OLD = {"0.42.0": "cuda130", "0.39.0": "cuda121"}
+#: The libraries that each release keeps, with the names that it will look for. 0.42.0 goes by torch's CUDA
+#: version, 0.39.0 by the libcudart.so on the library path, and the others by BNB_CUDA_VERSION or torch's.
+BUILDS = {
+    "0.50.2": {"cuda130": "cuda130", "cuda126": "cuda126"},
+    "0.49.2": {"cuda130": "cuda130"},
+    "0.48.2": {"cuda130": "cuda130"},
+    "0.47.0": {"cuda126": "cuda126"},
+    "0.42.0": {"cuda121": "cuda130"},
+    "0.39.0": {"cuda121": "cuda129"},
+}
+OLD = ("0.42.0", "0.39.0")
 FIXED = "0.42.0"
 FIXED_FOLDER = f"bitsandbytes-{FIXED}-fixed"
 
@@ -34,13 +42,13 @@ package-data.bitsandbytes = ["*.so"]
 
 
 def trim(files: Files, version: str) -> Files:
-    build = "cuda121" if version in OLD else "cuda130"
-    wanted = re.compile(rf"bitsandbytes/libbitsandbytes_(cpu|{build}(_nocublaslt)?)\.so")
-    kept = {
-        name.replace(build, OLD.get(version, build)): data
-        for name, data in files.items()
-        if wanted.fullmatch(name) or not (name.endswith(".so") or name.startswith("tests/"))
-    }
+    kept = {}
+    for name, data in files.items():
+        library = re.fullmatch(r"bitsandbytes/libbitsandbytes_(cuda\d+)(_nocublaslt)?\.so", name)
+        if library and library[1] in BUILDS[version]:
+            kept[name.replace(library[1], BUILDS[version][library[1]])] = relinked_to_13(data)
+        elif name.endswith("_cpu.so") or not (name.endswith(".so") or name.startswith("tests/")):
+            kept[name] = data
     if version in OLD:  # they import triton.ops, which Triton has removed
         kept["bitsandbytes/triton/triton_utils.py"] = b"def is_triton_available():\n    return False\n"
     return kept

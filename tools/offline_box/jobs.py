@@ -7,10 +7,13 @@ from dataclasses import dataclass
 
 NEWEST = "bnb-0.50.2"
 LLAMA = "llama-cpp"
-PROFILES = ("maxwell", "pascal", "volta", "turing", "ampere", "no-prefetch")
+#: CUDA 13 has dropped these, so they get what their owners install: CUDA 12's nvcc and bitsandbytes library.
+CUDA_12_CARDS = ("M40", "GTX 980", "P100", "P40", "GTX 1070", "V100")
+CARDS = ("M40", "P100", "P40", "V100", "T4", "A100", "RTX 3090", "RTX 4090")
+_NATIVE = (NEWEST, "transformers-4.57.6", "bnb-0.49.2", "bnb-0.48.2")
 _GPU_ONLY = ("-m", "hardware")  # the native run has the CPU halves
-# Under this profile the capability stays 9.0, so the int8 checks would call the stand-in for cuBLASLt.
-_PAGED_ONLY = ("-k", "test_paged_")
+_PAGED_ONLY = ("-k", "test_paged_")  # from 7.5, the old int8 code asks for layouts that Hopper lacks
+_TIMED_ONLY = ("-k", "cuda and (_forward or _backward or 8bit_optimizer) and not (autocast or paged)")
 
 
 @dataclass(frozen=True)
@@ -22,25 +25,40 @@ class Job:
 
     @property
     def name(self) -> str:
-        return "/".join(filter(None, [self.step, self.stack, self.profile]))
+        return "/".join(filter(None, [self.step, self.stack, self.profile])).replace(" ", "-")
 
     @property
     def timed(self) -> bool:
-        """Native runs record GPU times, so they have the card to themselves."""
-        return self.profile is None
+        """Such a run has the card to itself."""
+        return self.step == "timings"
+
+    @property
+    def needs_cuda_12(self) -> bool:
+        """The old stacks keep nvcc 13, whose refusal of these cards is one of the known faults."""
+        return self.step == "cards" and (self.profile or "").partition("+")[0] in CUDA_12_CARDS
 
 
-JOBS = (
-    *(Job("profiles", NEWEST, profile, _GPU_ONLY) for profile in PROFILES),
-    *(
-        Job("old", stack, profile)
-        for stack in ("bnb-0.42.0", "bnb-0.39.0")
-        for profile in ("pascal", "maxwell")
+_CARD_RUNS = {
+    NEWEST: (
+        *CARDS,
+        *(f"{card}+no-prefetch" for card in CARDS if card != "M40"),  # which has none anyway
+        *("no-prefetch", "GTX 1070", "RTX 3060 12GB"),
     ),
-    *(Job("old", stack, "no-prefetch", _PAGED_ONLY) for stack in ("bnb-0.42.0", "bnb-0.39.0")),
-    Job("old", "bnb-0.42.0-fixed", "pascal"),
-    *(Job("native", stack) for stack in (NEWEST, "transformers-4.57.6", "bnb-0.48.2", "bnb-0.49.2")),
+    "bnb-0.47.0": ("M40", "GTX 980"),  # the last release with code for Maxwell
+    "bnb-0.49.2": ("T4", "T4+no-prefetch"),  # the last whose 4-bit kernels a Turing profile can all run
+}
+_OLD_STACKS = ("bnb-0.42.0", "bnb-0.39.0")
+
+#: The longest come first, so that the last to end are short.
+JOBS = (
+    *(Job("native", stack) for stack in _NATIVE),
+    *(Job("cards", stack, card, _GPU_ONLY) for stack, cards in _CARD_RUNS.items() for card in cards),
+    *(Job("old", stack, card) for stack in _OLD_STACKS for card in ("P40", "M40")),
+    *(Job("old", stack, "no-prefetch", _PAGED_ONLY) for stack in _OLD_STACKS),
+    Job("old", "bnb-0.42.0-fixed", "P40"),
     Job("llama", LLAMA),
+    *(Job("llama", LLAMA, card, _GPU_ONLY) for card in CARDS),
+    *(Job("timings", stack, None, _TIMED_ONLY) for stack in _NATIVE),
 )
 
 

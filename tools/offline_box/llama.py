@@ -6,15 +6,20 @@ import re
 import tarfile
 from pathlib import Path
 
+from . import cuda12
 from .wheels import Files
 
 VERSION = "0.3.36"
 SOURCE_FOLDER = "llama-cpp-python"
 WHEEL = f"llama_cpp_python-{VERSION}-py3-none-linux_x86_64.whl"
+#: One build with the PTX of each card that it runs as costs far less than a build for each.
+ARCHITECTURES = (52, 60, 61, 70, 75, 80, 86, 89, 90)
 CMAKE_ARGS = (
     "-DGGML_CUDA=ON",
-    "-DCMAKE_CUDA_ARCHITECTURES=90-real",
+    "-DCMAKE_CUDA_ARCHITECTURES=" + ";".join(f"{number}-virtual" for number in ARCHITECTURES),
+    "-DCMAKE_CUDA_FLAGS=--threads=3",
     "-DGGML_CUDA_FA=OFF",
+    "-DGGML_CUDA_FA_QUANTS=f16-f16",
     "-DGGML_CUDA_NCCL=OFF",
     "-DGGML_NATIVE=OFF",  # the wheel may be used on another box
     "-DGGML_CCACHE=OFF",
@@ -31,6 +36,20 @@ _NEEDED_SOURCE = re.compile(
     )""",
     re.VERBOSE,
 )
+_CUDA = f"{SOURCE_FOLDER}/vendor/llama.cpp/ggml/src/ggml-cuda"
+#: Kernels that a Llama with f32, f16, q8_0 or q4_0 weights never launches without flash attention.
+_IDLE_SOURCE = re.compile(
+    r"""(
+        template-instances/(?!fattn-vec-instance-f16-f16 | mmf-instance-ncols_1\. | mmq-instance-q[48]_0\.).*
+        | add-id | allreduce | arange | argsort | col2im.* | conv[-23].* | cumsum | diag | dsv4.* | fattn-tile
+        | gated.* | gla | im2col | mean | moe.* | pad.* | pool.* | roll | snake | solve_tri | ssm.* | top-k
+        | tri | tsembd | upscale | wkv
+    )\.cu""",
+    re.VERBOSE,
+)
+_IDLE_TYPE = re.compile(
+    rb"case GGML_TYPE_(?!Q[48]_0:)\w+:\s+mul_mat_vec_q_switch_ncols_dst<.*?break;", re.DOTALL
+)
 # The build copies each library six times. The loader asks for the `.so.0`, and the bindings for two by name.
 _SPARE_COPY = re.compile(r"(lib|include|bin)/.*|llama_cpp/lib/(?!lib(llama|ggml)\.so$|.*\.so\.0$).*")
 
@@ -43,8 +62,14 @@ def trim_source(sdist: Path) -> Files:
             if item.isfile() and _NEEDED_SOURCE.fullmatch(name) and (member := archive.extractfile(item)):
                 files[f"{SOURCE_FOLDER}/{name}"] = member.read()
     files[f"{SOURCE_FOLDER}/CMakeLists.txt"] += Path(__file__).with_name("finetune.cmake").read_bytes()
-    return files
+    files[f"{_CUDA}/CMakeLists.txt"] += Path(__file__).with_name("left_out.cmake").read_bytes()
+    files[f"{_CUDA}/mmvq.cu"] = _IDLE_TYPE.sub(b"", files[f"{_CUDA}/mmvq.cu"])
+    return {n: data for n, data in files.items() if not _IDLE_SOURCE.fullmatch(n.removeprefix(f"{_CUDA}/"))}
 
 
 def trim_wheel(files: Files) -> Files:
-    return {name: data for name, data in files.items() if not _SPARE_COPY.fullmatch(name)}
+    return {
+        name: cuda12.relinked_to_13(data) if "libggml-cuda" in name else data
+        for name, data in files.items()
+        if not _SPARE_COPY.fullmatch(name)
+    }

@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from . import llama
+from . import cuda12, llama
 from .box import Box
 from .wheels import read_wheel, wheel_bytes
 
@@ -34,6 +34,7 @@ def provide(box: Box, wheelhouse: Path, out: Path) -> bool:
         "--no-build-isolation",
     ]
     settings = {
+        **cuda12.compiler_settings(box.work, box.environ["PATH"]),
         "CMAKE_ARGS": " ".join(llama.CMAKE_ARGS),
         "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count() or 1),
         "SKBUILD_BUILD_DIR": str(box.work / "llama-build"),  # kept, so that a stopped build goes on

@@ -1,4 +1,4 @@
-"""Fills a folder with all that the offline box lacks: `python -m tools.offline_box.pack DIR`."""
+"""Fills a folder with all that the offline box lacks: `python -m tools.offline_box.pack DIR PREFIX`."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import bnb, llama
+from . import bnb, cuda12, llama
 from .wheels import read_wheel, tar_bytes, wheel_bytes
 
-LIMIT = 56 * 2**20
+LIMIT = 52 * 2**20  # of each subfolder; the repository travels with it
 #: By subfolder. The box already has their other requirements.
 RELEASES = {
     "tools": (
@@ -24,16 +24,18 @@ RELEASES = {
         "platformdirs==4.16.0",
         "python-discovery==1.9.16",
         "uv==0.13.15",
+        "nvidia-cuda-runtime-cu12==12.9.79",
     ),
     "torch": (
         "transformers==4.57.6",
         "tokenizers==0.22.2",
         "huggingface-hub==0.36.2",
         "setuptools==80.9.0",  # builds the fixed checkout
-        "nvidia-cuda-runtime-cu12==12.1.105",
     ),
     "llama": ("gguf==0.19.0", "diskcache==5.6.3"),
 }
+#: The dictionary is large enough to find what nvcc's programs share.
+_FILTERS = ({"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 4, "dict_size": 2**27})
 _PLATFORMS = ("manylinux_2_28", "manylinux_2_24", "manylinux_2_17", "manylinux2014", "manylinux1")
 
 
@@ -50,12 +52,12 @@ def download(requirement: str, downloads: Path, *, source: bool = False) -> Path
     return file
 
 
-def contents(downloads: Path) -> Iterator[tuple[str, bytes]]:
+def contents(downloads: Path, toolkit: Path) -> Iterator[tuple[str, bytes]]:
     for group, requirements in RELEASES.items():
         for requirement in requirements:
             wheel = download(requirement, downloads)
             yield f"{group}/{wheel.name}", wheel_bytes(read_wheel(wheel))
-    for version in (*bnb.CURRENT, *bnb.OLD):
+    for version in bnb.BUILDS:
         wheel = download(f"bitsandbytes=={version}", downloads)
         trimmed = bnb.trim(read_wheel(wheel), version)
         yield f"torch/{wheel.name}", wheel_bytes(trimmed)
@@ -63,6 +65,7 @@ def contents(downloads: Path) -> Iterator[tuple[str, bytes]]:
             yield f"tools/{bnb.FIXED_FOLDER}.tar", tar_bytes(bnb.fixed_checkout(trimmed))
     sdist = download(f"llama-cpp-python=={llama.VERSION}", downloads, source=True)
     yield f"llama/{llama.SOURCE_FOLDER}.tar", tar_bytes(llama.trim_source(sdist))
+    yield f"nvcc/{cuda12.TOOLKIT_FOLDER}.tar", tar_bytes(cuda12.toolkit(toolkit))
 
 
 def holds(archive: Path, data: bytes) -> bool:
@@ -73,31 +76,33 @@ def holds(archive: Path, data: bytes) -> bool:
         return False
 
 
-def pack(folder: Path, downloads: Path) -> int:
-    """Gives the size of the folder."""
-    for name, data in contents(downloads):
+def pack(folder: Path, downloads: Path, toolkit: Path) -> dict[str, int]:
+    """Gives the size of each subfolder."""
+    for name, data in contents(downloads, toolkit):
         archive = folder / f"{name}.xz"
         if not holds(archive, data):
             archive.parent.mkdir(parents=True, exist_ok=True)
-            archive.write_bytes(lzma.compress(data))
+            archive.write_bytes(lzma.compress(data, filters=_FILTERS))
         print(f"{archive.stat().st_size / 2**20:5.1f} MiB  {archive}", flush=True)
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    return {part.name: sum(file.stat().st_size for file in part.iterdir()) for part in folder.iterdir()}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.offline_box.pack", description=__doc__)
     parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("toolkit", type=Path, metavar="PREFIX", help="a conda prefix with nvcc 12.9")
     parser.add_argument(
         "--downloads", type=Path, metavar="DIR", help="keep the untrimmed files here for next time"
     )
     arguments = parser.parse_args()
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            size = pack(arguments.folder, arguments.downloads or Path(scratch))
+            sizes = pack(arguments.folder, arguments.downloads or Path(scratch), arguments.toolkit)
     except (OSError, subprocess.CalledProcessError) as error:
         parser.exit(1, f"{error}\n")
-    print(f"{size / 2**20:5.1f} MiB in all; the limit is {LIMIT / 2**20:g} MiB")
-    return int(size > LIMIT)
+    for part, size in sorted(sizes.items()):
+        print(f"{size / 2**20:5.1f} MiB in {part}; the limit is {LIMIT / 2**20:g} MiB")
+    return int(max(sizes.values()) > LIMIT)
 
 
 if __name__ == "__main__":

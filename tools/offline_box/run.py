@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
@@ -10,10 +11,14 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import jobs, llama_build
+from . import cuda12, jobs, llama_build
 from .box import ROOT, Box
 
 BUILD_STEP = "llama-build"
+_CUDA_12_NOTE = (
+    "As CUDA 13 has dropped this card, the run used nvcc 12.9 and the CUDA 12.6 library of bitsandbytes, "
+    "on libcudart 12.9 and relinked to cuBLAS 13."
+)
 _TAIL = 12  # lines, of the log of a job that did not succeed
 
 
@@ -25,28 +30,33 @@ def run_job(box: Box, job: jobs.Job, arguments: argparse.Namespace) -> bool:
     command += ["--wheelhouse", str(box.wheels), "--out", str(box.work / "sites" / job.name)]
     command += ["--records", str(box.results / "records" / job.name)]
     command += ["--resume"] * arguments.resume
-    # A second -k would replace the one that keeps an old stack away from the stand-ins.
+    # Runs side by side would each start a thread for every core, and spoil each other's times.
+    settings = {} if job.timed else {"OMP_NUM_THREADS": "2", "GPUMATRIX_NO_TIMINGS": "1"}
+    if job.needs_cuda_12:
+        command += ["--note", _CUDA_12_NOTE]
+        settings |= cuda12.compiler_settings(box.work, box.environ["PATH"])
+        settings |= {"BNB_CUDA_VERSION": "126", "LD_LIBRARY_PATH": box.environ["CUDA12_LIBRARY_PATH"]}
+    # A second -k would replace the one that keeps an old stack to the checks that it can run.
     narrowing = ["-k", arguments.k] if arguments.k and job.step != "old" else []
-    command += ["--", *job.pytest_args, *narrowing]
-    # Runs side by side would each start a thread for every core.
-    return box.run(job.name, command, {"OMP_NUM_THREADS": "4" if job.timed else "2"})
+    return box.run(job.name, [*command, "--", *job.pytest_args, *narrowing], settings)
 
 
 def run_steps(box: Box, arguments: argparse.Namespace, chosen: Sequence[jobs.Job]) -> list[str]:
     """Gives the names of what did not succeed."""
-    succeeded = {}
-    with ThreadPoolExecutor(len(chosen) + 1) as pool:
-        build = None
+    with ThreadPoolExecutor(1) as builder, ThreadPoolExecutor(arguments.jobs) as pool:
+        builds = {}
         if BUILD_STEP in arguments.steps or any(job.stack == jobs.LLAMA for job in chosen):
-            build = pool.submit(llama_build.provide, box, arguments.wheelhouse, arguments.out)
-        box.set_up(arguments.wheelhouse)
-        sharing = {job.name: pool.submit(run_job, box, job, arguments) for job in chosen if not job.timed}
-        succeeded.update({name: future.result() for name, future in sharing.items()})
-        for job in chosen:
-            if job.timed and (job.stack != jobs.LLAMA or (build and build.result())):
-                succeeded[job.name] = run_job(box, job, arguments)
-        if build:
-            succeeded[BUILD_STEP] = build.result()
+            builds[BUILD_STEP] = builder.submit(llama_build.provide, box, arguments.wheelhouse, arguments.out)
+        if chosen:
+            box.set_up(arguments.wheelhouse)
+
+        def run(job: jobs.Job) -> bool:
+            is_ready = job.stack != jobs.LLAMA or builds[BUILD_STEP].result()
+            return is_ready and run_job(box, job, arguments)
+
+        sharing = {job.name: pool.submit(run, job) for job in chosen if not job.timed}
+        succeeded = {name: future.result() for name, future in (sharing | builds).items()}
+    succeeded |= {job.name: run(job) for job in chosen if job.timed}
     return [name for name, success in succeeded.items() if not success]
 
 
@@ -60,6 +70,7 @@ def parser() -> argparse.ArgumentParser:
         "--work", type=Path, default=Path(tempfile.gettempdir(), "offline-box"), metavar="DIR"
     )
     parser.add_argument("--seconds", type=float, default=560, help="stop and pack up after this long")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at a time")
     parser.add_argument("--resume", action="store_true", help="leave out what an earlier call here finished")
     parser.add_argument("-k", metavar="EXPRESSION", help="choose the checks of every step but `old`")
     return parser
@@ -71,7 +82,7 @@ def main() -> int:
         chosen = jobs.select([step for step in arguments.steps if step != BUILD_STEP])
     except ValueError as error:
         parser().error(str(error))
-    if not any(arguments.wheelhouse.glob("tools/*.xz")):
+    if not any(arguments.wheelhouse.glob("tools/*.xz" if chosen else "llama/*.xz")):
         parser().error(f"{arguments.wheelhouse} was not filled by `python -m tools.offline_box.pack`")
     box = Box(arguments.work, arguments.seconds)
     arguments.out.mkdir(parents=True, exist_ok=True)

@@ -42,6 +42,7 @@ def tar_bytes(files: Files) -> bytes:
         for name, data in files.items():
             item = tarfile.TarInfo(name)
             item.size = len(data)
+            item.mode = 0o755 if "/bin/" in name else 0o644
             item.mtime = 1_700_000_000  # a wheel that is built from these cannot hold a date before 1980
             archive.addfile(item, io.BytesIO(data))
     return buffer.getvalue()
