@@ -8,7 +8,9 @@ import json
 import math
 import os
 import pkgutil
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,17 +19,21 @@ BORROWED = (
     "test_kernel_launch",
     "test_matmul_tf32",
     "test_flash_attention",
+    "test_matmul_fp8",
+    "test_flex_attention",
+    "test_triton_kernel",
     "test_torch_compile",
     "test_paged_optimizer",
     "test_paged_8bit_optimizer",
 )
 #: Parameters that repeat the same code, and run only on sound libraries.
-REPEATS = ("gpt_bigcode", "fp4", "plain")
+REPEATS = ("gpt_bigcode", "fp4", "plain", "-fp32")
 SPECIAL = {
     "fp16-fallback": ("test_int8_wide_layer_stays_finite", "test_int8_backward_under_autocast"),
     "no-outlier-split": ("test_int8_forward",),
     "one-wrong-value": ("test_matmul_fp16",),
     "not-compiled": ("test_torch_compile",),
+    "no-launches": ("test_kernel_launch",),
 }
 ON_CUDA = {
     "cpu-fallback": None,
@@ -41,6 +47,7 @@ _CUDA_ERRORS = {
     "old-driver": "The NVIDIA driver on your system is too old (found version 11040).",
     "unknown-cuda-error": "CUDA error: an illegal instruction was encountered",
 }
+_IDLE_WATCH = SimpleNamespace(read=lambda: SimpleNamespace(launches=7))
 _outcomes = {}
 
 
@@ -89,7 +96,7 @@ def sabotage(request, monkeypatch):
     # Tracing needs no Triton.
     compile_ = torch.compile
     monkeypatch.setattr(torch, "compile", lambda f, **options: compile_(f, backend="eager", **options))
-    monkeypatch.setattr("gpumatrix.suite.test_compile._need_triton", lambda: None)
+    _stand_in_for_triton(monkeypatch)
     kind = request.param
     if kind == "wrong":
         _spoil(request.node.path.stem, monkeypatch, lambda tensor: tensor * 1.25)
@@ -105,8 +112,28 @@ def sabotage(request, monkeypatch):
         _after(monkeypatch, "bitsandbytes.nn.Linear8bitLt.__init__", _forget_threshold)
     elif kind == "fp16-fallback":
         monkeypatch.setattr("bitsandbytes.matmul", _fp16_fallback())
+    elif kind == "no-launches":
+        monkeypatch.setattr("gpumatrix.suite._launches.Watch.current", lambda: _IDLE_WATCH)
     elif kind in ON_CUDA and kind != "cpu-only-torch":
         _fall_back_to_cpu(monkeypatch, _CUDA_ERRORS.get(kind))
+
+
+def _stand_in_for_triton(monkeypatch):
+    """A CPU has neither Triton nor a backward pass for flex attention."""
+    import torch
+
+    def multiply(left, right, result):
+        result.copy_(torch.matmul(left.float(), right.float()))
+
+    def attend(*inputs, block_mask):
+        return torch.nn.functional.scaled_dot_product_attention(*inputs, is_causal=True)
+
+    for module in ("test_compile", "test_attention", "test_triton"):
+        monkeypatch.setattr(f"gpumatrix.suite.{module}.need_triton", lambda: None)
+    monkeypatch.setitem(
+        sys.modules, "gpumatrix.suite.cuda.triton_product", SimpleNamespace(multiply=multiply)
+    )
+    monkeypatch.setattr("torch.nn.attention.flex_attention.flex_attention", attend)
 
 
 def _forget_threshold(result, layer, *args):
@@ -145,7 +172,9 @@ def _spoil(module, monkeypatch, spoil):
     layers = {"bitsandbytes.matmul": output, "bitsandbytes.matmul_4bit": output}
     targets = {
         "test_kernels": {"torch.Tensor.square": output},
-        "test_matmul": {"torch.matmul": output},
+        "test_matmul": {"torch.matmul": output, "torch._scaled_mm": output},
+        "test_triton": {"torch.matmul": output},
+        "test_convolution": {"torch.nn.functional.conv2d": output},
         "test_mixed_precision": {"torch.amp.GradScaler.scale": output},
         "test_attention": {"torch.nn.functional.scaled_dot_product_attention": output},
         "test_compile": {"torch.compile": compiled},

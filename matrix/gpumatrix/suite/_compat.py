@@ -13,6 +13,7 @@ from packaging.version import Version
 
 from pytest_gpumatrix import Gpu, unsupported
 
+from ._launches import ran_own_code
 from ._refusals import unsupported_on
 
 if TYPE_CHECKING:
@@ -72,6 +73,33 @@ def only_attention_backend(name: str) -> Iterator[None]:
         yield
 
 
+def flex_attention_module() -> Any:
+    if older_than("torch", "2.5"):
+        unsupported("torch has flex attention only from 2.5")
+    return import_module("torch.nn.attention.flex_attention")
+
+
+def fp8_type() -> torch.dtype:
+    import torch
+
+    if older_than("torch", "2.2"):
+        unsupported("torch has fp8 products only from 2.2")
+    return torch.float8_e4m3fn
+
+
+def fp8_product(
+    left: torch.Tensor, right: torch.Tensor, left_scale: torch.Tensor, right_scale: torch.Tensor
+) -> torch.Tensor:
+    """The operator that fp8 training and inference libraries call. `right` is column-major."""
+    import torch
+
+    with unsupported_on(r"_scaled_mm is only supported on"):
+        result = torch._scaled_mm(
+            left, right, scale_a=left_scale, scale_b=right_scale, out_dtype=torch.float16
+        )
+    return result[0] if isinstance(result, tuple) else result  # early releases add the largest value
+
+
 def is_compiling_probe() -> Callable[[], bool]:
     """A function that is true only inside code that `torch.compile` has traced."""
     module = import_module("torch._dynamo" if older_than("torch", "2.3") else "torch.compiler")
@@ -117,19 +145,17 @@ def need_4bit() -> None:
 def need_fused_4bit_kernel(gpu: Gpu) -> None:
     """bitsandbytes 0.50 has a Turing kernel for 4 to 64 rows, whose body only its sm_75 cubin holds.
 
-    On a newer chip that kernel writes nothing. The other checks keep out of that range of rows.
+    In a newer chip's code that kernel writes nothing. The other checks keep out of that range of rows.
     """
-    if gpu.emulated and gpu.cc == (7, 5) and not older_than("bitsandbytes", "0.50"):
-        pytest.skip("a profile cannot answer this: the Turing 4-bit kernel exists only for the real chip")
+    picks_it = gpu.emulated and gpu.cc == (7, 5) and not older_than("bitsandbytes", "0.50")
+    if picks_it and not ran_own_code("libbitsandbytes"):
+        pytest.skip("a profile runs the Turing 4-bit kernel only from PTX, which needs a source build")
 
 
 def load_model(folder: Path, dtype: torch.dtype, **options: Any) -> Any:
     from transformers import AutoModelForCausalLM
 
     options["torch_dtype" if older_than("transformers", "4.56") else "dtype"] = dtype
-    if not older_than("transformers", "4.36"):
-        # The fused back ends have checks of their own, and a profile cannot reach their dispatch.
-        options["attn_implementation"] = "eager"
     return AutoModelForCausalLM.from_pretrained(str(folder), **options)
 
 
@@ -152,7 +178,4 @@ def prepare_for_training(model: Any) -> Any:
     import peft
 
     kind = "int8" if older_than("peft", "0.4") else "kbit"
-    model = getattr(peft, f"prepare_model_for_{kind}_training")(model)
-    # transformers 4 checkpoints reentrantly, which needs this. peft 0.22 no longer does it by default.
-    model.enable_input_require_grads()
-    return model
+    return getattr(peft, f"prepare_model_for_{kind}_training")(model)

@@ -11,9 +11,13 @@ from pytest_gpumatrix._core.facts import known_issues
 from pytest_gpumatrix._core.hardware import find_nvcc, nvcc_version
 
 
-def known_issue_markers(check: str) -> Iterator[pytest.MarkDecorator]:
+def known_issue_markers(check: pytest.Function) -> Iterator[pytest.MarkDecorator]:
+    """An issue names a whole function, or one of its parameters as in `test_name[llama]`."""
+    parameters = check.name.partition("[")[2].rstrip("]").split("-")
+    names = {check.originalname, *(f"{check.originalname}[{word}]" for word in parameters)}
+    on_a_card = check.get_closest_marker("hardware") is not None
     for issue in known_issues().values():
-        if check not in issue.checks:
+        if names.isdisjoint(issue.checks) or (issue.condition.is_about_a_card and not on_a_card):
             continue
         when = issue.when_built_with(_toolkit()) if issue.is_about_the_toolkit else issue.when
         if when is not None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ._compat import bitsandbytes_for, need_4bit
+from ._launches import computed_on
 from ._verify import verify, verify_device, verify_dtype
 
 if TYPE_CHECKING:
@@ -27,6 +28,10 @@ class Layer:
 
         return torch.randn(rows, self.weight.shape[1]).clamp(-4, 4).half()
 
+    def forward(self, placed_inputs: torch.Tensor) -> torch.Tensor:
+        with computed_on(self.device, "the layer"):
+            return self.quantized(placed_inputs)
+
     def verify_output(self, output: torch.Tensor, inputs: torch.Tensor, tolerance: float) -> None:
         __tracebackhide__ = True
         reference = inputs.float() @ self.weight.T + self.bias
@@ -38,7 +43,8 @@ class Layer:
 
         __tracebackhide__ = True
         upstream = torch.randn(output.shape).half().float()
-        output.backward(upstream.to(self.device, output.dtype))
+        with computed_on(self.device, "the backward pass"):
+            output.backward(upstream.to(self.device, output.dtype))
         reference = upstream @ self.weight
         verify("the input's gradient", placed_inputs.grad, reference, on=self.device, tolerance=tolerance)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 
 import pytest
@@ -14,10 +15,12 @@ _CALLS_A_SAMPLE = 5  # an event resolves about half a microsecond, and itself ta
 
 
 def time_on_gpu(request: pytest.FixtureRequest, name: str, work: Callable[[], object]) -> None:
-    """Records the milliseconds of one call. Does nothing on the CPU or under a profile."""
+    """Records the milliseconds of one call. Does nothing on the CPU, under a profile, or if told not to."""
     import torch
 
     if request.getfixturevalue("device").type != "cuda" or request.getfixturevalue("gpu").emulated:
+        return
+    if os.environ.get("GPUMATRIX_NO_TIMINGS") == "1":
         return
     for _ in range(_WARM_UP_CALLS):
         work()

@@ -1,4 +1,4 @@
-"""The `device` fixture, the suite's environment, and the known issues as expected failures."""
+"""The `device` fixture, the suite's environment, the launch count and the known issues."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ._expected import known_issue_markers
+from ._launches import launches_so_far, verify_launches_since
 from ._refusals import MACHINE_FAULTS, skip_on, unsupported_on
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _SETTINGS = {
 }
 #: These overrule the precision or the architecture that a check asks for.
 _OVERRIDES = ("NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "TORCH_CUDA_ARCH_LIST")
+_LAUNCHES_BEFORE = pytest.StashKey["int | None"]()
 
 
 def pytest_configure() -> None:
@@ -35,9 +37,22 @@ def pytest_configure() -> None:
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    if isinstance(item, pytest.Function) and item.get_closest_marker("hardware"):
-        for marker in known_issue_markers(item.originalname):
+    if isinstance(item, pytest.Function):
+        for marker in known_issue_markers(item):
             item.add_marker(marker)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> None:
+    """The fixtures are set up by now, and their launches do not count."""
+    if pyfuncitem.get_closest_marker("hardware"):
+        pyfuncitem.stash[_LAUNCHES_BEFORE] = launches_so_far()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Reached only by a check that has passed."""
+    verify_launches_since(item.stash.get(_LAUNCHES_BEFORE, None), "the check")
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def test_4bit_forward(device: torch.device, quant_type: str, request: pytest.Fix
     for name, rows in (("prompt", 256), ("one token", 1)):
         inputs = layer.inputs(rows)
         placed = inputs.to(device)
-        layer.verify_output(layer.quantized(placed), inputs, _PRODUCT_TOLERANCE)
+        layer.verify_output(layer.forward(placed), inputs, _PRODUCT_TOLERANCE)
         time_on_gpu(request, name, partial(layer.quantized, placed))
 
 
@@ -46,12 +46,13 @@ def test_4bit_forward(device: torch.device, quant_type: str, request: pytest.Fix
 @runs_on("cpu", "cuda", libraries=BITSANDBYTES)
 def test_4bit_small_batch(device: torch.device, quant_type: str, request: pytest.FixtureRequest) -> None:
     """A few rows at once take the fused tensor-core kernel, where the library and the card have one."""
+    layer = _verified_layer(device, quant_type, (512, 256))
     if device.type == "cuda":
         need_fused_4bit_kernel(request.getfixturevalue("gpu"))
-    layer = _verified_layer(device, quant_type, (512, 256))
+    layer.quantized.eval()
     inputs = layer.inputs(16)
 
-    layer.verify_output(layer.quantized.eval()(inputs.to(device)), inputs, _PRODUCT_TOLERANCE)
+    layer.verify_output(layer.forward(inputs.to(device)), inputs, _PRODUCT_TOLERANCE)
 
 
 @pytest.mark.feature("qlora-training")
@@ -62,7 +63,7 @@ def test_4bit_backward(device: torch.device, quant_type: str, request: pytest.Fi
     inputs = layer.inputs(256)
     placed = inputs.clone().to(device).requires_grad_()
 
-    output = layer.quantized(placed)
+    output = layer.forward(placed)
 
     layer.verify_output(output, inputs, _PRODUCT_TOLERANCE)
     layer.verify_backward(output, placed, _PRODUCT_TOLERANCE)

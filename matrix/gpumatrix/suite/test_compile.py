@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import sysconfig
-from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
 from ._compat import COMPILE_REFUSALS, is_compiling_probe
 from ._marks import runs_on
-from ._refusals import need_host_compiler, unsupported_on
+from ._refusals import unsupported_on
+from ._triton import TRITON_CARDS, need_triton
 from ._verify import verify
 
 if TYPE_CHECKING:
@@ -21,7 +18,7 @@ if TYPE_CHECKING:
 pytestmark = pytest.mark.feature("torch-compile")
 
 
-@runs_on("cuda", cc=">=7.0", silicon="the code that Triton builds for the chip")
+@runs_on("cuda", cc=TRITON_CARDS)
 def test_torch_compile(device: torch.device) -> None:
     import torch
 
@@ -32,7 +29,7 @@ def test_torch_compile(device: torch.device) -> None:
 
     with unsupported_on(COMPILE_REFUSALS):
         compiled = torch.compile(gated_sum, fullgraph=True)
-    _need_triton()
+    need_triton()
     values = torch.randn(32, 128)
     reference, _ = gated_sum(values.double())
 
@@ -40,15 +37,3 @@ def test_torch_compile(device: torch.device) -> None:
 
     verify("the compiled function's result", result, reference, on=device, tolerance=1e-4)
     assert was_compiled, "torch.compile ran the function without compiling it"
-
-
-def _need_triton() -> None:
-    if find_spec("triton") is None:
-        pytest.skip("no compiler: Triton is not installed")
-    if os.name == "nt":  # Triton's Windows builds bring a C compiler of their own
-        return
-    # Triton builds its launcher as a Python extension.
-    need_host_compiler(os.environ.get("CC"), "gcc", "clang")
-    headers = (sysconfig.get_path("include"), sysconfig.get_config_var("INCLUDEPY"))
-    if not any(Path(folder, "Python.h").is_file() for folder in headers if folder):
-        pytest.skip("no compiler: Triton needs Python's C headers (Python.h), which are not installed")

@@ -29,7 +29,7 @@ def test_int8_forward(device: torch.device, outliers: bool, request: pytest.Fixt
     inputs = _inputs(layer, outliers)
     placed = inputs.to(device)
 
-    layer.verify_output(layer.quantized(placed), inputs, _TOLERANCE)
+    layer.verify_output(layer.forward(placed), inputs, _TOLERANCE)
 
     time_on_gpu(request, "forward", lambda: layer.quantized(placed))
 
@@ -46,7 +46,7 @@ def test_int8_wide_layer_stays_finite(device: torch.device) -> None:
     layer.quantized.eval()
     inputs = (layer.weight[:16].sign() * 0.5).half()
 
-    layer.verify_output(layer.quantized(inputs.to(device)), inputs, _TOLERANCE)
+    layer.verify_output(layer.forward(inputs.to(device)), inputs, _TOLERANCE)
 
 
 @pytest.mark.feature("int8-training")
@@ -57,7 +57,7 @@ def test_int8_backward(device: torch.device, outliers: bool, request: pytest.Fix
     inputs = _inputs(layer, outliers)
     placed = inputs.clone().to(device).requires_grad_()
 
-    output = layer.quantized(placed)
+    output = layer.forward(placed)
 
     layer.verify_output(output, inputs, _TOLERANCE)
     layer.verify_backward(output, placed, _TOLERANCE)
@@ -76,7 +76,7 @@ def test_int8_backward_under_autocast(device: torch.device) -> None:
     placed = inputs.clone().to(device).requires_grad_()
 
     with torch.autocast(device.type, dtype=torch.float16):
-        output = layer.quantized(placed)
+        output = layer.forward(placed)
 
     layer.verify_output(output, inputs, _TOLERANCE)
     layer.verify_backward(output, placed, _TOLERANCE)  # outside autocast, as in every training loop

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 pytestmark = [pytest.mark.feature("cuda-kernels"), pytest.mark.quick]
 
 
-@runs_on("cuda", silicon="which kernel images the chip can load")
+@runs_on("cuda")
 def test_kernel_launch(device: torch.device) -> None:
     """Element-wise and reducing kernels are torch's own, where a matmul would run NVIDIA's."""
     import torch

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ._compat import need_fp16_matmul
+from ._compat import fp8_product, fp8_type, need_fp16_matmul
 from ._marks import runs_on
 from ._verify import relative_error, verify, verify_dtype
 
@@ -15,12 +15,11 @@ if TYPE_CHECKING:
 
 pytestmark = pytest.mark.quick
 
-_CUBLAS = "the kernels that cuBLAS picks for the chip"
 _FP32_TOLERANCE = 1e-5  # TF32 is 30 times further off
 
 
 @pytest.mark.feature("matmul")
-@runs_on("cpu", "cuda", silicon=_CUBLAS)
+@runs_on("cpu", "cuda")
 def test_matmul_fp32(device: torch.device) -> None:
     import torch
 
@@ -28,7 +27,7 @@ def test_matmul_fp32(device: torch.device) -> None:
 
 
 @pytest.mark.feature("matmul")
-@runs_on("cpu", "cuda", silicon=_CUBLAS)
+@runs_on("cpu", "cuda")
 def test_matmul_fp16(device: torch.device) -> None:
     """It has no floor: a card without fp16 arithmetic stores fp16 and computes in fp32."""
     import torch
@@ -38,7 +37,7 @@ def test_matmul_fp16(device: torch.device) -> None:
 
 
 @pytest.mark.feature("bf16")
-@runs_on("cpu", "cuda", features=["bf16"], silicon="the chip's bf16 units")
+@runs_on("cpu", "cuda", features=["bf16"])
 def test_matmul_bf16(device: torch.device) -> None:
     import torch
 
@@ -46,7 +45,7 @@ def test_matmul_bf16(device: torch.device) -> None:
 
 
 @pytest.mark.feature("tf32")
-@runs_on("cuda", features=["tf32"], silicon="the chip's TF32 units")
+@runs_on("cuda", features=["tf32"])
 def test_matmul_tf32(device: torch.device) -> None:
     import torch
 
@@ -58,6 +57,21 @@ def test_matmul_tf32(device: torch.device) -> None:
         torch.set_float32_matmul_precision(before)
 
     assert error > _FP32_TOLERANCE, "the product has the full precision of fp32, so TF32 was not used"
+
+
+@pytest.mark.feature("fp8")
+@runs_on("cuda", features=["fp8"])
+def test_matmul_fp8(device: torch.device) -> None:
+    """The reference starts from the rounded values, so only the product and its scales are judged."""
+    import torch
+
+    left, right = torch.randn(2, 256, 256).to(fp8_type())
+    scales = torch.tensor(0.5), torch.tensor(3.0)
+    reference = (left.double() * scales[0]) @ (right.double() * scales[1]).T
+
+    product = fp8_product(left.to(device), right.to(device).T, *(scale.to(device) for scale in scales))
+
+    verify("the product", product, reference, on=device, tolerance=5e-3)
 
 
 def _multiply(device: torch.device, dtype: torch.dtype, *, tolerance: float, size: int = 256) -> float:

@@ -9,6 +9,7 @@ import pytest
 from pytest_gpumatrix import Gpu, note
 
 from ._compat import bitsandbytes_for, optimizer_8bit_refusal, paged_optimizer_class
+from ._launches import computed_on
 from ._marks import BITSANDBYTES, runs_on
 from ._timing import time_on_gpu
 from ._verify import verify, verify_device, verify_dtype
@@ -88,7 +89,8 @@ def _verified_steps(optimizer_class: Any, device: torch.device, tolerance: float
     for gradient in gradients:
         reference.grad, parameter.grad = gradient, gradient.clone().to(device)
         plain.step()
-        optimizer.step()
+        with computed_on(device, "the optimizer's step"):
+            optimizer.step()
 
     # The change, since the weights themselves would look right had nothing moved them.
     change = parameter.detach() - start.to(device)

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     import torch
 
 _SOURCES = Path(__file__).with_name("cuda")
-_REAL_CHIP = "running code that was built for the chip"
 
 
 @pytest.fixture
@@ -39,14 +38,15 @@ def nvcc() -> Path:
 
 
 @pytest.mark.feature("nvcc")
-@pytest.mark.hardware(kernels=[], silicon=_REAL_CHIP)
+@pytest.mark.hardware(kernels=[])
 def test_nvcc_kernel(gpu: Gpu, nvcc: Path, tmp_path: Path) -> None:
-    """The program holds a cubin for this card and no PTX, so nothing else can have run."""
+    """The program holds code for this card alone: a cubin, and under a profile the PTX that it came from."""
     gpu.confirm_use()  # at once, since a refusal to build is this card's result too
     program = tmp_path / ("squares.exe" if sys.platform == "win32" else "squares")
     number = f"{gpu.cc.major}{gpu.cc.minor}"
+    code = f"[sm_{number},compute_{number}]" if gpu.emulated else f"sm_{number}"
 
-    _run(nvcc, f"-gencode=arch=compute_{number},code=sm_{number}", _SOURCES / "squares.cu", "-o", program)
+    _run(nvcc, f"-gencode=arch=compute_{number},code={code}", _SOURCES / "squares.cu", "-o", program)
     with skip_on(MACHINE_FAULTS):
         architecture, *results = _run(program, gpu.device.partition(":")[2]).split()
 
@@ -56,7 +56,7 @@ def test_nvcc_kernel(gpu: Gpu, nvcc: Path, tmp_path: Path) -> None:
 
 @pytest.mark.feature("torch-extension")
 @pytest.mark.usefixtures("nvcc")
-@runs_on("cuda", silicon=_REAL_CHIP)
+@runs_on("cuda")
 def test_torch_extension(device: torch.device, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     """torch chooses the architecture flags, as it does for every extension that names none."""
     import torch

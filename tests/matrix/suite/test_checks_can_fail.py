@@ -99,6 +99,7 @@ def test_a_cpu_fallback_fails(outcomes):
         ("old-driver", "skipped", "^the machine cannot run it: .* too old"),
         ("unknown-cuda-error", "failed", "illegal instruction"),
         ("no-outlier-split", "failed", "the relative error is"),
+        ("no-launches", "failed", "launched no kernel on the GPU"),
         ("not-compiled", "failed", "without compiling it"),
     ],
 )

@@ -58,7 +58,7 @@ def test_the_manual_and_the_known_issues_name_real_checks():
 
     assert set(re.findall(r"`(test_\w+)`", manual)) == features.keys()
     for issue in known_issues().values():
-        assert {features[check] for check in issue.checks} == set(issue.features)
+        assert {features[check.partition("[")[0]] for check in issue.checks} == set(issue.features)
         assert issue.link in manual
 
 
@@ -105,6 +105,16 @@ def test_a_known_issue_excuses_its_symptom_on_the_gpu_only(run, card, version, e
     issues = {result.check: result.known_issue for result in ran(record) if result.known_issue}
     expected = {"test_int8.py::test_int8_backward_under_autocast[cuda]": "int8-fallback-dtype"}
     assert issues == (expected if excused else {})
+
+
+def test_an_issue_of_two_libraries_holds_on_the_cpu_too_and_only_for_its_parameter(run):
+    libraries = {**LIBRARIES, "bitsandbytes": "0.50.2", "peft": "0.22.0"}
+    error = "raise RuntimeError('element 0 of tensors does not require grad')"
+
+    _, record = run("-k", "qlora_training", gpus=[H100], libraries=libraries, on_import=error)
+
+    excused = {result.check.partition("[")[2] for result in ran(record) if result.known_issue}
+    assert (excused, len(ran(record))) == ({"cpu-llama]", "cuda-llama]"}, 4)
 
 
 @pytest.mark.parametrize("issue", ["toolkit-too-old", "toolkit-too-new", "llama-cpp-lora-offload"])

@@ -42,7 +42,7 @@ def test_finetune_lowers_loss_on_cpu(program: str, models: dict[str, Path], tmp_
 
 
 # The program need not be of the same build as llama-cpp-python, so no package's kernels speak for it.
-@pytest.mark.hardware(kernels=[], silicon="the kernels that llama.cpp picks for the card")
+@pytest.mark.hardware(kernels=[])
 def test_finetune_offload_agrees_with_cpu(
     gpu: Gpu, program: str, models: dict[str, Path], tmp_path: Path
 ) -> None:

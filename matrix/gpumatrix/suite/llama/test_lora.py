@@ -12,9 +12,7 @@ from .inference import Offload, logits, offload_to
 from .tiny_model import BASES, BLOCKS, distance, lora_weights, merged, read_weights, write_model
 
 pytestmark = [pytest.mark.usefixtures("bindings"), pytest.mark.parametrize("base", BASES)]
-on_gpu = pytest.mark.hardware(
-    kernels=["llama-cpp-python"], silicon="the kernels that llama.cpp picks for the card"
-)
+on_gpu = pytest.mark.hardware(kernels=["llama-cpp-python"])
 
 # A card multiplies f32 as TF32 and sums f16 in f16. For a quantized base, the activations are rounded too.
 TOLERANCE = {"f32": 0.02, "f16": 0.02, "q8_0": 0.08, "q4_0": 0.08}

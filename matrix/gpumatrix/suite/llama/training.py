@@ -60,7 +60,7 @@ def train(program: str, model: Path, trained: Path, device: str | None) -> Train
     text.write_text(_TEXT, encoding="utf-8")
     command = [program, "--model", str(model), "--file", str(text), "-o", str(trained), "--verbose"]
     command += ["-c", str(CONTEXT), "-b", str(CONTEXT), "-ub", str(CONTEXT), "--threads", "1"]
-    command += ["--epochs", str(EPOCHS), "--learning-rate", "1e-4", "--val-split", "0", "--flash-attn", "off"]
+    command += ["--epochs", str(EPOCHS), "--learning-rate", "1e-4", "--val-split", "0"]
     command += ["--device", device or "none", "--n-gpu-layers", "999" if device else "0"]
     hidden = {} if device else {"CUDA_VISIBLE_DEVICES": "-1"}
     return Training.from_output(_run(command, {"GGML_SCHED_DEBUG": "2", **hidden}))
