@@ -146,8 +146,16 @@ class GpuCode:
             words = text.split()
             counted = {"object": code.objects, "stub": code.stubs}.get(words[0], code.fatbins)
             images = words if counted is code.fatbins else words[1:]
-            counted[tuple(sorted(map(Image.parse, images)))] += times
+            counted[_parse_fatbin(tuple(images))] += times
         return code
+
+
+_parse_image = lru_cache(maxsize=1024)(Image.parse)
+
+
+@lru_cache(maxsize=4096)
+def _parse_fatbin(images: tuple[str, ...]) -> Fatbin:
+    return tuple(sorted(map(_parse_image, images)))
 
 
 @lru_cache(maxsize=16384)  # the catalogue's builds repeat a few hundred fatbins

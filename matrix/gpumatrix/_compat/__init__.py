@@ -4,15 +4,25 @@ from .choice import Choice, choose, torch_builds, wanted_libraries
 from .companions import matching_companion
 from .confirmed import is_confirmed
 from .environment import Environment
-from .features import Limit, hardware_limits, packages_for, parse_feature, without_library
+from .features import (
+    FEATURES,
+    Limit,
+    hardware_limits,
+    packages_for,
+    parse_feature,
+    without_library,
+    without_part,
+)
 from .fit import WORST_FIRST, Fit, Host, Runs, entry_runs_on, release_runs_on, runs_on
 from .install import command_line, indexes_of, install_line, pip_line
 from .installed_kernels import installed_kernels
-from .needs import LIBRARIES, Needs, driver_of, needs_of
+from .needs import LIBRARIES, Needs, driver_of, needs_for, needs_of
+from .parts import lacking_parts, missing_features
 from .releases import COMPANIONS, Clash, clashes, companion_fits, demands, find_release, fits
 
 __all__ = [
     "COMPANIONS",
+    "FEATURES",
     "LIBRARIES",
     "WORST_FIRST",
     "Choice",
@@ -37,7 +47,10 @@ __all__ = [
     "install_line",
     "installed_kernels",
     "is_confirmed",
+    "lacking_parts",
     "matching_companion",
+    "missing_features",
+    "needs_for",
     "needs_of",
     "packages_for",
     "parse_feature",
@@ -47,4 +60,5 @@ __all__ = [
     "torch_builds",
     "wanted_libraries",
     "without_library",
+    "without_part",
 ]

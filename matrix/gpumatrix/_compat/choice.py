@@ -12,7 +12,12 @@ from itertools import groupby, islice
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import Condition, known_issues, parse_version, toolkit_range
+from pytest_gpumatrix._core.facts import (
+    Condition,
+    known_issues,
+    parse_version,
+    takes_server_builds,
+)
 
 from .._binaries import has_gpu_job
 from .catalogue import Build, builds, find_build
@@ -21,6 +26,7 @@ from .confirmed import is_confirmed
 from .features import packages_for
 from .fit import Host, runs_on
 from .needs import LIBRARIES, Needs
+from .parts import lacking_parts, missing_features
 from .releases import COMPANIONS, Release, clashes, demands, find_release, fits, releases
 
 #: Libraries stop testing old neighbours long before they raise their floors.
@@ -59,13 +65,18 @@ def _best_of(needs: Needs, names: Sequence[str], candidates: list[Build]) -> Cho
     return min(nearest, key=lambda choice: _cost(needs, choice), default=None)
 
 
-def _standing(build: Build, needs: Needs) -> tuple[bool, bool]:
-    """What outranks a version: that its CUDA release knows the cards, and that the build surely exists.
+def _standing(build: Build, needs: Needs) -> tuple[tuple[int, int], bool, bool]:
+    """What outranks a version: that its NVIDIA libraries and its CUDA release know the cards, and that the
+    build surely exists.
 
     An older CUDA's cubins may load, but its NVRTC and Triton refuse to compile for the card.
     """
-    spans = filter(None, (toolkit_range(card.cc) for card in needs.cards))
-    return all(span.first <= Version(build.cuda or "0") for span in spans), is_confirmed(build)
+    return _wholeness(build, needs), needs.is_known_to(build.cuda or "0"), is_confirmed(build)
+
+
+def _wholeness(build: Build | None, needs: Needs) -> tuple[int, int]:
+    """Greater where fewer parts are lacking: those of torch's main job first, then of the wanted features."""
+    return -len(list(lacking_parts(build, needs, ()))), -len(missing_features(build, needs))
 
 
 def _preference(build: Build, needs: Needs) -> tuple[object, ...]:
@@ -83,12 +94,13 @@ def torch_builds(needs: Needs) -> list[Build]:
     """Those that run on all the cards, best first."""
     fitting = [
         build
-        for build in builds("torch")
+        for build in builds("torch", needs.processor)
         if build.os == needs.platform
         and build.cuda
         and build.cuda != "cpu"
         and (build.index == "pypi" or not needs.pypi_only)
         and needs.driver_runs(build.cuda)
+        and all(takes_server_builds(card.cc, build.cuda) for card in needs.cards)
         and _installs(build, needs)
         and not _has_known_issue("torch", build.version, needs)
         and all(_holds_kernels(build, needs.host(card)) for card in needs.cards)
@@ -127,12 +139,14 @@ def _installs(build: Build, needs: Needs) -> bool:
 def _holds_kernels(build: Build, host: Host) -> bool:
     """An old build's PTX may load on a new card, and is no advice while some build has native code."""
     fit = runs_on(build, host)
-    return fit.usable and (fit.runs != "jit" or not _has_native_build(host.cc, build.os))
+    return fit.usable and (fit.runs != "jit" or not _has_native_build(host.cc, build.os, build.processor))
 
 
 @cache
-def _has_native_build(cc: Capability, os: str) -> bool:
-    return any(build.os == os and runs_on(build, Host(cc)).runs == "native" for build in builds("torch"))
+def _has_native_build(cc: Capability, os: str, processor: str) -> bool:
+    return any(
+        build.os == os and runs_on(build, Host(cc)).runs == "native" for build in builds("torch", processor)
+    )
 
 
 def _keeping_torch(needs: Needs, names: Sequence[str]) -> Choice | None:
@@ -145,6 +159,9 @@ def _keeping_torch(needs: Needs, names: Sequence[str]) -> Choice | None:
         return None
     torch = environment.versions["torch"]
     if _has_known_issue("torch", torch, needs):
+        return None
+    own = _wholeness(None, needs)
+    if any(own) and build and any(_wholeness(other, needs) > own for other in torch_builds(needs)[:1]):
         return None
     return _complete(needs, names, Choice({"torch": torch}, (), environment.cuda, None), build)
 
@@ -202,7 +219,7 @@ def _runs_beside(name: str, version: str, needs: Needs, start: Choice) -> bool:
     environment = needs.environment
     if environment and environment.cuda == start.cuda and version == environment.versions.get(name):
         return all(environment.fit(name, card.cc, card.name).usable for card in needs.cards)
-    build = find_build(name, version, needs.os, start.cuda)
+    build = find_build(name, version, needs.os, start.cuda, needs.processor)
     if build is None or not _installs(build, needs):
         return False
     return all(runs_on(build, needs.host(card, start.cuda)).usable for card in needs.cards)

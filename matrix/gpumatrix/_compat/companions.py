@@ -24,7 +24,7 @@ def matching_companion(name: str, needs: Needs, torch: str, cuda: str) -> str | 
         )
         for release in releases()[name]
         if fits(torch, release.requires["torch"])
-        for build in builds("torch")
+        for build in builds("torch", needs.processor)
         if build.os == needs.platform and build.version.startswith(f"{release.built_with}.")
         if companion_fits(name, release.version, build.cuda, cuda)
     ]

@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import distributions_of, known_issues, libraries
+from pytest_gpumatrix._core.facts import distributions_of, known_issues, libraries, library_of
 from pytest_gpumatrix._core.records import Package, find_distribution, installed_packages
 
 from .._base import Interpreter, inspect_interpreter
@@ -29,6 +29,7 @@ class Environment:
     os: str
     processor: str = "x86_64"
     driver: Version | None = None
+    is_elsewhere: bool = False  # only its versions count, as they would be installed on another platform
     _scans: dict[str, PackageCode | None] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
@@ -42,6 +43,18 @@ class Environment:
         for name in packages.keys() & COMPANIONS:
             packages[name] = replace(packages[name], cuda=_companion_cuda(name, interpreter.search_path))
         return cls(interpreter, packages, os, processor, driver)
+
+    def elsewhere(self, os: str, processor: str) -> Environment:
+        """The same versions on another platform, where one version can be a wholly different build."""
+        packages = {}
+        for name, package in self.packages.items():
+            library = library_of(name)
+            if name == "torch":
+                build = find_build(name, package.version, os, processor=processor)
+                packages[name] = Package(package.version, build.cuda if build else None)
+            elif not (library and library.part_of):
+                packages[name] = package if "+" in package.version else Package(package.version)
+        return Environment(self.interpreter, packages, os, processor, self.driver, is_elsewhere=True)
 
     @cached_property
     def versions(self) -> dict[str, str]:
@@ -69,17 +82,25 @@ class Environment:
             return None
         return find_build(name, package.version, self.os, package.cuda, self.processor)
 
+    @property
+    def torch_pins(self) -> dict[str, str]:
+        """The version of torch that each library was compiled against, by the catalogue."""
+        builds = {name: self.build(name) for name in self.with_gpu_code}
+        return {
+            name: build.pins["torch"] for name, build in builds.items() if build and "torch" in build.pins
+        }
+
     def fit(self, name: str, cc: Capability, card: str = "") -> Fit:
         """From the installed files where they can be scanned, else from the catalogue."""
         host = Host(cc, self.os, self.driver, self.cuda, self.processor, card)
         if name == "torch":
             host = host._replace(torch_cuda=self.packages[name].cuda)
-        if name not in self._scans:
+        if name not in self._scans and not self.is_elsewhere:
             torch = self.packages.get("torch")
             self._scans[name] = installed_code(
                 name, self.interpreter.search_path, torch.cuda if torch else None
             )
-        if code := self._scans[name]:
+        if code := self._scans.get(name):
             return runs_on(code, host, environ)
         build = self.build(name)
         return runs_on(build, host) if build else entry_runs_on(name, self.versions[name], host)

@@ -11,6 +11,7 @@ from pytest_gpumatrix._core import FEATURE_FLOORS, unknown
 from pytest_gpumatrix._core.facts import Condition, libraries
 
 from .needs import Needs
+from .parts import LackingPart
 
 _DATA = json.loads((Path(__file__).parent / "data" / "features.json").read_text(encoding="utf-8"))
 FEATURES = (*_DATA["packages"], *FEATURE_FLOORS)
@@ -46,6 +47,18 @@ def hardware_limits(needs: Needs) -> Iterator[Limit]:
         if cards:
             words = entry["why"], entry["instead"], entry["source"]
             yield Limit(tuple(entry["features"]), tuple(cards), entry["rules_out"], *words)
+
+
+def without_part(part: LackingPart) -> Limit:
+    library, floor = part.library, part.fit.floor
+    return Limit(
+        library.serves or (library.name,),
+        (part.card.name,),
+        rules_out=True,
+        why=f"this torch brings {part.release}, and {part.fit.why}",
+        instead=(floor and floor.instead) or library.instead or "another build of torch, or the CPU for that",
+        source=floor.source if floor else part.fit.source,
+    )
 
 
 def without_library(name: str, needs: Needs) -> Limit:

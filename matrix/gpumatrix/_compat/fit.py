@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core import Capability, can_prefetch
+from pytest_gpumatrix._core import CAPABILITIES, Capability, can_prefetch
 from pytest_gpumatrix._core.facts import (
     DriverFloor,
     Floor,
@@ -19,6 +19,7 @@ from pytest_gpumatrix._core.facts import (
     library_of,
     parse_version,
     ptx_driver_floor,
+    takes_desktop_cubins,
     toolkit_range,
 )
 
@@ -90,7 +91,9 @@ def entry_runs_on(name: str, version: str | None, host: Host) -> Fit:
 
 @lru_cache(maxsize=65536)
 def _catalogued(build: Build, host: Host) -> Fit:
-    host = host._replace(os=host.os or build.os)
+    host = host._replace(
+        os=host.os or build.os, processor=build.processor, torch_cuda=build.cuda or host.torch_cuda
+    )
     return _judge(build.code, host, "catalogue" if build.scanned else "build settings", {})
 
 
@@ -199,6 +202,16 @@ def _by_every_cuda(package: PackageCode, host: Host, basis: Basis) -> Fit:
 
 
 def _by_binary(package: PackageCode, path: str, host: Host, basis: Basis) -> Fit:
+    fit = _by_fatbins(package, path, host, basis)
+    cuda = parse_version(host.chosen_cuda or host.torch_cuda or "")
+    if fit.runs != "native" and host.processor == "aarch64" and cuda and takes_desktop_cubins(host.cc, cuda):
+        below = [cc for cc in CAPABILITIES if cc.major == host.cc.major and cc < host.cc and not cc.is_tegra]
+        fits = [_by_fatbins(package, path, host._replace(cc=cc), basis) for cc in below[-1:]]
+        return max([fit, *fits], key=lambda each: WORST_FIRST.index(each.runs))
+    return fit
+
+
+def _by_fatbins(package: PackageCode, path: str, host: Host, basis: Basis) -> Fit:
     code = package.libraries[path]
     if package.entry and package.entry.kernels_per_architecture:
         code = code.widest_kernels()

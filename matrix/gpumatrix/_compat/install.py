@@ -27,14 +27,14 @@ def install_line(pins: Mapping[str, str], os: str, environment: Environment | No
     words = [f"{name}=={version}" for name, version in pins.items()]
     for index in indexes_of(pins):
         words += ["--extra-index-url", index]
-    if environment and not environment.has_pip and indexes_of(pins):
+    if environment and not (environment.has_pip or environment.is_elsewhere) and indexes_of(pins):
         # Otherwise uv takes every package that PyTorch's index mirrors from there, however old.
         words += ["--index-strategy", "unsafe-best-match"]
     return pip_line("install", words, os, environment)
 
 
 def pip_line(verb: str, words: Sequence[str], os: str, environment: Environment | None) -> str:
-    if environment is None:
+    if environment is None or environment.is_elsewhere:
         return command_line(["pip", verb, *words], os)
     python = str(environment.interpreter.executable)
     if environment.has_pip:

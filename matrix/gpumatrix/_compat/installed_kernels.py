@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import platform
 from collections.abc import Iterable, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
@@ -34,7 +35,9 @@ def installed_kernels(
     kernels = {}
     for name in map(canonicalize_name, packages):
         if package := installed_code(name, search_path, torch_cuda):
-            hosts = (Host(cc, this_os(), driver_version, torch_cuda) for cc in CAPABILITIES)
+            hosts = (
+                Host(cc, this_os(), driver_version, torch_cuda, platform.machine()) for cc in CAPABILITIES
+            )
             fits = {str(host.cc): runs_on(package, host, environ) for host in hosts}
             runs: dict[str, str] = {cc: fit.runs for cc, fit in fits.items() if fit.runs != "unknown"}
             if runs:

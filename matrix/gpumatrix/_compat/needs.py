@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ from pytest_gpumatrix._core.facts import (
     driver_of_cuda,
     libraries,
     parse_version,
+    processor_of,
+    toolkit_range,
 )
 from pytest_gpumatrix._core.hardware import Machine
 
@@ -65,6 +68,11 @@ class Needs:
     def driver_runs(self, cuda: str) -> bool:
         return self.driver is None or driver_floor(cuda, self.os).met_by(self.driver) is not False
 
+    def is_known_to(self, cuda: str) -> bool:
+        """Whether that CUDA release is new enough to compile for all the cards."""
+        spans = filter(None, (toolkit_range(card.cc) for card in self.cards))
+        return all(span.first <= Version(cuda) for span in spans)
+
     def glibc_runs(self, needed: str | None) -> bool:
         return not (self.glibc and needed) or Version(self.glibc) >= Version(needed or "0")
 
@@ -81,6 +89,12 @@ def driver_of(machine: Machine) -> Version | None:
     if release and own.met_by(release) is not False and not (following and following.met_by(release)):
         return release
     return driver_of_cuda(cuda, machine.os)
+
+
+def needs_for(cards: Iterable[GpuModel], os: str) -> Needs:
+    """For cards that are named, on the processor that they come with."""
+    distinct = tuple(dict.fromkeys(cards))
+    return Needs(distinct, os, processor="aarch64" if "aarch64" in map(processor_of, distinct) else "x86_64")
 
 
 def needs_of(machine: Machine, environment: Environment | None = None) -> Needs:

@@ -7,36 +7,33 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core.facts import GpuModel, driver_floor, last_driver, toolkit_range
+from pytest_gpumatrix._core.facts import GpuModel, driver_floor, first_server_cuda, last_driver, toolkit_range
 
 from ..._binaries import has_gpu_job
 from ..._compat import (
-    COMPANIONS,
     Choice,
     Limit,
     Needs,
     choose,
-    find_release,
-    fits,
     hardware_limits,
     indexes_of,
     install_line,
-    is_confirmed,
-    matching_companion,
+    lacking_parts,
     packages_for,
     runs_on,
     torch_builds,
     wanted_libraries,
     without_library,
+    without_part,
 )
 from ..._compat.catalogue import builds, find_build
+from .notes import notes
 
 _HOLDS: dict[str, str] = {
     "native": "native kernels",
     "jit": "PTX, compiled at first use,",
     "partly": "kernels, in most of its fatbins,",
 }
-_ON_ARM = ("GH200", "GB200", "GB300", "GB10", "Vera Rubin")
 
 
 @dataclass(frozen=True)
@@ -67,6 +64,11 @@ def advise(needs: Needs) -> Advice:
     for name in _given_up(needs, choice):
         lost = without_library(name, needs)
         limits = (lost, *(limit for limit in limits if not {*limit.features} <= {*lost.features}))
+    for lost in map(without_part, lacking_parts(choice.torch, needs)):
+        alike = (limit for limit in limits if limit.rules_out and lost.cards[0] in limit.cards)
+        known = {feature for limit in alike for feature in limit.features}
+        if features := tuple(feature for feature in lost.features if feature not in known):
+            limits = (*limits, replace(lost, features=features))
     changes = {name: choice.packages[name] for name in choice.changes}
     return Advice(
         needs,
@@ -76,12 +78,7 @@ def advise(needs: Needs) -> Advice:
         cuda=choice.cuda,
         evidence=tuple(_evidence(needs, choice)),
         limits=limits,
-        notes=(
-            *_unconfirmed(needs, choice),
-            *_requirements(needs, choice),
-            *_companion_notes(needs, choice),
-            *_building(needs, choice),
-        ),
+        notes=notes(needs, choice),
     )
 
 
@@ -90,7 +87,7 @@ def from_pypi_alone(advice: Advice) -> Advice | None:
     if not advice.indexes or advice.needs.environment:
         return None
     other = advise(replace(advice.needs, pypi_only=True))
-    return other if other.packages else None
+    return other if other.cuda and other.needs.is_known_to(other.cuda) else None
 
 
 def _serving_all(needs: Needs) -> Choice | None:
@@ -113,9 +110,7 @@ def _given_up(needs: Needs, choice: Choice) -> list[str]:
 
 def _card_problem(card: GpuModel, needs: Needs) -> str:
     if card.cc.is_tegra:
-        return (
-            f"{card.name} takes NVIDIA's own torch builds for its JetPack release, which the catalogue lacks"
-        )
+        return ""  # its driver comes with JetPack
     if needs.driver and driver_floor(None, cards=[card.cc]).met_by(needs.driver) is False:
         floor = driver_floor(_cuda_to_serve(replace(needs, cards=(card,))), needs.os, [card.cc])
         return f"driver {needs.driver} predates {card.name}: install {floor}"
@@ -142,6 +137,12 @@ def _why_none(needs: Needs) -> str:
     """Names the one demand without which there would be a stack."""
     card = needs.cards[0]
     toolkits = toolkit_range(card.cc)
+    if card.cc.is_tegra and not choose(replace(needs, python=None)):
+        first = first_server_cuda(card.cc)
+        return (
+            f"{card.name} takes NVIDIA's own torch builds for its JetPack release, which the catalogue lacks"
+            + (f". From CUDA {first} on, the usual builds for Linux on Arm serve it" if first else "")
+        )
     if needs.driver and (other := choose(replace(needs, driver=None))):
         upto = f", up to branch {last}" if (last := last_driver(card.cc)) else ""
         floor = needs.driver_floor(other.cuda)
@@ -154,9 +155,10 @@ def _why_none(needs: Needs) -> str:
         pythons = fitting[0].pythons
         return f"no build for {card.name} has Python {needs.python}: use Python {pythons[0]} to {pythons[-1]}"
     oldest = builds("torch")[0].version
+    platform = needs.os + (" on Arm" if needs.processor == "aarch64" else "")
     with_toolkit = f" with CUDA {toolkits.last or toolkits.first}" if toolkits else ""
     return (
-        f"no torch since {oldest} for {needs.os} holds kernels for {card.name} (capability {card.cc}): "
+        f"no torch since {oldest} for {platform} holds kernels for {card.name} (capability {card.cc}): "
         f"build torch or llama.cpp from source{with_toolkit}"
     )
 
@@ -196,7 +198,11 @@ def _evidence(needs: Needs, choice: Choice) -> Iterator[str]:
     for name in filter(has_gpu_job, ("torch", *wanted_libraries(needs))):
         if (version := choice.packages.get(name)) is None:
             continue
-        build = choice.torch if name == "torch" else find_build(name, version, needs.os, choice.cuda)
+        build = (
+            choice.torch
+            if name == "torch"
+            else find_build(name, version, needs.os, choice.cuda, needs.processor)
+        )
         for cc, card in sorted({card.cc: card for card in needs.cards}.items()):
             environment = needs.environment
             if environment and name not in choice.changes and environment.cuda == choice.cuda:
@@ -209,68 +215,3 @@ def _evidence(needs: Needs, choice: Choice) -> Iterator[str]:
     yield "reported: none of the known issues holds for these versions" + (
         " in the wanted features" if needs.features else ""
     )
-
-
-def _unconfirmed(needs: Needs, choice: Choice) -> Iterator[str]:
-    if choice.torch is None:
-        return
-    doubt = "is known only from PyTorch's build settings, and may not have been published"
-    if not is_confirmed(choice.torch):
-        yield f"torch {choice.packages['torch']} {doubt}; no confirmed build fits."
-        return
-    if "torch" in needs.installed and fits(needs.installed["torch"], f"<={choice.torch.version}"):
-        return  # the smallest change was asked for, and it gives up no release
-    newest = next((build for build in torch_builds(needs) if not is_confirmed(build)), None)
-    if newest and Version(newest.version) > Version(choice.torch.version):
-        yield f"The newer torch {newest.version}+{newest.index} {doubt}."
-
-
-def _requirements(needs: Needs, choice: Choice) -> Iterator[str]:
-    if choice.torch and needs.python is None:
-        libraries = [r for name, version in choice.packages.items() if (r := find_release(name, version))]
-        pythons = [p for p in choice.torch.pythons if all(release.runs_on(p) for release in libraries)]
-        yield f"It needs Python {pythons[0]} to {pythons[-1]}; --python advises for another."
-    floor = needs.driver_floor(choice.cuda)
-    if floor and needs.driver is None:
-        yield f"It needs {floor} (CUDA {choice.cuda}); --driver advises for an older one."
-    elif needs.driver and floor.met_by(needs.driver) is None:
-        yield f"It needs {floor}, so driver {needs.driver} may be too old."
-    if choice.torch and choice.torch.glibc and needs.glibc is None:
-        yield f"It needs glibc {choice.torch.glibc} or newer."
-    for card in needs.cards:
-        if (last := last_driver(card.cc)) and not (needs.driver and needs.driver.major > last):
-            yield f"Driver branch {last} is the last for {card.name}: do not update past it."
-    if needs.processor != "x86_64" or any(card.name.startswith(_ON_ARM) for card in needs.cards):
-        yield "The catalogue covers x86-64, and Arm wheels differ: run gpumatrix doctor after installing."
-
-
-def _companion_notes(needs: Needs, choice: Choice) -> Iterator[str]:
-    if needs.environment is None:
-        return
-    absent = {}
-    for name in [name for name in COMPANIONS if name not in choice.packages]:
-        if name in needs.environment.packages:
-            yield f"No known {name} goes with this torch: uninstall it."
-        elif match := matching_companion(name, needs, choice.packages["torch"], choice.cuda):
-            absent[name] = match
-    if absent:
-        yield f"If you add {' or '.join(absent)}, use: {install_line(absent, needs.os, needs.environment)}"
-
-
-def _building(needs: Needs, choice: Choice) -> Iterator[str]:
-    """For the features that are compiled on the machine."""
-    ranges = [toolkits for card in needs.cards if (toolkits := toolkit_range(card.cc))]
-    if not ranges:
-        return
-    last = min((toolkits.last for toolkits in ranges if toolkits.last), default=None)
-    nvcc = f"nvcc {max(toolkits.first for toolkits in ranges)} " + (f"to {last}" if last else "or newer")
-    capabilities = sorted({card.cc for card in needs.cards})
-    if {"nvcc", "torch-extension"} & {*needs.features}:
-        listed = ";".join(map(str, capabilities))
-        yield f'The card needs {nvcc}; extensions need {choice.cuda} and TORCH_CUDA_ARCH_LIST="{listed}".'
-    if any(feature.startswith("llama-cpp") for feature in needs.features):
-        listed = ";".join(f"{cc.major}{cc.minor}" for cc in capabilities)
-        yield (
-            f"The line leaves out llama-cpp-python, which is compiled here: install it with {nvcc} and "
-            f'CMAKE_ARGS="-DGGML_CUDA=on -DCMAKE_CUDA_ARCHITECTURES={listed}".'
-        )

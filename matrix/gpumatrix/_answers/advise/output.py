@@ -26,7 +26,9 @@ def as_json(advice: Advice) -> dict[str, Any]:
         "cuda": advice.cuda,
         "install": advice.install,
         "indexes": advice.indexes,
-        "pypi_alone": {"packages": other.packages, "install": other.install} if other else None,
+        "pypi_alone": {"packages": other.packages, "install": other.install, "notes": other.notes}
+        if other
+        else None,
         "problem": advice.problem or None,
         "split": [as_json(part) for part in advice.split],
         "will_not_work": [asdict(limit) for limit in advice.limits if limit.rules_out],
@@ -53,8 +55,6 @@ def as_text(advice: Advice) -> Iterator[str]:
         yield f"  {advice.install}"
     else:
         yield f"Nothing to change: {', '.join(f'{name} {v}' for name, v in advice.packages.items())}."
-    if other := from_pypi_alone(advice):
-        yield from ("", "Or an older torch, from PyPI alone:", f"  {other.install}")
 
     wanted = [limit for limit in advice.limits if limit.rules_out and {*limit.features} & {*needs.features}]
     rest = [limit for limit in advice.limits if limit not in wanted]
@@ -65,6 +65,11 @@ def as_text(advice: Advice) -> Iterator[str]:
     ):
         yield from _section(title, [wrapped(_limit(limit, len(needs.cards))) for limit in limits])
     yield from _section("Notes", [f"  {note}" for note in advice.notes])  # unwrapped: some hold a command
+    if other := from_pypi_alone(advice):
+        own = [note for note in other.notes if note.startswith("It needs")]
+        yield from _section(
+            "Or an older torch, from PyPI alone", [f"  {line}" for line in (other.install, *own)]
+        )
     yield from _section("Evidence", [wrapped(line) for line in advice.evidence])
 
 

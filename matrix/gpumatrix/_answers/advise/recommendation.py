@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import GpuModel, resolve_gpu
 
-from ..._compat import LIBRARIES, Needs, parse_feature
+from ..._compat import LIBRARIES, needs_for, parse_feature
 from .advice import Advice, advise
 
 
@@ -34,11 +35,10 @@ def recommend(
     """
     if isinstance(gpu, Capability):
         gpu = GpuModel(f"{gpu.arch.title()} {gpu}", gpu)
-    needs = Needs(
-        (gpu if isinstance(gpu, GpuModel) else resolve_gpu(gpu),),
-        os,
-        Version(str(driver)) if driver else None,
-        python,
+    needs = replace(
+        needs_for([gpu if isinstance(gpu, GpuModel) else resolve_gpu(gpu)], os),
+        driver=Version(str(driver)) if driver else None,
+        python=python,
         features=tuple(map(parse_feature, features)),
         libraries=tuple(libraries),
     )

@@ -56,7 +56,7 @@ def library_findings(setup: Setup) -> Iterator[Finding]:
     torch = environment.packages.get("torch")
     for name in environment.with_gpu_code if setup.cards else ():
         library = library_of(name)
-        if library is None or name == "torch":
+        if library is None or name == "torch" or library.seldom_used:
             continue
         if library.binary_per_cuda:
             yield from _per_cuda_findings(setup, name, library, library.binary_per_cuda.variable)

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from pytest_gpumatrix._core.records import find_distribution
 
-from ..._compat import COMPANIONS, Clash, Environment, clashes, companion_fits, fits
+from ..._compat import COMPANIONS, LIBRARIES, Clash, Environment, clashes, companion_fits, fits
 from .finding import Finding, Setup, Severity
 
 _KIND = "library-version-conflict"
@@ -17,8 +17,12 @@ _KIND = "library-version-conflict"
 
 def conflict_findings(setup: Setup) -> Iterator[Finding]:
     environment = setup.environment
-    both = [*clashes(environment.versions, environment.os), *_declared(environment)]
-    for clash in {(clash.package, clash.needs): clash for clash in both}.values():
+    found = [
+        *_compiled_against_another(environment),
+        *clashes(environment.versions, environment.os),
+        *_declared(environment),
+    ]
+    for clash in {(clash.package, clash.needs): clash for clash in found}.values():
         yield _finding(setup, clash)
     torch = environment.packages.get("torch")
     for name in COMPANIONS:
@@ -36,6 +40,13 @@ def conflict_findings(setup: Setup) -> Iterator[Finding]:
 
 def _build(cuda: str | None) -> str:
     return "the CPU" if cuda == "cpu" else f"CUDA {cuda}"
+
+
+def _compiled_against_another(environment: Environment) -> Iterator[Clash]:
+    torch = environment.versions.get("torch")
+    for name, pin in environment.torch_pins.items():
+        if torch and not fits(torch, f"=={pin}"):
+            yield Clash(name, "torch", f"=={pin}")
 
 
 def _declared(environment: Environment) -> Iterator[Clash]:
@@ -66,6 +77,9 @@ def _finding(setup: Setup, clash: Clash) -> Finding:
     # transformers checks its requirements as it is imported; the others mostly bear a near miss.
     fatal = clash.needs in environment.packages or clash.package == "transformers"
     severity: Severity = "problem" if fatal else "warning"
+    is_advised = clash.package in (*LIBRARIES, *COMPANIONS)
+    if clash.needs == "torch" and there and not is_advised:
+        return setup.mended_by_advice(_KIND, cause, clash.package, severity)
     if setup.cards and (clash.needs == "torch" or {clash.package, clash.needs} & {*setup.advice.changes}):
         return setup.mended_by_advice(
             _KIND, cause, clash.package, severity

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pytest_gpumatrix._core.hardware import Card, Machine
 
-from ..._compat import Environment, Needs, command_line, needs_of, pip_line
+from ..._compat import COMPANIONS, LIBRARIES, Environment, Needs, command_line, needs_of, pip_line
 from ..advise import Advice, advise
 
 #: problem: GPU work fails. warning: some kinds of work fail, or it cannot be told. note: good to know.
@@ -50,6 +50,8 @@ class Setup:
         self, kind: str, cause: str, package: str, severity: Severity = "problem"
     ) -> Finding:
         """All faults of the packages share one line, so that no fix undoes another or drops a card."""
+        if package not in ("torch", *LIBRARIES, *COMPANIONS):
+            return self._mended_by_upgrade(kind, cause, package, severity)
         advice = self.advice
         if advice.install and package in advice.packages:
             return Finding(kind, severity, cause, advice.install)
@@ -57,3 +59,9 @@ class Setup:
         ask = command_line(["gpumatrix", "advise", "--python", python], self.machine.os)
         why = advice.problem or f"no known release of {package} mends it here"
         return Finding(kind, severity, cause, ask, f"{why[0].upper()}{why[1:]}.")
+
+    def _mended_by_upgrade(self, kind: str, cause: str, package: str, severity: Severity) -> Finding:
+        """For a library that advice does not cover. Unless torch is held, pip may replace it."""
+        torch = self.environment.versions.get("torch")
+        fix = self.pip("install", "--upgrade", package, *([f"torch=={torch}"] if torch else []))
+        return Finding(kind, severity, cause, fix, f"If no release of {package} mends it, uninstall it.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -40,7 +41,7 @@ def find_build(
     """That very release on that OS, or None: no other release, CUDA variant or platform stands in.
 
     `cuda` is a torch build's CUDA release or "cpu". A label such as `+cu126` picks PyTorch's own index;
-    with neither, the build is PyPI's. One bitsandbytes build serves all CUDA releases: see `Build.runs`.
+    with neither, the build is PyPI's. One bitsandbytes build serves all CUDA releases.
     """
     try:
         wanted = Version(str(version))
@@ -57,9 +58,9 @@ def find_build(
     return found[0] if found else None
 
 
-def pinned_builds(build: Build) -> dict[str, Build | None]:
+def pinned_builds(build: Build, names: Iterable[str] | None = None) -> dict[str, Build | None]:
     """What a build brings with it, by distribution; None for a version that the catalogue lacks."""
-    return {name: _pinned(name, version, build) for name, version in build.pins.items()}
+    return {name: _pinned(name, build.pins[name], build) for name in (build.pins if names is None else names)}
 
 
 def _pinned(name: str, version: str, owner: Build) -> Build | None:

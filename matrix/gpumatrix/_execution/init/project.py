@@ -18,10 +18,11 @@ from pytest_gpumatrix._core.records import source_files
 
 from ..._base import UserError
 from ..._base.config import read_requirements
+from ..._compat import LIBRARIES
 from .declarations import Declarations
 
-_LIBRARIES = ("torch", "transformers", "peft", "bitsandbytes", "accelerate")
-_NEED_TORCH = {"torch", "peft", "bitsandbytes", "accelerate"}
+_LIBRARIES = ("torch", *LIBRARIES)
+_NEED_TORCH = set(_LIBRARIES) - {"transformers"}
 # An indented import is likely to be optional.
 _IMPORT = re.compile(rf"(?m)^(?:import|from) +({'|'.join(_LIBRARIES)})\b".encode())
 _MOST_FILES = 5000

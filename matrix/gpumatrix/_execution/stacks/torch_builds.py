@@ -105,8 +105,7 @@ def newest_that_runs(machine: Machine) -> str:
 
 
 def _known(machine: Machine) -> list[Build]:
-    builds = catalogued("torch") if machine.processor == "x86_64" else ()
-    return [build for build in builds if build.os == wheel_os(machine.os)]
+    return [build for build in catalogued("torch", machine.processor) if build.os == wheel_os(machine.os)]
 
 
 def _series(version: str, machine: Machine) -> list[Build]:

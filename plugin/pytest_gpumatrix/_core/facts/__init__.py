@@ -1,6 +1,6 @@
 """What is known about cards, libraries, toolkits and faults. It lies in ../data, with its sources."""
 
-from .cards import GpuModel, all_models, name_table, resolve_gpu
+from .cards import GpuModel, all_models, name_table, processor_of, resolve_gpu
 from .condition import OSES, Condition, Situation, Unmet, parse_os, words
 from .drivers import (
     DriverFloor,
@@ -14,7 +14,16 @@ from .drivers import (
 from .faults import KnownIssue, Report, known_issues
 from .libraries import Floor, Library, distributions_of, libraries, library_of
 from .memory import allowance, shared_memory, sold_sizes, total_memory
-from .toolkits import RELEASES, ToolkitRange, major_minor, parse_cuda, toolkit_range
+from .toolkits import (
+    RELEASES,
+    ToolkitRange,
+    first_server_cuda,
+    major_minor,
+    parse_cuda,
+    takes_desktop_cubins,
+    takes_server_builds,
+    toolkit_range,
+)
 from .versions import in_range, parse_version
 
 __all__ = [
@@ -36,6 +45,7 @@ __all__ = [
     "distributions_of",
     "driver_floor",
     "driver_of_cuda",
+    "first_server_cuda",
     "in_range",
     "known_issues",
     "last_driver",
@@ -47,10 +57,13 @@ __all__ = [
     "parse_driver",
     "parse_os",
     "parse_version",
+    "processor_of",
     "ptx_driver_floor",
     "resolve_gpu",
     "shared_memory",
     "sold_sizes",
+    "takes_desktop_cubins",
+    "takes_server_builds",
     "toolkit_range",
     "total_memory",
     "words",

@@ -63,6 +63,14 @@ def resolve_gpu(text: str) -> GpuModel:
     return card
 
 
+def processor_of(card: GpuModel) -> str:
+    """`aarch64` for a GPU that shares its module with an Arm processor, and `x86_64` for any other."""
+    on_arm = _on_arm()
+    return (
+        "aarch64" if card.cc.is_tegra or str(card.cc) in on_arm or card.name.startswith(on_arm) else "x86_64"
+    )
+
+
 def name_table() -> dict[str, Any]:
     """All that `resolve_gpu` goes by, as JSON data, so that the site's search can take the same names."""
     kinds = list(dict.fromkeys(map(_allowed_labels, _cards())))
@@ -165,3 +173,9 @@ def _cards() -> dict[GpuModel, _Spelling]:
 @cache
 def _other_names() -> dict[str, str]:
     return {other.lower(): name for other, name in load_data("cards")["other_names"].items()}
+
+
+@cache
+def _on_arm() -> tuple[str, ...]:
+    """The beginnings of names, and the capabilities that only such cards have."""
+    return tuple(load_data("cards")["on_arm"])

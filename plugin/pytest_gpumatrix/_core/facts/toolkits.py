@@ -48,6 +48,22 @@ def toolkit_range(cc: Capability) -> ToolkitRange | None:
     return None
 
 
+def first_server_cuda(cc: Capability) -> Version | None:
+    """For a Jetson: from which CUDA release on it runs the builds for Arm servers. None if it never does."""
+    first = _DATA["jetson"]["server_builds_from"].get(str(cc))
+    return Version(first) if first else None
+
+
+def takes_server_builds(cc: Capability, cuda: str) -> bool:
+    first = first_server_cuda(cc)
+    return not cc.is_tegra or (first is not None and Version(cuda) >= first)
+
+
+def takes_desktop_cubins(cc: Capability, cuda: Version) -> bool:
+    """Whether a Jetson runs the cubins for a lower minor capability, as every other card does."""
+    return first_server_cuda(cc) is not None and cuda >= Version(_DATA["jetson"]["desktop_cubins_from"])
+
+
 def parse_cuda(text: str) -> Version:
     """`12.6`, `12.6.3`, `cu126` or `126`; a bare `12` stays a major release."""
     word = re.sub(r"^(?:cu)?(1\d)(\d)$", r"\1.\2", text.strip().lower())

@@ -198,6 +198,26 @@ def test_records_add_what_was_run_and_speak_only_for_their_card_and_versions(adv
     ]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the environment must be one for Linux")
+@pytest.mark.parametrize("words", [("--gpu", "T4", "--os", "windows"), ("--gpu", "GH200")])
+def test_an_environment_for_another_platform_speaks_only_for_its_versions(advise, tmp_path, words):
+    folder = make_environment(tmp_path, torch="2.8.0 cu128")
+
+    answer = advise(*words, "--python", folder)
+
+    assert answer["install"].startswith("pip install torch==2.8.0+cu12")
+    assert advise("--gpu", "T4", "--python", folder)["install"] is None
+
+
+def test_the_line_from_pypi_alone_has_its_own_python_range(capsys):
+    main(["advise", "--gpu", "P40", "--os", "linux"])
+    first, _, second = capsys.readouterr().out.partition("from PyPI alone")
+
+    assert "to 3.14;" in first
+    assert "to 3.13;" in second
+    assert "to 3.14;" not in second
+
+
 def test_it_loads_nothing_heavy():
     code = (
         "import sys; from gpumatrix._cli import main; main(['advise', '--gpu', 'p40']); print(*sys.modules)"

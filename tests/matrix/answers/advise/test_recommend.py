@@ -42,7 +42,9 @@ def test_the_advised_builds_hold_kernels_and_go_together(card, os):
 
 @pytest.mark.parametrize("os", OSES)
 def test_no_newer_confirmed_torch_holds_kernels(os):
-    for cc in (cc for cc in CAPABILITIES if not cc.is_tegra and cc.arch != "rubin"):
+    for cc in (
+        cc for cc in CAPABILITIES if not cc.is_tegra and cc.arch not in ("kepler", "rubin") and cc != (12, 1)
+    ):
         confirmed = (b for b in builds("torch") if b.os == os and is_confirmed(b))
         native = [Version(b.version) for b in confirmed if runs(b, cc) == "native"]
         if native:
@@ -124,7 +126,8 @@ def test_an_old_torch_gets_libraries_of_its_time_and_numpy_1():
     ("card", "options", "words"),
     [
         ("Tesla K10", {}, "from source with CUDA 10.2"),
-        ("Jetson Orin Nano", {}, "JetPack"),
+        ("Jetson Orin Nano", {"driver": "540.4"}, "JetPack"),
+        ("Jetson AGX Xavier", {}, "JetPack"),
         ("RTX 5090", {"driver": "550.54"}, "install driver 570 or newer"),
         ("P40", {"driver": "390"}, "to branch 580"),
         ("RTX 5090", {"python": "3.8"}, "use Python 3.1"),
@@ -140,9 +143,51 @@ def test_without_a_stack_it_says_why(card, options, words):
 def test_kepler_gets_no_bitsandbytes_and_is_told():
     advice = recommend("K80")
 
-    assert advice.packages["torch"] == "2.7.1+cu118"
+    assert advice.packages["torch"] == "2.3.1+cu118"  # later ones bring a cuDNN without Kepler
     assert "bitsandbytes" not in advice.packages
     assert "qlora-training" in ruled_out(advice)
+
+
+def test_maxwell_gets_a_torch_whose_nccl_serves_it_where_that_is_wanted():
+    unasked, asked = recommend("M40"), recommend("M40", features=["multi-gpu"])
+
+    assert (unasked.packages["torch"], asked.packages["torch"]) == ("2.14.1+cu126", "2.10.0+cu126")
+    assert "multi-gpu" in ruled_out(unasked) - ruled_out(asked)
+    assert [note for note in unasked.notes if "--feature" in note] == [
+        "torch 2.10.0 has multi-gpu for this card; --feature multi-gpu advises it."
+    ]
+
+
+@pytest.mark.parametrize(("feature", "os"), [("torch-compile", "linux"), ("multi-gpu", "windows")])
+def test_a_feature_that_no_torch_has_there_costs_no_release(feature, os):
+    assert (
+        recommend("P40", os, features=[feature]).packages["torch"] == recommend("P40", os).packages["torch"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("card", "python", "torch"),
+    [
+        ("GH200", "3.9", "2.8.0+cu129"),
+        ("DGX Spark", "3.10", "2.14.1"),
+        ("Orin", "3.10", "2.14.1+cu132"),
+        ("Thor", "3.10", "2.14.1"),
+    ],
+)
+def test_a_card_on_arm_gets_an_arm_build_with_cuda(card, python, torch):
+    advice = recommend(card, python=python)
+
+    assert advice.packages["torch"] == torch
+    assert find_build("torch", torch, "linux", processor="aarch64").cuda == advice.cuda
+
+
+def test_past_the_toolkit_table_no_driver_or_cuda_release_is_made_up():
+    advice = recommend("rubin")
+
+    assert advice.cuda == "13.4"
+    assert from_pypi_alone(advice) is None
+    assert "newer than branch 610 (which one is not known)" in " ".join(advice.notes)
+    assert "may be too old" in " ".join(recommend("rubin", driver="615").notes)
 
 
 def test_the_limits_follow_the_card():
