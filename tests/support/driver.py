@@ -18,7 +18,7 @@ H100 = "NVIDIA H100 80GB HBM3,9.0,81079,1"
 
 
 def build_stand_in(folder, *flags):
-    source = Path(__file__).with_name("stand_in_driver.c")
+    sources = [Path(__file__).with_name(name) for name in ("stand_in_driver.c", "stand_in_work.c")]
     command = [
         "cc",
         "-shared",
@@ -27,7 +27,8 @@ def build_stand_in(folder, *flags):
         "-Wl,-Bsymbolic,-soname,libcuda.so.1",
         "-o",
         folder / "libcuda.so.1",
-        source,
+        *sources,
+        "-ldl",
     ]
     subprocess.run(command, check=True)
     return folder

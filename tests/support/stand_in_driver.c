@@ -1,4 +1,4 @@
-/* A stand-in for libcuda.so.1, so that the real probe runs without a GPU.
+/* A stand-in for libcuda.so.1, so that the real probe runs without a GPU. stand_in_work.c has the rest.
  *
  * STAND_IN_GPUS     "name,major.minor,MiB,prefetch;..."
  * STAND_IN_CUDA     what cuDriverGetVersion gives (default 13000)
@@ -76,7 +76,9 @@ int cuDeviceTotalMem_v2(size_t *bytes, int device) {
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
     if (device >= count) return 101;
     const struct card *c = &visible[device];
-    *value = attribute == 75 ? c->major : attribute == 76 ? c->minor : attribute == 89 ? c->prefetch : 0;
+    int answers[] = {[16] = 132, [39] = 2048, [75] = c->major, [76] = c->minor, [81] = 233472, [89] = c->prefetch,
+                     [97] = 232448};
+    *value = attribute >= 0 && attribute <= 97 ? answers[attribute] : 0;
     return 0;
 }
 
@@ -88,14 +90,3 @@ int cuDeviceComputeCapability(int *major, int *minor, int device) {
 
 int cuCtxGetCurrent(void **context) { *context = getenv("STAND_IN_POISON") ? all : NULL; return 0; }
 int cuCtxSynchronize(void) { return getenv("STAND_IN_POISON") ? 710 : 0; }
-int cuMemHostAlloc(void **memory, size_t size, unsigned flags) { return (*memory = malloc(size)) ? 0 : 2; }
-int cuMemFreeHost(void *memory) { free(memory); return 0; }
-
-/* Under a profile without prefetch these must never be reached. */
-int cuMemAllocManaged(void **memory, size_t size, unsigned flags) { abort(); }
-int cuMemPrefetchAsync(void *memory, size_t size, int device, void *stream) { abort(); }
-
-int cuGetProcAddress(const char *name, void **function, int version, unsigned long flags) {
-    *function = strcmp(name, "cuDeviceGetAttribute") ? NULL : cuDeviceGetAttribute;
-    return *function ? 0 : 500;
-}

@@ -15,9 +15,11 @@ from .._core import cache_folder
 from .errors import EmulationError
 
 LIBRARY_PREFIX = "libgpumatrix-"
-_SOURCES = Path(__file__).parent
+_SOURCES = Path(__file__).with_name("preload")
 # -Bsymbolic: the table of replacements must name our functions, whatever else is preloaded.
-_FLAGS = ("-O2", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-pthread", "-ldl")
+_LINKING = ("-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-Bsymbolic", "-pthread", "-ldl")
+# Linux lets execve's environment be NULL, which glibc's headers deny.
+_FLAGS = ("-std=gnu11", "-O2", "-fno-delete-null-pointer-checks", "-fno-strict-aliasing", *_LINKING)
 
 
 def built_library() -> Path:

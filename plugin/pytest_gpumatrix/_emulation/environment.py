@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 from .._core.hardware import PROFILE_VARIABLE, Profile
 from .building import LIBRARY_PREFIX, built_library
-from .variables import to_variable
+from .caches import cache_variables
+from .variables import FLOORS_VARIABLE, floors_variable, to_variable
 from .watch import LEDGER_VARIABLE, Watch
 
 
@@ -23,6 +24,9 @@ def under_profile(
         changed[LEDGER_VARIABLE] = str(watch.ledger)
     if profile:
         changed[PROFILE_VARIABLE] = to_variable(profile)
+    if profile and profile.cc:
+        changed[FLOORS_VARIABLE] = floors_variable(profile.cc)
+        changed.update(cache_variables(profile.cc, environment))
     return {**environment, **changed}
 
 

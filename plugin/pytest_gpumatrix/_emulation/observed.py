@@ -12,12 +12,14 @@ from typing import NamedTuple
 # The layout is `struct ledger` in preload/ledger.c.
 _HEADER = struct.Struct("=5Q")  # launches, peak, recent peak, diverted allocations, notes
 _RECENT_PEAK_AT = 16
-_NOTES_AT = 64 + 8 * 16 + 8 * 16 * 256
+_NOTES_AT = 64 + 256 * 17 * 8  # past the header and the accounts of 256 processes
 _NOTE = struct.Struct("=3Q256s744s")  # count, kind, bytes, library, text
 _MOST_NOTES = 8192
 
 
-class _Kind(IntEnum):
+class Finding(IntEnum):
+    """`enum finding` in preload/preload.h."""
+
     MISSING_CODE = 1
     STAND_IN = 2
     DROPPED = 3
@@ -46,12 +48,12 @@ class Observed:
 
     launches: int = 0  # kernels and graphs that the driver accepted
     peak_memory: int = 0  # bytes on the fullest card; under a profile with a size, with the allowance
-    out_of_memory: int = 0  # bytes of a request that the card's size refused, or 0
+    out_of_memory: int = 0  # bytes of a request that there was no room for, or 0
     missing_code: tuple[MissingCode, ...] = ()
     refusals: tuple[Refusal, ...] = ()  # floors of NVIDIA's libraries, shared memory, prefetches
     doubts: tuple[str, ...] = ()
     #: Libraries whose whole build has dropped the card, and that ran on: torch's, NVIDIA's, and those
-    #: that go as far down as that torch does. On the card itself they would fail.
+    #: that come in a build for each of torch's. On the card itself they would fail.
     dropped: tuple[str, ...] = ()
     stand_ins: tuple[str, ...] = ()  # libraries in which the real chip's code ran for the card's
     own_code: tuple[str, ...] = ()  # libraries that ran the card's own PTX
@@ -96,22 +98,24 @@ class Tally:
         before = earlier or Tally()
         notes = self.notes - before.notes
 
-        def of_kind(kind: _Kind) -> list[_Note]:
+        def of_kind(kind: Finding) -> list[_Note]:
             return [note for note in notes if note.kind == kind]
 
-        def libraries(kind: _Kind) -> tuple[str, ...]:
+        def libraries(kind: Finding) -> tuple[str, ...]:
             return tuple(dict.fromkeys(note.library for note in of_kind(kind)))
 
         return Observed(
             launches=self.launches - before.launches,
             peak_memory=self.recent_peak if earlier else self.peak,
-            out_of_memory=self.refused_bytes if of_kind(_Kind.OUT_OF_MEMORY) else 0,
-            missing_code=tuple(MissingCode(note.library, note.text) for note in of_kind(_Kind.MISSING_CODE)),
-            refusals=tuple(Refusal(note.library, note.text) for note in of_kind(_Kind.REFUSED)),
-            doubts=tuple(note.text for note in of_kind(_Kind.DOUBT)),
-            dropped=libraries(_Kind.DROPPED),
-            stand_ins=libraries(_Kind.STAND_IN),
-            own_code=libraries(_Kind.OWN_CODE),
+            out_of_memory=self.refused_bytes if of_kind(Finding.OUT_OF_MEMORY) else 0,
+            missing_code=tuple(
+                MissingCode(note.library, note.text) for note in of_kind(Finding.MISSING_CODE)
+            ),
+            refusals=tuple(Refusal(note.library, note.text) for note in of_kind(Finding.REFUSED)),
+            doubts=tuple(dict.fromkeys(note.text for note in of_kind(Finding.DOUBT))),
+            dropped=libraries(Finding.DROPPED),
+            stand_ins=libraries(Finding.STAND_IN),
+            own_code=libraries(Finding.OWN_CODE),
             managed_diverted=self.diverted - before.diverted,
         )
 

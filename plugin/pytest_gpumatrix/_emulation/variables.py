@@ -1,4 +1,4 @@
-"""A profile as the text of an environment variable, which preload/profile.c reads."""
+"""A profile as the text of environment variables, which preload/profile.c and floors.c read."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import os
 from collections.abc import Mapping
 
 from .._core import Capability
-from .._core.facts import allowance, shared_memory
+from .._core.facts import allowance, floors_above, multiprocessors, shared_memory
 from .._core.hardware import PROFILE_VARIABLE, Profile
+from .observed import Finding
 
+FLOORS_VARIABLE = "GPUMATRIX_FLOORS"
 _NAMED_WITHOUT_MAKER = ("Tesla", "Quadro", "GRID")
 
 
@@ -19,13 +21,32 @@ def to_variable(profile: Profile) -> str:
         fields["cc"] = profile.cc
         if shared := shared_memory(profile.cc):
             fields.update(shared_block=shared.block, shared_multiprocessor=shared.multiprocessor)
+            fields["threads"] = shared.threads
     if profile.card:
         maker = "" if profile.card.startswith(_NAMED_WITHOUT_MAKER) else "NVIDIA "
         fields.update(card=profile.card, device_name=maker + profile.card)
+        if count := multiprocessors(profile.card):
+            fields["multiprocessors"] = count
     if profile.memory:
         driver, context = allowance(profile.memory)
         fields.update(memory=profile.memory, driver_memory=driver, context_memory=context)
     return ";".join(f"{name}={value}" for name, value in fields.items())
+
+
+def floors_variable(cc: Capability) -> str:
+    """A line for each floor that the card is below."""
+    rows = (
+        (
+            floor.subject,
+            *floor.numbers,
+            Finding[floor.outcome.upper()].value,
+            floor.status,
+            floor.library,
+            floor.reason,
+        )
+        for floor in floors_above(cc)
+    )
+    return "\n".join("|".join(map(str, row)) for row in rows)
 
 
 def from_variable(text: str) -> Profile:

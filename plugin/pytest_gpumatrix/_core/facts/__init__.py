@@ -13,7 +13,8 @@ from .drivers import (
 )
 from .faults import KnownIssue, Report, known_issues
 from .libraries import Floor, Library, distributions_of, libraries, library_of
-from .memory import allowance, shared_memory, sold_sizes, total_memory
+from .library_floors import floors_above
+from .memory import allowance, multiprocessors, shared_memory, sold_sizes, total_memory
 from .toolkits import (
     RELEASES,
     ToolkitRange,
@@ -46,12 +47,14 @@ __all__ = [
     "driver_floor",
     "driver_of_cuda",
     "first_server_cuda",
+    "floors_above",
     "in_range",
     "known_issues",
     "last_driver",
     "libraries",
     "library_of",
     "major_minor",
+    "multiprocessors",
     "name_table",
     "parse_cuda",
     "parse_driver",

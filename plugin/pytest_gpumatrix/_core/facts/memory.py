@@ -1,4 +1,4 @@
-"""How much memory a card has, and how much shared memory its kernels may use."""
+"""How much memory a card has, and how much room its multiprocessors give kernels."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ..data_files import load_data
 class SharedMemory(NamedTuple):
     block: int  # bytes, with the kernel's opt-in
     multiprocessor: int
+    threads: int  # that share one multiprocessor
 
 
 class Allowance(NamedTuple):
@@ -42,8 +43,13 @@ def allowance(memory: int) -> Allowance:
 def shared_memory(cc: Capability) -> SharedMemory | None:
     for entry in load_data("shared_memory")["limits"]:
         if str(cc) in entry["capabilities"]:
-            return SharedMemory(entry["block"] * 1024, entry["multiprocessor"] * 1024)
+            return SharedMemory(entry["block"] * 1024, entry["multiprocessor"] * 1024, entry["threads"])
     return None
+
+
+def multiprocessors(card: str) -> int | None:
+    counts = load_data("multiprocessors")["cards_by_count"]
+    return next((int(count) for count, cards in counts.items() if card in cards), None)
 
 
 @cache

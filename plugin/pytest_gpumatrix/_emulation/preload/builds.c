@@ -1,0 +1,72 @@
+/* Tells a library whose whole build has dropped the card from one that lacks code for some kernels.
+ *
+ * The first kind runs on, so that a run shows both facts: the build cannot work there, and what the code
+ * would do in a build that could.
+ */
+#include "code.h"
+#include <elf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static bool read_at(int file, void *place, size_t size, size_t offset) {
+    return pread(file, place, size, offset) == (ssize_t)size;
+}
+
+/* The loader maps the section's contents, but not the table that says where they are. */
+static struct bytes fatbin_section(const struct library *library) {
+    struct bytes found = {0};
+    Elf64_Ehdr header;
+    Elf64_Shdr names, section;
+    char name[sizeof ".nv_fatbin"];
+    int file = open(library->path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return found;
+    if (read_at(file, &header, sizeof header, 0) &&
+        read_at(file, &names, sizeof names, header.e_shoff + header.e_shstrndx * sizeof names))
+        for (int i = 0; i < header.e_shnum && !found.data; i++)
+            if (read_at(file, &section, sizeof section, header.e_shoff + i * sizeof section) &&
+                read_at(file, name, sizeof name, names.sh_offset + section.sh_name) &&
+                !memcmp(name, ".nv_fatbin", sizeof name) && section.sh_flags & SHF_ALLOC)
+                found = (struct bytes){(char *)(library->base + section.sh_addr), section.sh_size};
+    close(file);
+    return found;
+}
+
+struct coverage { size_t serving, lacking; };
+
+static struct coverage coverage_of(const struct library *library, size_t enough_serving) {
+    enum { ALIGNMENT = 8, HEADER_SIZE = 16 };
+    struct coverage coverage = {0};
+    struct bytes section = fatbin_section(library);
+    for (size_t at = 0; at + HEADER_SIZE <= section.size && coverage.serving < enough_serving; at += ALIGNMENT) {
+        const char *fatbin = section.data + at;
+        if (!is_fatbin(fatbin) || fatbin_size(fatbin) < HEADER_SIZE) continue;
+        if (fatbin_size(fatbin) > section.size - at) break;
+        if (preferred(fit_for(fatbin, profile()->capability)).form) coverage.serving++;
+        else coverage.lacking++;
+        at += (fatbin_size(fatbin) - 1) / ALIGNMENT * ALIGNMENT;
+    }
+    return coverage;
+}
+
+static void record(struct library *library, bool dropped) {
+    if (dropped) library->dropped = note_for(DROPPED, library->name, "dropped");
+    __atomic_store_n(&library->examined, true, __ATOMIC_RELEASE);
+}
+
+bool dropped_with_torch(struct library *library) {
+    struct library *torch = library->follows_torch ? library_named("libtorch_cuda.") : NULL;
+    if (torch && !torch->examined) {
+        struct coverage coverage = coverage_of(torch, SIZE_MAX);
+        record(torch, coverage.lacking > coverage.serving);
+    }
+    return torch && torch->dropped;
+}
+
+/* NVIDIA's libraries keep a fatbin for each chip and choose among them, so one that serves is enough. */
+void count_if_dropped(struct library *library) {
+    if (!library->examined) {
+        struct coverage coverage = coverage_of(library, 1);
+        record(library, coverage.lacking && !coverage.serving);
+    }
+    count(library->dropped);
+}

@@ -1,0 +1,102 @@
+/* Keeps managed memory from the driver, where the card cannot prefetch or the machine forbids it.
+ *
+ * Pinned host memory stands in: the host and the GPU both reach it at one address.
+ */
+#include "preload.h"
+
+static struct table blocks, pools;
+static char present;
+
+bool diverts_managed_memory(void) { return !profile()->prefetch || forbids_managed_memory(); }
+
+EXPORTED int gpumatrix_diverts_managed_memory(void) { return diverts_managed_memory(); }
+
+int refuse_managed_memory(const char *route) {
+    NOTE(DOUBT, "", "managed memory is not allowed here, and host memory cannot stand in for %s", route);
+    return NOT_SUPPORTED;
+}
+
+static int pin(word *address, uint64_t bytes) {
+    enum { PORTABLE = 1, DEVICE_MAPPED = 2 };
+    int status = DRIVER(cuMemHostAlloc, (word)address, bytes, PORTABLE | DEVICE_MAPPED);
+    if (status == OUT_OF_MEMORY) NOTE(DOUBT, "", "the host has too little memory to stand in for managed memory");
+    return status;
+}
+
+int allocate_diverted(word *address, uint64_t bytes) {
+    if (!address || !bytes) return INVALID_VALUE;
+    /* A card without prefetch cannot page either, so its managed memory must fit on it. */
+    uint64_t charged = profile()->prefetch ? 0 : bytes;
+    int card = current_card(), status = reserve(card, charged);
+    if (status == SUCCESS) status = settle(pin(address, bytes), card, charged);
+    if (status != SUCCESS) return status;
+    remember_allocation(*address, card, charged);
+    table_put(&blocks, *address, &present);
+    count_diverted();
+    return status;
+}
+
+bool is_diverted(word address) { return table_get(&blocks, address); }
+void forget_diverted(word address) { table_take(&blocks, address); }
+
+int free_diverted(word address) {
+    forget_diverted(address);
+    return DRIVER(cuMemFreeHost, address); /* waits for the kernels that still use it */
+}
+
+static int allocate(struct call *call) { /* (address, bytes, flags) */
+    return diverts_managed_memory() ? allocate_diverted((word *)call->argument[0], call->argument[1]) : forward(call);
+}
+REPLACE(cuMemAllocManaged, allocate)
+
+/* ---- Pools of managed memory (CUDA 13). The caller gets an ordinary pool, which is never drawn on. ---- */
+
+bool is_diverted_pool(word pool) { return table_get(&pools, pool); }
+
+static int create_diverted_pool(word *pool) {
+    struct { struct placement place; char rest[72]; } properties = {{PINNED_TYPE, 0, ON_DEVICE, current_device()}, {0}};
+    int status = DRIVER(cuMemPoolCreate, (word)pool, (word)&properties);
+    if (status == SUCCESS) table_put(&pools, *pool, &present);
+    return status;
+}
+
+static int create_pool(struct call *call) { /* (pool *, properties) */
+    const struct placement *place = (const struct placement *)call->argument[1];
+    bool diverted = place && place->type == MANAGED_TYPE && diverts_managed_memory();
+    return diverted ? create_diverted_pool((word *)call->argument[0]) : forward(call);
+}
+REPLACE(cuMemPoolCreate, create_pool)
+
+static int destroy_pool(struct call *call) {
+    table_take(&pools, call->argument[0]);
+    return forward(call);
+}
+REPLACE(cuMemPoolDestroy, destroy_pool)
+
+static int default_pool(struct call *call) { /* (pool *, location, type) */
+    static word pool;
+    if ((int)call->argument[2] != MANAGED_TYPE || !diverts_managed_memory()) return forward(call);
+    int status = is_diverted_pool(pool) ? SUCCESS : create_diverted_pool(&pool);
+    if (status == SUCCESS) *(word *)call->argument[0] = pool;
+    return status;
+}
+REPLACE(cuMemGetDefaultMemPool, default_pool)
+REPLACE(cuMemGetMemPool, default_pool)
+
+/* ---- Hints, which mean nothing to pinned memory ---- */
+
+static int hint(struct call *call) { return diverts_managed_memory() ? SUCCESS : forward(call); }
+REPLACE(cuMemAdvise, hint)
+REPLACE(cuMemAdvise_v2, hint)
+REPLACE_WITH_STREAM(cuStreamAttachMemAsync, hint)
+
+static int prefetch(struct call *call) {
+    if (profile()->prefetch) return hint(call);
+    NOTE(REFUSED, "the driver", "the card cannot prefetch managed memory");
+    return INVALID_DEVICE;
+}
+REPLACE_WITH_STREAM(cuMemPrefetchAsync, prefetch)
+REPLACE_WITH_STREAM(cuMemPrefetchAsync_v2, prefetch)
+REPLACE_WITH_STREAM(cuMemPrefetchBatchAsync, prefetch)
+REPLACE_WITH_STREAM(cuMemDiscardBatchAsync, prefetch)
+REPLACE_WITH_STREAM(cuMemDiscardAndPrefetchBatchAsync, prefetch)

@@ -1,0 +1,179 @@
+"""Which device code runs for a card, and what is said about it."""
+
+import os
+import subprocess
+
+import pytest
+
+from pytest_gpumatrix._emulation import parse_profile, under_profile
+from tests.plugin.emulation.images import cubin, fatbin_of
+from tests.support.binaries import fatbin
+
+MANY = "compute_52 compute_61 compute_75 sm_90"
+IMAGES = [MANY, "sm_75 sm_90", "sm_90", "sm_86 compute_86", "compute_52 sm_86 sm_90", "sm_75"]
+IMAGES += ["sm_90a compute_90a", "sm_90 compute_90", "sm_120", "sm_90 sm_120"]
+OWN, STAND_IN, MISSING, DOUBT = "own_code", "stand_ins", "missing_code", "doubts"
+
+
+def findings(seen):
+    return {name for name in (OWN, STAND_IN, MISSING, DOUBT, "dropped") if getattr(seen, name)}
+
+
+def offset_of(images):
+    return sum(len(fatbin(each)) for each in IMAGES[: IMAGES.index(images)])
+
+
+@pytest.mark.parametrize(
+    ("profile", "images", "status", "loaded", "found"),
+    [
+        ("pascal", MANY, 0, "compute_61", {OWN}),
+        ("volta", MANY, 0, "compute_61", {OWN}),
+        ("turing", MANY, 0, "compute_75", {OWN}),
+        ("kepler", MANY, 209, MANY, {MISSING}),
+        ("turing", "sm_75 sm_90", 0, "sm_75 sm_90", {STAND_IN}),
+        ("ampere", "sm_75 sm_90", 209, "sm_75 sm_90", {MISSING}),
+        ("ada", "sm_90", 209, "sm_90", {MISSING}),
+        ("hopper", "sm_90", 0, "sm_90", {OWN}),
+        ("ada", "sm_86 compute_86", 0, "compute_86", {OWN}),
+        ("ada", "compute_52 sm_86 sm_90", 0, "compute_52 sm_86 sm_90", {STAND_IN}),
+        ("turing", "sm_75", 801, "sm_75", {DOUBT}),
+        ("RTX 5090", "sm_90a compute_90a", 0, "sm_90 compute_90", {MISSING, STAND_IN}),
+        ("RTX 5090", "sm_90 compute_90", 0, "compute_90", {OWN}),
+        ("RTX 5090", "sm_90 sm_120", 0, "sm_90 sm_120", {STAND_IN}),
+        ("RTX 5090", "sm_120", 801, "sm_120", {DOUBT}),
+    ],
+)
+def test_what_runs(under, library, profile, images, status, loaded, found):
+    path = library("libkernels.so", b"".join(map(fatbin, IMAGES)))
+    answer, seen = under(
+        profile, f"answer = CDLL({path!r}).run(b'scale', {offset_of(images)}), loaded_entries()"
+    )
+    assert (answer, findings(seen), seen.launches) == ((status, loaded), found, status == 0)
+    assert seen.missing_code == ((("libkernels.so", "scale"),) if MISSING in found else ())
+
+
+def test_separately_compiled_code_has_its_ptx_with_each_object(under, library):
+    path = library("libkernels.so", fatbin("sm_90") + fatbin("sm_90 compute_90"))
+    seen = under("RTX 5090", f"CDLL({path!r}).run_linked(b'scale', {len(fatbin('sm_90'))})").seen
+    assert findings(seen) == {STAND_IN}
+
+
+@pytest.mark.parametrize(
+    ("profile", "statuses", "dropped"),
+    [
+        ("pascal", [0, 0, 0, 209], ("libtorch_cuda.so", "libbitsandbytes_cuda130.so")),
+        ("turing", [0, 209, 0, 0], ()),
+    ],
+)
+def test_only_a_build_that_has_dropped_the_card_runs_on(under, library, profile, statuses, dropped):
+    usual = fatbin("sm_75 sm_90")
+    names = ("libtorch_cuda.so", "libbitsandbytes_cuda130.so", "extension.so")
+    code = f"""
+        torch, bnb, other = map(CDLL, {[library(name, 2 * usual + fatbin("sm_80 sm_90")) for name in names]})
+        answer = [torch.run(b"add", 0), torch.run(b"flash", {2 * len(usual)})]
+        answer += [bnb.run(b"nf4", 0), other.run(b"own", 0)]
+    """
+    answer, seen = under(profile, code)
+    assert (answer, seen.dropped, seen.torch_dropped) == (statuses, dropped, bool(dropped))
+
+
+@pytest.mark.parametrize(("profile", "dropped"), [("pascal", ("libcublas.so.13",)), ("turing", ())])
+def test_nvidias_code_is_left_alone_and_judged_as_a_whole(under, library, profile, dropped):
+    path = library("libcublas.so.13", fatbin("sm_90") + fatbin("sm_75"))
+    answer, seen = under(profile, f"answer = CDLL({path!r}).run(b'gemm', 0)")
+    assert (answer, seen.dropped, seen.missing_code) == (0, dropped, ())
+
+
+@pytest.mark.parametrize(
+    ("kernel", "status", "found"),
+    [
+        ("whole", 0, set()),
+        ("tiny", 0, set()),
+        ("for_turing", 801, {DOUBT}),
+        ("for_ampere", 0, {DOUBT}),
+        ("left_out", 500, {MISSING}),
+        ("fmha_cutlassF_f16_aligned_64x64_rf_sm75", 801, {DOUBT}),
+        ("fmha_cutlassF_f16_aligned_64x64_rf_sm80", 0, set()),
+        ("fmha_cutlassF_bf16_aligned_64x64_rf_sm80", 801, set()),
+    ],
+)
+def test_a_stand_in_never_speaks_for_a_stub(under, library, kernel, status, found):
+    code = fatbin_of(
+        sm_75=cubin(75, whole=3000, tiny=128, for_turing=4000, for_ampere=384),
+        sm_90=cubin(90, whole=5000, tiny=256, for_turing=256, for_ampere=4000, left_out=4000),
+    )
+    answer, seen = under("turing", f"answer = CDLL({library('libkernels.so', code)!r}).run(b'{kernel}', 0)")
+    assert (answer, findings(seen) - {STAND_IN}) == (status, found)
+
+
+def test_an_empty_kernel_shows_by_its_registers_where_the_cubins_cannot_be_read(under):
+    code = f"answer = launch(get('cuModuleLoadData', {fatbin('sm_75 sm_90')!r}))"
+    answer, seen = under("turing", code, STAND_IN_REGISTERS="4")
+    assert (answer, findings(seen)) == (801, {STAND_IN, DOUBT})
+
+
+def test_a_module_without_code_fails_as_it_loads(under, tmp_path):
+    (tmp_path / "kernels.fatbin").write_bytes(fatbin("sm_80 sm_90"))
+    code = f"""
+        images = {cubin(90)!r}, b".version 8.0\\n.target sm_80\\n"
+        answer = [get("cuModuleLoadData", image) for image in images]
+        answer.append(get("cuModuleLoad", {bytes(tmp_path / "kernels.fatbin")!r}))
+    """
+    answer, seen = under("turing", code)
+    assert (answer, findings(seen)) == ([-209, -218, -209], {MISSING})
+
+
+@pytest.mark.parametrize(("images", "found"), [("sm_75 compute_75", {DOUBT}), ("compute_75", set())])
+def test_ptx_that_the_driver_refuses_is_the_cards_fault_only_if_the_card_needs_it(under, images, found):
+    answer, seen = under(
+        "turing", f"answer = get('cuModuleLoadData', {fatbin(images)!r})", STAND_IN_LOAD="222"
+    )
+    assert (answer, findings(seen)) == (-222, found)
+
+
+def test_code_whose_load_was_not_seen_is_in_doubt(under):
+    answer, seen = under("turing", "answer = launch(12345)")
+    assert (answer, findings(seen)) == (0, {DOUBT})
+
+
+@pytest.mark.parametrize(("profile", "sm", "target"), [("volta", 70, "sm_70"), ("RTX 5090", 120, "sm_90a")])
+def test_what_ptxas_made_for_the_card_runs_from_its_ptx(under, tmp_path, profile, sm, target):
+    (tmp_path / "ptxas.c").write_text("int main(void) { return 0; }")
+    subprocess.run(["cc", "ptxas.c", "-o", "ptxas"], cwd=tmp_path, check=True)
+    made = cubin(sm, assembled=512)
+    (tmp_path / "in.ptx").write_text(f".target sm_{sm}, debug\n// assembled")
+    (tmp_path / "out.o").write_bytes(made)
+    environment = under_profile(parse_profile(profile), os.environ)
+    subprocess.run(["./ptxas", "-v", "in.ptx", "-o", "out.o"], cwd=tmp_path, env=environment, check=True)
+    code = f"""
+        answer = {{(launch(get(load, image)), loaded_text()) for load, image in [
+            ("cuModuleLoadData", {made!r}),
+            ("cuModuleLoadData", {fatbin_of(**{f"sm_{sm}": made})!r}),
+            ("cuModuleLoad", {bytes(tmp_path / "out.o")!r}),
+        ]}}
+    """
+    answer, seen = under(profile, code)
+    assert (answer, findings(seen)) == ({(0, f".target {target}, debug\n// assembled".encode())}, {OWN})
+
+
+def test_what_nvrtc_made_for_the_card_runs_from_its_ptx(under, library):
+    made = cubin(61, compiled=512)
+    code = f"""
+        nvrtc, cubin = CDLL({library("libnvrtc.so.13")!r}), ctypes.create_string_buffer({len(made)})
+        call(nvrtc.nvrtcGetCUBIN, (ctypes.c_char_p * 3)({made!r}, {len(made)}, b".target sm_61"), cubin)
+        answer = launch(get("cuModuleLoadData", cubin)), loaded_text(), nvrtc.nvrtcCompileProgram()
+    """
+    answer, seen = under("pascal", code)
+    assert answer == (0, b".target sm_61", 5)
+    reason = "NVRTC 13.0 cannot compile for capability 6.1; a build for an older CUDA can"
+    assert seen.refusals == (("NVRTC", reason),)
+
+
+def test_compilers_get_caches_of_their_own(stand_in_folder):
+    users = {"TRITON_CACHE_DIR": "/mine", "CUDA_CACHE_PATH": "/mine"}
+    folders = [
+        {under_profile(profile and parse_profile(profile), users)[name] for name in users}
+        for profile in (None, "no-prefetch", "T4", "P40")
+    ]
+    assert folders[:2] == [{"/mine"}, {"/mine"}]
+    assert len(set.union(*folders)) == 5
