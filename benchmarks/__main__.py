@@ -5,7 +5,7 @@ from __future__ import annotations
 import subprocess
 import sys
 
-NAMES = ("plugin", "isolation", "environments", "resume", "scan", "answers", "report")
+NAMES = ("plugin", "isolation", "emulation", "environments", "resume", "scan", "answers", "report")
 
 
 def main(chosen: list[str]) -> int:
