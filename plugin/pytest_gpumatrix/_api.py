@@ -25,7 +25,7 @@ running: list[Remarks] = [Remarks()]
 
 @dataclass(frozen=True)
 class Gpu:
-    """The card that a test was given. Under a profile, `cc`, `arch` and `prefetch` are the profile's."""
+    """The card that a test was given. Under a profile, the card that the profile describes."""
 
     name: str
     cc: Capability

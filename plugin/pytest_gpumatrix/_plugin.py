@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 import re
+import sys
 from collections.abc import Generator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ._session import PLANNER, Planner, SessionInfo, asks_for_isolation, names
+from ._session import NO_MANAGED_MEMORY, PLANNER, PRELOADING, Planner, SessionInfo, asks_for_isolation, names
 
 if TYPE_CHECKING:
     from ._api import Gpu
@@ -57,14 +59,48 @@ def _seconds(text: str) -> float:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, Any, None]:
-    with ExitStack() as guards:
-        if any(re.match(r"--gpumatrix-(isolate|timeout|emulate)(=|$)", word) for word in args):
-            _take_over_n(args)
-            if not early_config.pluginmanager.has_plugin("gpumatrix-worker"):
-                from ._isolation import exits_are_failures
-
-                guards.enter_context(exits_are_failures())
+    options = early_config.known_args_namespace
+    isolated = asks_for_isolation(options)
+    if isolated:
+        _take_over_n(args)
+    is_worker = early_config.pluginmanager.has_plugin("gpumatrix-worker")
+    records = options.gpumatrix_record is not None
+    if is_worker or options.help or options.version or options.collectonly:
         yield
+        return
+    watch_launches = not isolated and (records or options.gpumatrix_require_gpu)  # workers get their own
+    if watch_launches or NO_MANAGED_MEMORY in os.environ:
+        from ._session.startup import preload
+
+        early_config.stash[PRELOADING] = preload(early_config, watch_launches=watch_launches)
+    with ExitStack() as stack:
+        if isolated:
+            from ._isolation import conftests_on_trial
+
+            stack.enter_context(conftests_on_trial(early_config))
+        outcome = yield
+    if outcome.excinfo and (isolated or records):
+        _report_failed_start(early_config, outcome)
+
+
+def _report_failed_start(config: pytest.Config, outcome: Any) -> None:
+    """A conftest.py has ended the run, and earlier passes must not stand for it."""
+    from ._isolation import FatalConftest
+    from ._session.startup import import_failure, record_failed_start
+
+    vars(config.option).update(vars(config.known_args_namespace))
+    info, error = SessionInfo(config), outcome.excinfo[1]
+    try:
+        if isinstance(error, FatalConftest):
+            report = error.report(info.root)
+            lines = record_failed_start(info, report, pytest.ExitCode.TESTS_FAILED)
+            print(f"gpumatrix: {report.nodeid} {report.longrepr}", *lines, sep="\n", file=sys.stderr)
+            outcome.force_exception(SystemExit(int(pytest.ExitCode.TESTS_FAILED)))
+        elif failure := import_failure(error, info.root):
+            for line in record_failed_start(info, failure, pytest.ExitCode.USAGE_ERROR):
+                print(line, file=sys.stderr)
+    except pytest.UsageError as problem:
+        print(f"ERROR: {problem}", file=sys.stderr)
 
 
 def _take_over_n(args: list[str]) -> None:
@@ -80,7 +116,7 @@ def _take_over_n(args: list[str]) -> None:
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
     """An `-n` that xdist has read all the same: in `-vn2`, or from a file of arguments."""
     option = config.option
-    if asks_for_isolation(config) and getattr(option, "numprocesses", None):
+    if asks_for_isolation(option) and getattr(option, "numprocesses", None):
         option.gpumatrix_workers, option.numprocesses = str(option.numprocesses), 0
     yield
 
@@ -98,7 +134,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
         config.pluginmanager.register(Supervisor(planner), "gpumatrix-supervisor")
     elif hasattr(config, "workerinput") or info.uses_xdist:
-        from ._session import join_xdist
+        from ._session.xdist import join_xdist
 
         join_xdist(planner)
     info.verify_profile()

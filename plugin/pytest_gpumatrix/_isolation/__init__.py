@@ -4,7 +4,7 @@ pytest-xdist's workers are not used: they share one environment, so cannot be pi
 preloaded library; they cannot be timed out; and one that dies while collecting ends the whole run.
 """
 
-from .guard import exits_are_failures
 from .supervisor import Supervisor
+from .trial import FatalConftest, conftests_on_trial
 
-__all__ = ["Supervisor", "exits_are_failures"]
+__all__ = ["FatalConftest", "Supervisor", "conftests_on_trial"]

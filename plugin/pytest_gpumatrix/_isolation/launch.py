@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 import queue
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from .._core.hardware import Profile
+from .._emulation import EmulationError, Watch, forbids_managed_memory, refusal, under_profile
 from .._session import SessionInfo
 from .messages import Job
 from .process import WorkerProcess
@@ -16,6 +20,10 @@ from .schedule import Cards
 
 _TEST_SECONDS = 300.0
 _LEAST_IMPORT_SECONDS = 60.0
+
+
+def import_limit(test_seconds: float | None) -> float:
+    return max(2 * (test_seconds or _TEST_SECONDS), _LEAST_IMPORT_SECONDS)
 
 
 class Launcher:
@@ -27,17 +35,29 @@ class Launcher:
             raise pytest.UsageError("--gpumatrix-isolate has its own workers; use -n, not xdist's --tx")
         self.workers = self._count_workers(option.gpumatrix_workers)
         self.test_seconds: float = option.gpumatrix_timeout or _TEST_SECONDS
-        self.import_seconds = max(2 * self.test_seconds, _LEAST_IMPORT_SECONDS)
+        self.import_seconds = import_limit(option.gpumatrix_timeout)
         self._environment = dict(os.environ)
+        self._is_watching = False
         if info.profile and option.gpumatrix_emulate is not None:
-            from .._emulation import EmulationError, refusal, under_profile
-
             if problem := refusal(info.profile, info.machine):
                 raise pytest.UsageError(f"gpumatrix: {problem}")
             try:
-                self._environment = under_profile(info.profile, self._environment)
+                self._preload(info.profile)
             except EmulationError as error:
                 raise pytest.UsageError(f"gpumatrix: {error}") from None
+        elif sys.platform == "linux" and info.machine.gpus and self._needs_library():
+            with suppress(EmulationError):  # torch's own counts then have to do
+                self._preload(None)
+                info.unwatched = ""
+
+    def _needs_library(self) -> bool:
+        info = self._info
+        counts_launches = info.recording or info.config.option.gpumatrix_require_gpu
+        return bool(counts_launches or info.profile or forbids_managed_memory())
+
+    def _preload(self, profile: Profile | None) -> None:
+        self._environment = under_profile(profile, self._environment)
+        self._is_watching = True
 
     def start(
         self, number: int, cards: Cards, fatal: frozenset[str], events: queue.Queue[Any], owner: object
@@ -47,8 +67,9 @@ class Launcher:
         if cards:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(map(probed.view.name, cards))
         try:
-            process = WorkerProcess(environment, config.invocation_params.dir, events, owner)
-        except OSError as error:
+            watch = Watch.start() if self._is_watching else None
+            process = WorkerProcess(environment, config.invocation_params.dir, events, owner, watch)
+        except (OSError, EmulationError) as error:
             pytest.exit(f"cannot start a worker: {error}", pytest.ExitCode.TESTS_FAILED)
         job = Job(
             arguments=tuple(map(os.fspath, config.invocation_params.args)),

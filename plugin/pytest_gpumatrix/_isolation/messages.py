@@ -12,6 +12,7 @@ import pytest
 
 if TYPE_CHECKING:
     from .._core.hardware import ProbeResult
+    from .._emulation import Tally
     from .._session.marks import Expectation, Listing, Placement
 
 _MARK = b"gpumatrix:"  # tells a message from what a starting interpreter prints
@@ -66,6 +67,15 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """In place of a job: only start pytest, and end it."""
+
+    arguments: tuple[str, ...]
+    folder: str
+    seconds: float
+
+
+@dataclass(frozen=True)
 class RunTest:
     key: str
     placement: Placement
@@ -113,6 +123,8 @@ class Collected:
 @dataclass(frozen=True)
 class Began:
     expected: tuple[Expectation, ...]
+    mark: Tally | None  # of its watch, to tell what the test did should the worker die
+    names_cuda: bool
 
 
 @dataclass(frozen=True)

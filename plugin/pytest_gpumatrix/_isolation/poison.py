@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import ctypes
-import os
-import sys
 from contextlib import suppress
 
-from .._session.marks import started_cuda
+from .._session.marks import loaded_driver, started_cuda
 
 
 def context_fault(devices: int) -> str | None:
@@ -19,18 +17,9 @@ def context_fault(devices: int) -> str | None:
                 cuda.synchronize(device)
         except Exception as error:
             return str(error).strip().partition("\n")[0] or type(error).__name__
-    driver, context = _loaded_driver(), ctypes.c_void_p()
+    driver, context = loaded_driver(), ctypes.c_void_p()
     with suppress(AttributeError):
         if driver and not driver.cuCtxGetCurrent(ctypes.byref(context)) and context.value:
             code = driver.cuCtxSynchronize()
             return f"CUDA error {code}" if code else None
     return None
-
-
-def _loaded_driver() -> ctypes.CDLL | None:
-    if sys.platform == "win32":
-        return ctypes.CDLL("nvcuda.dll") if ctypes.windll.kernel32.GetModuleHandleW("nvcuda.dll") else None
-    try:
-        return ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
-    except OSError:
-        return None

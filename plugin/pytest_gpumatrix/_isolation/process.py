@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .._emulation import Watch, under_profile
 from . import watchdog
 from .crash_log import ERROR_LOG, OUTPUT_LOG
 from .messages import Died, decode, encode
@@ -32,8 +33,16 @@ class WorkerProcess:
     """Puts `(owner, message)` into `events` for all that the worker says, and a `Died` last."""
 
     def __init__(
-        self, environment: Mapping[str, str], place: Path, events: queue.Queue[Any], owner: object
+        self,
+        environment: Mapping[str, str],
+        place: Path,
+        events: queue.Queue[Any],
+        owner: object,
+        watch: Watch | None = None,
     ) -> None:
+        self.watch = watch
+        if watch:
+            environment = under_profile(None, environment, watch)
         self.folder = Path(tempfile.mkdtemp(prefix="gpumatrix-worker-"))
         self._logs = {name: (self.folder / name).open("x+b", buffering=0) for name in (OUTPUT_LOG, ERROR_LOG)}
         self._decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in self._logs}
@@ -81,6 +90,8 @@ class WorkerProcess:
         for log in self._logs.values():
             log.close()
         shutil.rmtree(self.folder, ignore_errors=True)
+        if self.watch:
+            self.watch.close()
 
     def _write(self, line: bytes) -> None:
         assert self._watchdog.stdin

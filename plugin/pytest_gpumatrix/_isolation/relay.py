@@ -9,15 +9,17 @@ from typing import Any
 
 import pytest
 
+from .._core.records import Outcome, Result
 from .._session import Planner
 from .._session.marks import Expectation, Listing, excuse, observe
+from .._session.startup import empty_listing
 from .messages import Warned
 from .schedule import Task
 
 
 @dataclass(frozen=True)
 class Death:
-    outcome: str  # crashed or hung
+    outcome: Outcome  # crashed or hung
     cause: str
     output: str
     stack: str
@@ -34,6 +36,19 @@ class Death:
         stack = self.stack or f"none could be taken; it was in {place}"
         output = f"\n\nLast output:\n{self.output}" if self.output else ""
         return f"{self.word}: {self.cause} {moment}{output}\n\nPython stack:\n{stack}"
+
+    def observe_on(self, report: pytest.TestReport | pytest.CollectReport, moment: str) -> None:
+        observe(report, death=self.outcome, symptom=self.headline(moment), error=self.cause)
+
+    def collect_report(self, nodeid: str, moment: str) -> pytest.CollectReport:
+        report = pytest.CollectReport(nodeid, "failed", self.text(moment, nodeid), [])
+        self.observe_on(report, moment)
+        return report
+
+    def late_result(self, moment: str) -> Result:
+        """Of a worker that died outside any test."""
+        detail = self.text(moment, "no test")
+        return Result("", self.outcome, reason=self.headline(moment), detail=detail, error=self.cause)
 
 
 class _StandIn(pytest.Item):
@@ -75,11 +90,19 @@ class Relay:
             self._config.hook.pytest_collectreport(report=report)
 
     def collector_died(self, nodeid: str, death: Death) -> None:
-        report = pytest.CollectReport(nodeid, "failed", death.text("while collecting", nodeid), [])
-        observe(report, death=death.outcome, symptom=death.headline("while collecting"))
         errors = self.collection_errors
-        self.collect_report(report)
+        self.collect_report(death.collect_report(nodeid, "while collecting"))
         self.collection_errors = errors  # unlike an import error, this does not stop the run
+
+    def nothing_collected(self, conftest: pytest.CollectReport | None) -> None:
+        """Begins the record of a run in which no worker got as far as a list of tests."""
+        if conftest:
+            self.collect_report(conftest)
+        if self._collectors:
+            self._planner.result_log.begin(empty_listing(self._planner.info, min(self._collectors)))
+
+    def worker_died(self, worker: int, death: Result) -> None:
+        self._planner.result_log.worker_died(worker, death)
 
     def warning(self, warned: Warned) -> None:
         if warned not in self._warned:
@@ -128,7 +151,7 @@ def death_reports(
     """What is missing from the reports of a test whose worker died in this phase."""
     moment = f"during {phase}"
     report = _report(task, phase, "failed", death.text(moment, task.entry.nodeid), duration=seconds)
-    observe(report, death=death.outcome, symptom=death.headline(moment))
+    death.observe_on(report, moment)
     excuse(report, expected, death.word, f"{death.cause}\n{death.output}")
     return [report] if phase == "teardown" else [report, _report(task, "teardown", "passed", None)]
 
@@ -149,5 +172,6 @@ def uncollected_reports(task: Task, longrepr: Any, *, failed: bool = False) -> l
 def _report(task: Task, phase: Any, outcome: Any, text: Any, duration: float = 0) -> pytest.TestReport:
     entry = task.entry
     report = pytest.TestReport(entry.nodeid, entry.location, {}, outcome, text, phase, duration=duration)
-    observe(report, card=task.placement.card)
+    if task.placement.cards:
+        observe(report, card=task.placement.card)
     return report

@@ -11,11 +11,13 @@ from typing import Any
 
 import pytest
 
+from .._core.records import Result
 from .._session import Planner
+from .._session.marks import observe
 from . import crash_log, messages
 from .collection import Collection
 from .launch import Launcher
-from .relay import Death, Relay, death_reports, lost_reports
+from .relay import Death, Relay, lost_reports
 from .schedule import Cards, Schedule, Task, match_ids
 from .worker_state import Attempt, WorkerState
 
@@ -133,8 +135,10 @@ class Supervisor:
 
     def _start(self, cards: Cards) -> WorkerState:
         fatal = self._collection.fatal_collectors(self._schedule.kind(cards))
-        worker = WorkerState(cards, fatal, time.monotonic() + self._launcher.import_seconds)
-        worker.process = self._launcher.start(next(self._numbers), cards, fatal, self._events, worker)
+        worker = WorkerState(
+            next(self._numbers), cards, fatal, time.monotonic() + self._launcher.import_seconds
+        )
+        worker.process = self._launcher.start(worker.number, cards, fatal, self._events, worker)
         self._workers.append(worker)
         return worker
 
@@ -187,7 +191,7 @@ class Supervisor:
             worker.deadline = float("inf")
             self._collection.add_listing(self._schedule.kind(worker.cards), message.listing)
         elif isinstance(message, messages.Began):
-            worker.attempt = Attempt(message.expected, crash_log.log_sizes(worker.process.folder))
+            worker.attempt = Attempt(message, crash_log.log_sizes(worker.process.folder))
             if self._launcher.workers == 1 and worker.task:
                 self._relay.start(worker.task)
         elif isinstance(message, messages.Entered) and worker.attempt:
@@ -213,6 +217,7 @@ class Supervisor:
         if isinstance(report, pytest.CollectReport):
             self._collection.add_report(self._schedule.kind(worker.cards), report)
         elif worker.attempt and worker.task:
+            observe(report, worker=worker.number)
             worker.attempt.torn_down = report.when == "teardown"
             if self._launcher.workers == 1:
                 self._relay.report(worker.task, report)
@@ -224,6 +229,7 @@ class Supervisor:
         if self._launcher.workers > 1:
             self._relay.start(worker.task)
         for report in worker.attempt.reports + (last_reports or []):
+            observe(report, worker=worker.number)
             self._relay.report(worker.task, report)
         self._relay.finish(worker.task)
         worker.task, worker.attempt, worker.ordered, worker.has_run_tests = None, None, False, True
@@ -248,30 +254,28 @@ class Supervisor:
             time.sleep(0.3)  # a scheduler that ends the whole job is about to end this process too
         limits = self._launcher.test_seconds, self._launcher.import_seconds
         death = None if status is None else worker.describe_death(status, *limits)
+        last_reports = worker.last_reports(death, self._planner.info)
         self._workers.remove(worker)
         worker.process.close()
         if worker.stopping:
-            self._complaints += filter(None, [worker.complaint_at_the_end(status, death)])
-        elif worker.attempt and not worker.attempt.torn_down:
-            self._finish(worker, self._last_reports(worker, death))
+            self._blame_its_tests(worker, worker.fault_at_the_end(status, death))
+        elif last_reports:
+            self._finish(worker, last_reports)
         elif worker.attempt or worker.has_run_tests:  # of something that an earlier test left running
             if worker.attempt:
                 self._finish(worker)
-            cause = f"{death.cause}\n{death.output}".strip() if death else "ended from outside"
-            self._complaints.append(f"a worker died between two tests: {cause}")
+            if death:
+                self._blame_its_tests(worker, death.late_result("between two tests"))
+            else:
+                self._complaints.append("a worker was ended from outside between two tests")
         else:
             self._on_death_before_any_test(worker, death)
         self._give_back(worker)
 
-    @staticmethod
-    def _last_reports(worker: WorkerState, death: Death | None) -> list[pytest.TestReport]:
-        task, attempt = worker.task, worker.attempt
-        assert task and attempt
-        if death and worker.pytest_status is None:
-            seconds = time.monotonic() - attempt.began
-            return death_reports(task, death, attempt.phase, seconds, attempt.expected)
-        reason = "pytest itself failed in the worker" if death else "its worker was ended from outside"
-        return lost_reports(task, attempt.phase, reason)
+    def _blame_its_tests(self, worker: WorkerState, fault: Result | None) -> None:
+        if fault:
+            self._complaints.append(fault.detail or fault.reason)
+            self._relay.worker_died(worker.number, fault)
 
     def _on_death_before_any_test(self, worker: WorkerState, death: Death | None) -> None:
         kind = self._schedule.kind(worker.cards)
@@ -289,6 +293,8 @@ class Supervisor:
     def _give_up(self, worker: WorkerState, death: Death | None) -> None:
         """No test can run. Where pytest ended by itself, the worker's own words have been shown."""
         self._collection.relay_problems()
+        died = death.collect_report("conftest.py", "at start-up") if death else None
+        self._relay.nothing_collected(None if worker.pytest_status else died)
         if worker.pytest_status:
             pytest.exit("the tests could not be collected", worker.pytest_status)
         story = death.text("before the tests were collected", "start-up") if death else "ended from outside"

@@ -12,11 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .._session.marks import Placement
+from .._session.marks import Placement, names_cuda
+from .._session.startup import import_failure
 from . import messages
 from .clock import Clock
 from .crash_log import OUTPUT_LOG, CrashLog
+from .other_plugins import leave_cache_to_supervisor, leave_coverage_to_supervisor, leave_files_to_supervisor
 from .poison import context_fault
+from .trial_worker import TrialWorker
 
 if TYPE_CHECKING:
     from .._session import Planner
@@ -77,12 +80,16 @@ class Worker:
             plugins.register(_Unhooked(terminal), "terminalreporter")
 
     @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, Any, None]:
+        leave_coverage_to_supervisor(early_config)
+        outcome = yield
+        if outcome.excinfo and (report := import_failure(outcome.excinfo[1], early_config.rootpath)):
+            self._channel.send(messages.Reported(messages.pack_report(early_config, report)))
+
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         self._config = config
-        config.option.xmlpath = None  # the supervisor writes it
-        config.known_args_namespace.cov_fail_under = 0  # pytest-cov must not judge one worker's part
-        config.option.cacheclear = False
-        config.option.basetemp = self._job.basetemp
+        leave_files_to_supervisor(config, self._job.basetemp)
         yield
 
     @pytest.hookimpl(tryfirst=True)
@@ -100,10 +107,7 @@ class Worker:
         most_failures, self._config.option.maxfail = self._config.option.maxfail, 0
         yield
         self._config.option.maxfail = most_failures
-        # Left in, they would write this worker's part of the run into the cache that the next one reads.
-        for name in ("lfplugin", "nfplugin", "stepwiseplugin"):
-            if plugin := self._config.pluginmanager.get_plugin(name):
-                self._config.pluginmanager.unregister(plugin)
+        leave_cache_to_supervisor(self._config)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
@@ -137,7 +141,8 @@ class Worker:
             # The placement names the first card of each model, and this worker may hold a twin.
             observer.assigned = Placement(self._job.cards) if runs_on_a_card else order.placement
             self._crash_log.forget()
-            self._channel.send(messages.Began(tuple(observer.expected_of(item, order.placement))))
+            expected = tuple(observer.expected_of(item, order.placement))
+            self._channel.send(messages.Began(expected, observer.start_measuring(), names_cuda(item)))
             self._clock.start(self._job.test_seconds, self._job.import_seconds)
             item.ihook.pytest_runtest_protocol(item=item, nextitem=items.get(order.following or ""))
             self._find_poison()
@@ -170,6 +175,8 @@ class Worker:
         self._fail_on_poison()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call":  # pytest fails a test for its subtests only when asked for this word
+            self._config.hook.pytest_report_teststatus(report=report, config=self._config)
         self._channel.send(messages.Reported(messages.pack_report(self._config, report)))
         if report.failed or hasattr(report, "wasxfail"):
             self._find_poison()  # this test has failed already, so needs no second failure
@@ -208,8 +215,9 @@ def _redirect(number: int, path: str, flags: int) -> None:
 
 def main() -> None:
     channel = _Channel()
-    job: messages.Job = next(channel.receive())
+    job: messages.Job | messages.Trial = next(channel.receive())
     _redirect(1, os.path.join(job.folder, OUTPUT_LOG), os.O_WRONLY | os.O_APPEND)
     sys.argv = ["pytest", *job.arguments]
-    status = pytest.main(list(job.arguments), plugins=[Worker(channel, job)])
+    plugin = TrialWorker(channel.send, job) if isinstance(job, messages.Trial) else Worker(channel, job)
+    status = pytest.main(list(job.arguments), plugins=[plugin])
     channel.send(messages.Over(int(status)))

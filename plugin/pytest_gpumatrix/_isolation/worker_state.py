@@ -7,10 +7,13 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from .._session.marks import Expectation
+from .._core.records import Result
+from .._session import SessionInfo
+from .._session.marks import Usage, observe
 from . import crash_log
+from .messages import Began
 from .process import WorkerProcess
-from .relay import Death
+from .relay import Death, death_reports, lost_reports
 from .schedule import Cards, Task
 
 
@@ -18,7 +21,7 @@ from .schedule import Cards, Task
 class Attempt:
     """A test that a worker has begun."""
 
-    expected: tuple[Expectation, ...]
+    start: Began
     log_sizes: dict[str, int]
     began: float = field(default_factory=time.monotonic)
     phase: str = "setup"
@@ -28,6 +31,7 @@ class Attempt:
 
 @dataclass(eq=False)
 class WorkerState:
+    number: int
     cards: Cards
     fatal_collectors: frozenset[str]  # it was told to leave these out
     deadline: float
@@ -62,13 +66,31 @@ class WorkerState:
             return replace(death, cause="called sys.exit()")
         return replace(death, cause=crash_log.describe_exit(status))
 
-    def complaint_at_the_end(self, status: int | None, death: Death | None) -> str | None:
+    def last_reports(self, death: Death | None, info: SessionInfo) -> list[pytest.TestReport]:
+        """What is missing from the reports of the test in which it died, if it died in one."""
+        task, attempt, watch = self.task, self.attempt, self.process.watch
+        if not task or not attempt or attempt.torn_down:
+            return []
+        if death and self.pytest_status is None:
+            seconds = time.monotonic() - attempt.began
+            reports = death_reports(task, death, attempt.phase, seconds, attempt.start.expected)
+        else:
+            reason = "pytest itself failed in the worker" if death else "its worker was ended from outside"
+            reports = lost_reports(task, attempt.phase, reason)
+        usage = Usage.of(watch.read(attempt.start.mark)) if watch else Usage()
+        observe(reports[0], usage=vars(usage))
+        if self.cards and not task.placement.cards and (usage.tried_work or attempt.start.names_cuda):
+            observe(reports[0], card=self.cards[0], seen=[])
+        return reports
+
+    def fault_at_the_end(self, status: int | None, death: Death | None) -> Result | None:
         """What went wrong once it was told to stop, and is in no test's report."""
         if self.blameless or death is None:
             return None
         if self.pytest_status is None or (status and not self.timed_out):
-            return f"a worker died after its last test: {death.cause}\n{death.output}".strip()
+            return death.late_result("after its worker's last test")
         quiet = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if self.pytest_status not in quiet and not self.has_failures:
-            return f"a plugin or conftest.py ended a worker's session with status {self.pytest_status}"
+            reason = f"a plugin or conftest.py ended a worker's session with status {self.pytest_status}"
+            return Result("", "skipped", cause="other", reason=reason)
         return None

@@ -2,7 +2,14 @@
 
 from . import names
 from .planner import PLANNER, Planner
-from .session_info import SessionInfo, asks_for_isolation
-from .xdist import join_xdist
+from .session_info import NO_MANAGED_MEMORY, PRELOADING, SessionInfo, asks_for_isolation
 
-__all__ = ["PLANNER", "Planner", "SessionInfo", "asks_for_isolation", "join_xdist", "names"]
+__all__ = [
+    "NO_MANAGED_MEMORY",
+    "PLANNER",
+    "PRELOADING",
+    "Planner",
+    "SessionInfo",
+    "asks_for_isolation",
+    "names",
+]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 import pytest
 
@@ -55,6 +55,18 @@ class Planner:
     def _begin(self, listing: Listing) -> None:
         self.result_log.begin(listing)
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        outcome = yield
+        if outcome.excinfo is None and (report := outcome.get_result()).failed and self.info.recording:
+            from .marks import missing_dependency, observe, symptom_of
+
+            # pytest keeps the exception on the report until it has offered it to a debugger.
+            if raised := getattr(getattr(report, "call", None), "excinfo", None):
+                observe(report, symptom=symptom_of(raised.value.__cause__ or raised.value)[:2000])
+                if missing := missing_dependency(raised.value, collector.path, self.info.root):
+                    observe(report, missing=missing)
+
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         self._deselected.extend(items)
 
@@ -74,7 +86,7 @@ class Planner:
         marks = {item: found for item in items if (found := _marks_of(item)) or _names_fixture(item)}
         if not marks and not info.tracks_all_tests:
             return
-        from .marks import Listing, describe_suite, list_entries, suite_places
+        from .marks import Listing, list_entries
 
         theirs = left_to_the_project(info.config)
         self.demands.update(_read(marks, theirs, items if info.tracks_all_tests else ()))
@@ -88,13 +100,19 @@ class Planner:
             left_alone |= {"gpu"}
         listing = Listing(list(self.entries.values()), left_alone=sorted(left_alone))
         if info.recording:
-            given = info.context
-            files = {item.path for item in items}
-            listing.places = [*map(Path, given.places)] if given.suite else suite_places(info.root, files)
-            listing.suite = given.suite or describe_suite(info.root, listing.places)
+            describe_files(listing, {item.path for item in items}, info)
         if self.entries:
             self.observer.watch()
         self.announce(listing)
+
+
+def describe_files(listing: Listing, files: set[Path], info: SessionInfo) -> None:
+    """Fills in the suite to which these files belong."""
+    from .marks import describe_suite, suite_places
+
+    given = info.context
+    listing.places = [*map(Path, given.places)] if given.suite else suite_places(info.root, files)
+    listing.suite = given.suite or describe_suite(info.root, listing.places)
 
 
 def _read(

@@ -7,17 +7,21 @@ import sys
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 import pytest
 
 if TYPE_CHECKING:
     from .._core.hardware import Machine, ProbeResult, Profile
     from .._core.records import Package, RunContext
+    from .._emulation import Watch
+    from .startup import Preloading
+
+NO_MANAGED_MEMORY = "GPUMATRIX_NO_MANAGED_MEMORY"
+PRELOADING: pytest.StashKey[Preloading] = pytest.StashKey()
 
 
-def asks_for_isolation(config: pytest.Config) -> bool:
-    option = config.option
+def asks_for_isolation(option: Any) -> bool:
     return bool(option.gpumatrix_isolate or option.gpumatrix_timeout or option.gpumatrix_emulate is not None)
 
 
@@ -25,14 +29,18 @@ class SessionInfo:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         option = config.option
-        self.isolated = asks_for_isolation(config) and not option.collectonly
+        self.isolated = asks_for_isolation(option) and not option.collectonly
         self.recording = option.gpumatrix_record is not None and not option.collectonly
         #: Every test is accounted for, not only the marked ones.
         self.tracks_all_tests = self.isolated or self.recording or option.gpumatrix_require_gpu
         self.uses_xdist = bool(getattr(option, "tx", None)) and option.dist != "no"
         self.search_path = list(sys.path)
         #: Replaced in a worker, so that a run probes once.
-        self.probe: Callable[[], ProbeResult] = _probe
+        self.probe: Callable[[], ProbeResult] = self._probe
+        preloading = config.stash.get(PRELOADING, None)
+        self._early_probe = preloading and preloading.probed
+        #: Why the tests run without the preloaded library, where they should have it.
+        self.unwatched = preloading.problem if preloading else ""
         #: The cards that this process sees, as positions in `machine.gpus`. None where it sees all.
         self.pinned: tuple[int, ...] | None = None
         #: Other workers use the same cards, so times mean nothing.
@@ -69,11 +77,23 @@ class SessionInfo:
         anchored = config.inipath or config.option.rootdir or (config.rootpath / "setup.py").exists()
         return config.rootpath if anchored else config.invocation_params.dir
 
-    @property
+    @cached_property
+    def watch(self) -> Watch | None:
+        """Sees what this process and its children do on the GPU, where the library is preloaded."""
+        if "GPUMATRIX_LEDGER" not in os.environ:
+            return None
+        from .._emulation import Watch
+
+        return Watch.current()
+
+    @cached_property
     def forbids_managed_memory(self) -> bool:
-        if os.environ.get("GPUMATRIX_NO_MANAGED_MEMORY", "").lower() in ("", "0", "false", "no"):
+        """Not where this process has proved that such memory never reaches the driver."""
+        if NO_MANAGED_MEMORY not in os.environ:
             return False
-        return self.profile is None or self.profile.prefetch  # otherwise `verify_profile` holds the proof
+        from .._emulation import diverts_managed_memory, forbids_managed_memory
+
+        return forbids_managed_memory() and not diverts_managed_memory()
 
     def path(self, text: str) -> Path:
         return self.config.invocation_params.dir / os.path.expanduser(text)
@@ -110,8 +130,9 @@ class SessionInfo:
         except ValueError as error:
             raise pytest.UsageError(f"gpumatrix: {error}") from None
 
+    def _probe(self) -> ProbeResult:
+        from .._core.hardware import ProbeResult, View, probe
 
-def _probe() -> ProbeResult:
-    from .._core.hardware import ProbeResult, View, probe
-
-    return ProbeResult(probe(), View.current())
+        if self._early_probe and self._early_probe.view == View.current():
+            return self._early_probe
+        return ProbeResult(probe(), View.current())

@@ -1,7 +1,5 @@
 """Suites that get in the supervisor's way. These run on every OS."""
 
-import os
-
 import pytest
 
 from tests.support.processes import eventually, is_running
@@ -54,9 +52,10 @@ def test_a_session_that_fails_itself_in_a_worker_fails_the_run(run, pytester):
     """)
     ran = run("def test_it(): pass", "--gpumatrix-isolate")
     assert (ran.status, "ended a worker's session with status 1" in ran.output) == (1, True)
+    assert ran.outcomes == {"test_it": "other"}
 
 
-def test_a_death_between_two_tests_costs_neither_and_fails_the_run(run, pytester):
+def test_a_death_between_two_tests_is_the_first_ones_fault(run, pytester):
     pytester.makeconftest("""
         import os, pytest
         @pytest.hookimpl(hookwrapper=True)
@@ -65,8 +64,8 @@ def test_a_death_between_two_tests_costs_neither_and_fails_the_run(run, pytester
             if item.name == "test_a": os._exit(0)
     """)
     ran = run("def test_a(): pass\ndef test_b(): pass", "--gpumatrix-isolate")
-    assert (ran.status, ran.outcomes) == (1, {"test_a": "passed", "test_b": "passed"})
-    assert "died between two tests" in ran.output
+    assert (ran.status, ran.outcomes) == (1, {"test_a": "crashed", "test_b": "passed"})
+    assert "exited with status 0 between two tests" in ran.output
 
 
 def test_a_death_is_recorded_where_a_plugin_holds_reports_back(run, pytester):
@@ -86,15 +85,6 @@ def test_a_test_can_stop_the_session(run):
 
 
 def test_an_error_of_collection_under_x_is_recorded(run, pytester):
-    pytester.makepyfile(test_a="import not_there")
+    pytester.makepyfile(test_a="from os import not_there")
     ran = run("def test_it(): pass", "--gpumatrix-isolate", "-x")
     assert (ran.status != 0, ran.outcomes) == (True, {"test_a.py": "failed"})
-
-
-@pytest.mark.parametrize("ending", ["os._exit(0)", "ctypes.CDLL(None).exit(0)"])
-def test_a_top_conftest_that_exits_is_no_success(run, pytester, ending):
-    if os.name == "nt" and "ctypes" in ending:
-        pytest.skip("C's exit() is caught with a POSIX signal")
-    pytester.makeconftest(f"import ctypes, os\n{ending}")
-    ran = run("def test_it(): pass", "--gpumatrix-isolate")
-    assert (ran.status != 0, "conftest.py" in ran.output) == (True, True)

@@ -126,8 +126,8 @@ def test_a_poisoned_context_fails_its_test_and_no_other(run, cards, fake_torch, 
 
 def test_a_crash_as_the_interpreter_ends_is_no_success(run):
     ran = run(WAYS + "import atexit\ndef test_it(): atexit.register(segfault)", "--gpumatrix-isolate")
-    assert ran.status == 1
-    assert "after its last test: killed by SIGSEGV" in ran.output
+    assert (ran.status, ran.outcomes) == (1, {"test_it": "crashed"})
+    assert "killed by SIGSEGV after its worker's last test" in ran.output
 
 
 def test_a_forked_child_that_returns_into_pytest_adds_no_results(run):

@@ -1,5 +1,6 @@
 """Run records: all that passes from running to reporting. docs/reference/records.md has the format."""
 
+from .cleaning import Cleaner
 from .context import RunContext
 from .decoding import decode
 from .fingerprint import source_files, source_hash
@@ -8,6 +9,7 @@ from .model import (
     Check,
     Compile,
     Kernels,
+    Outcome,
     Package,
     Record,
     Result,
@@ -26,8 +28,10 @@ from .writer import RecordWriter, new_run, plain
 __all__ = [
     "LIBRARIES",
     "Check",
+    "Cleaner",
     "Compile",
     "Kernels",
+    "Outcome",
     "Package",
     "Record",
     "RecordError",

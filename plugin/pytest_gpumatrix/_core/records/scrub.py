@@ -11,34 +11,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..capability import ARCHITECTURES
+from .credentials import Secrets
 
 #: A user or host of one of these names is not told by it, and the word is needed to read a result.
 _VOCABULARY = {
     *ARCHITECTURES,
-    "cpu",
-    "cuda",
-    "gpu",
-    "gpumatrix",
-    "llama",
-    "nvidia",
-    "python",
-    "test",
-    "torch",
+    *("cpu", "cuda", "gpu", "gpumatrix", "llama", "nvidia", "python", "test", "torch"),
+    *("admin", "administrator", "app", "build", "default", "dev", "guest", "localhost", "node", "nobody"),
+    *("root", "runner", "server", "ubuntu", "user", "worker"),
 }
 _PUBLIC_HOSTS = ("github.com", "huggingface.co", "nvidia.com", "pytorch.org", "python.org", "pytest.org")
-_SECRET_NAME = re.compile("TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|API_?KEY|ACCESS_KEY", re.IGNORECASE)
-_SECRETS = (
-    (re.compile(r"(?<=://)[^/\s@]{1,300}@"), ""),
-    (re.compile(r"\b(?:GPU|MIG)-[0-9a-f]{8}[0-9a-f-]*", re.IGNORECASE), "<gpu>"),
-    (re.compile(r"(?i)(serial(?: number)?\s*[:=]\s*)\d{6,}"), r"\1<serial>"),
-    (
-        re.compile(
-            r"\b(?:hf_|gh[opsur]_|github_pat_|glpat-|pypi-|sk-|xox[abp]-|AKIA)(?=[\w-]*[A-Z\d])[\w-]{16,}"
-        ),
-        "<token>",
-    ),
-    (re.compile(r"(?i)\b(bearer |(?:token|password|secret|api_?key)=['\"]?)[\w.+/=-]{8,}"), r"\1<token>"),
-)
 _HOMES = re.compile(
     r"(?i)(?:/mnt/[a-z]|\b[a-z]:)?[\\/]+(?:home|users)[\\/]+(?:[^\\/\n'\"]{1,40}(?=[\\/])|[\w.-]+)"
 )
@@ -58,12 +40,16 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 class Scrubber:
     def __init__(self) -> None:
-        self._secrets = [v for name, v in os.environ.items() if _SECRET_NAME.search(name) and len(v) >= 8]
+        self._secrets = Secrets(os.environ)
         self._home = None
         with suppress(RuntimeError, KeyError):  # a container's user may have no entry
             if len(home := str(Path.home())) > 3:
                 self._home = re.compile(
-                    r"[\\/]+".join(map(re.escape, re.split(r"[\\/]", home))) + r"\b", re.IGNORECASE
+                    # `/root` is not at the start of `tests/root_cause.py` or `/root-mean-square`.
+                    r"(?<![\w.])" * (home.count("/") == 1)
+                    + r"[\\/]+".join(map(re.escape, re.split(r"[\\/]", home)))
+                    + r"(?![\w-])",
+                    re.IGNORECASE,
                 )
         host = socket.gethostname()
         names = {host: "<host>", host.split(".")[0]: "<host>"}
@@ -80,19 +66,24 @@ class Scrubber:
         pieces = re.split(r"(https?://\S+)", self._without_secrets(text))
         return "".join(piece if number % 2 else self._prose(piece) for number, piece in enumerate(pieces))
 
+    def label(self, text: str) -> str:
+        """For a version, or a name that someone chose in order to publish it."""
+        return _HOMES.sub("~", self._without_home(self._secrets.without_whole(text)))
+
     def _without_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "<token>")
-        for pattern, stand_in in _SECRETS:
-            text = pattern.sub(stand_in, text)
+        return self._without_home(self._secrets.without_any_part(text))
+
+    def _without_home(self, text: str) -> str:
         return self._home.sub("~", text) if self._home else text
 
     def check_id(self, check: str) -> str:
-        """Only a test's parameters can come from the machine."""
+        """A test's parameters can come from the machine, and so can the path of a file outside the root."""
         name, bracket, parameters = check.partition("[")
+        if name.startswith(("/", "..")):
+            name = self.label(name)
         if not bracket:
             return name
-        parameters = _INDEX_URL.sub(_short_name, self._without_secrets(parameters))
+        parameters = _INDEX_URL.sub(_short_name, self._without_home(self._secrets.without_whole(parameters)))
         return name + bracket + self._without_names(parameters)
 
     def text(self, text: str) -> str:

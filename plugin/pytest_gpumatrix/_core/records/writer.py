@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import errno
 import json
 import os
 import re
@@ -14,12 +15,18 @@ from typing import Any
 
 from ..._version import __version__
 from ..capability import Capability
-from ..facts import words
 from ..hardware import Machine, Profile
+from .cleaning import FULL, Cleaner, Room
 from .model import FORMAT, Check, Compile, End, Kernels, Result, Run, Setback, Stack, Suite
-from .scrub import Scrubber
+from .reader import SIZE_LIMIT
 
-_REASON_LIMIT, _DETAIL_LIMIT = 500, 8000  # characters
+#: A record must stay within what its reader takes, so its texts get shorter as it grows past these sizes.
+_ROOMS = (
+    (SIZE_LIMIT // 2, Room(reason=60, error=60, detail=0, notes=0)),
+    (SIZE_LIMIT // 4, Room(reason=200, error=200, detail=0, notes=3)),
+    (SIZE_LIMIT // 8, Room(reason=500, error=500, detail=1000, notes=10)),
+    (0, FULL),
+)
 _CHECKS_A_LINE = 500
 
 
@@ -41,13 +48,10 @@ class RecordWriter:
     """Every text is scrubbed on its way in. Any method may raise OSError."""
 
     def __init__(self, folder: Path, run: Run) -> None:
-        self._scrubber = Scrubber()
-        driver = dataclasses.replace(run.machine.driver, problem=self._text(run.machine.driver.problem))
-        run = dataclasses.replace(
-            run, note=self._text(run.note), machine=dataclasses.replace(run.machine, driver=driver)
-        )
+        self._cleaner = Cleaner()
+        self._size = 0
         profile = run.profile.name if run.profile else ""
-        parts = [re.sub(r"\D", "", run.started)[:14], run.stack.name[:60], profile]
+        parts = [re.sub(r"\D", "", run.started)[:14], self._cleaner.clean(run.stack.name)[:60], profile]
         name = re.sub(r"[^A-Za-z0-9.]+", "-", "-".join(filter(None, parts)))
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / f"{name}-{run.id[:8]}.jsonl"
@@ -55,28 +59,18 @@ class RecordWriter:
         self._write("run", {"format": FORMAT, **plain(run)})
 
     def add_checks(self, checks: Iterable[Check]) -> None:
-        entries = [plain(self._clean_check(check)) for check in checks]
+        entries = [plain(check) for check in checks]
         for start in range(0, len(entries), _CHECKS_A_LINE):
             self._write("checks", {"checks": entries[start : start + _CHECKS_A_LINE]})
 
     def add_result(self, result: Result) -> None:
-        clean = dataclasses.replace(
-            result,
-            check=self._scrubber.check_id(result.check),
-            reason=self._line(result.reason),
-            detail=self._text(result.detail),
-            seconds=round(result.seconds, 3),
-            known_issue=result.known_issue and self._scrubber.link(result.known_issue),
-            notes=tuple(map(self._line, result.notes)),
-        )
-        self._write("result", plain(clean))
+        self._write("result", plain(dataclasses.replace(result, seconds=round(result.seconds, 3))))
 
     def add_setback(self, setback: Setback) -> None:
-        clean = Setback(setback.blame, self._line(setback.reason), self._text(setback.detail))
-        self._write("setback", plain(clean))
+        self._write("setback", plain(setback))
 
     def add_compile(self, attempt: Compile) -> None:
-        self._write("compile", plain(dataclasses.replace(attempt, message=self._line(attempt.message))))
+        self._write("compile", plain(attempt))
 
     def end(self, exit_status: int) -> None:
         with self._file:
@@ -87,30 +81,15 @@ class RecordWriter:
         """Leaves the record as one that was cut off."""
         self._file.close()
 
-    def _clean_check(self, check: Check) -> Check:
-        """Of a requirement such as `peft @ https://...` a condition uses only the name."""
-        needs = tuple(
-            {
-                **need,
-                "packages": [text.partition("@")[0].strip() for text in words("packages", need["packages"])],
-            }
-            if "@" in str(need.get("packages"))
-            else need
-            for need in check.needs
-        )
-        return dataclasses.replace(check, id=self._scrubber.check_id(check.id), needs=needs)
-
-    def _line(self, text: str) -> str:
-        line = " ".join(self._text(text).split())
-        return line if len(line) <= _REASON_LIMIT else line[: _REASON_LIMIT - 3] + "..."
-
-    def _text(self, text: str) -> str:
-        # Scrubbing comes before the last cut, which could split a secret and leave half of it.
-        return _ends(self._scrubber.text(_ends(text, 10 * _DETAIL_LIMIT)), _DETAIL_LIMIT)
-
     def _write(self, kind: str, fields: dict[str, Any]) -> None:
-        line = json.dumps({"type": kind, **fields}, separators=(",", ":")).encode() + b"\n"
+        self._cleaner.room = next(room for size, room in _ROOMS if self._size >= size)
+        line = (
+            json.dumps({"type": kind, **self._cleaner.clean(fields)}, separators=(",", ":")).encode() + b"\n"
+        )
+        self._size += len(line)
         try:
+            if self._size > SIZE_LIMIT:
+                raise OSError(errno.EFBIG, f"a record may have {SIZE_LIMIT // 2**20} MiB; split the run")
             while line:
                 line = line[self._file.write(line) :]
         except OSError:
@@ -128,7 +107,3 @@ def plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: plain(entry) for key, entry in value.items()}
     return [plain(entry) for entry in value] if isinstance(value, (list, tuple)) else value
-
-
-def _ends(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit // 4]}\n[...]\n{text[-limit * 3 // 4 :]}"

@@ -1,12 +1,15 @@
 """The markers: what they ask for, which card a test gets, and what is observed while it runs."""
 
 from .demands import Demands, read_demands
-from .expectation import Expectation, excuse
+from .driver_state import loaded_driver
+from .expectation import Expectation, excuse, symptom_of
 from .listing import Entry, Listing, describe_suite, list_entries, suite_places
-from .observation import observe, observed
+from .missing import missing_dependency
+from .observation import from_summary, observe, observed
 from .observer import Observer
 from .placement import Placement
 from .torch_state import started_cuda
+from .usage import Usage, names_cuda
 
 __all__ = [
     "Demands",
@@ -15,12 +18,18 @@ __all__ = [
     "Listing",
     "Observer",
     "Placement",
+    "Usage",
     "describe_suite",
     "excuse",
+    "from_summary",
     "list_entries",
+    "loaded_driver",
+    "missing_dependency",
+    "names_cuda",
     "observe",
     "observed",
     "read_demands",
     "started_cuda",
     "suite_places",
+    "symptom_of",
 ]

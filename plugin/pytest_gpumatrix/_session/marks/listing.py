@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from ..._core.records import Check, Scrubber, Suite, source_hash
+from ..._core.records import Check, Cleaner, Suite, source_hash
 from ..session_info import SessionInfo
 from .demands import Demands
 from .placement import Placement, Skip, place
@@ -59,16 +59,18 @@ def list_entries(
     demands: Mapping[pytest.Item, Demands], selected: Sequence[pytest.Item], info: SessionInfo
 ) -> dict[pytest.Item, Entry]:
     chosen, done = set(selected), set(info.context.done)
-    scrubber = Scrubber() if done else None
+    cleaner = Cleaner() if done else None
     placed: dict[int, list[Placement]] = {}
     entries = {}
     seen: Counter[str] = Counter()
     for item, wanted in demands.items():
         check = Check(check_id(item, info), wanted.feature, wanted.gpu, wanted.kernels, wanted.needs)
         placements = placed.get(id(wanted)) or placed.setdefault(id(wanted), place(wanted, info))
-        if scrubber:
-            recorded = scrubber.check_id(check.id)
+        if cleaner:
+            recorded = cleaner.check_id(check.id)
             placements = [p for p in placements if (recorded, _card_name(p, info)) not in done]
+            if not wanted.gpu and any((recorded, card.name) in done for card in info.machine.gpus):
+                placements = []  # it was seen using that card
         if item in chosen:
             runs = [p for p in placements if p.skip is None] or placements[:1]
             runs = runs if info.isolated else runs[:1]

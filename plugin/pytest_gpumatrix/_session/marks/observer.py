@@ -2,39 +2,45 @@
 
 from __future__ import annotations
 
+import itertools
 import statistics
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from ... import _api
-from ..._core.hardware import View
 from ..session_info import SessionInfo
-from . import torch_state
+from . import attribution, torch_state
 from .demands import Demands
 from .expectation import Expectation, excuse, judge_pass, symptom_of
 from .listing import Entry, check_id
-from .observation import observe
+from .missing import missing_dependency
+from .observation import observe, summary_of
 from .placement import Placement, as_seen, expectations, place
+from .usage import Meter, Usage, names_cuda
 
-_UNPINNED = "nothing shows that it ran on this card, not another; use gpu.device or --gpumatrix-isolate"
-_MOVED = "the tests changed CUDA_VISIBLE_DEVICES or CUDA_DEVICE_ORDER, so its card is not known"
+if TYPE_CHECKING:
+    from ..._emulation import Tally
 
 
 @dataclass
 class _Attempt:
-    """One test on one placement."""
+    """One try of one test on one placement."""
 
     placement: Placement
     expected: list[Expectation]
+    number: int = -1
     remarks: _api.Remarks = field(default_factory=_api.Remarks)
     has_gpu_fixture: bool = False
-    allocations: list[int] | None = None  # before the test, where it could stray onto another card model
+    usage: Usage = field(default_factory=Usage)
     moved: bool = False  # its device numbers may have meant other cards
     in_call: bool = False  # reports made meanwhile are subtests'
     all_passed: bool = True
+    #: A plugin that repeats tests may never log these, so the teardown's report tells of them.
+    unlogged: dict[str, pytest.TestReport] = field(default_factory=dict)
 
 
 class Observer:
@@ -45,10 +51,21 @@ class Observer:
         #: Set by an isolated worker, which is told where each test runs.
         self.assigned: Placement | None = None
         self._attempts: dict[pytest.Item, _Attempt] = {}
+        self._numbers = itertools.count()
+        self._measuring = self._started_early = False
+
+    @cached_property
+    def _meter(self) -> Meter:
+        return Meter(self._info.watch, len(self._info.pinned or self._info.machine.gpus))
 
     def watch(self) -> None:
         _api.running.append(_api.Remarks())
         self._info.config.add_cleanup(_api.running.pop)  # type: ignore[arg-type]
+
+    def start_measuring(self) -> Tally | None:
+        """Ahead of the next test's set-up, for a worker that must say where its counts stood."""
+        self._started_early = bool(self._info.machine.gpus)
+        return self._meter.start() if self._started_early else None
 
     def expected_of(self, item: pytest.Item, placement: Placement) -> list[Expectation]:
         demands = self._demands.get(item)
@@ -69,91 +86,144 @@ class Observer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._measuring, self._started_early = self._started_early, False
         if entry := self._entries.get(item):
             placement = self.assigned or entry.runs[0]
-            attempt = self._attempts[item] = _Attempt(placement, self.expected_of(item, placement))
-            _api.running[-1] = attempt.remarks
+            attempt = _Attempt(placement, self.expected_of(item, placement), next(self._numbers))
+            self._attempts[item], _api.running[-1] = attempt, attempt.remarks
             self._enter(attempt)
 
     def _enter(self, attempt: _Attempt) -> None:
-        placement = attempt.placement
+        placement, info = attempt.placement, self._info
         if placement.skip:
             pytest.skip(placement.skip.reason)
-        if placement.cards and self._info.pinned is None and len(self._info.machine.models) > 1:
+        if placement.cards and info.pinned is None and len(info.machine.models) > 1:
             torch_state.make_current(placement.cards[0])
-            attempt.allocations = torch_state.allocation_counts(len(self._info.machine.gpus))
+        if not self._measuring and (placement.cards or (info.tracks_all_tests and info.machine.gpus)):
+            self._measuring = True
+            self._meter.start()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        before = self._meter.so_far() if self._measuring and fixturedef.scope != "function" else None
+        yield
+        if before:
+            self._meter.note_fixture(fixturedef, before)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
         attempt = self._attempts.get(item) or _Attempt(Placement(), [])
         attempt.in_call = True
-        attempt.moved |= self._has_moved(attempt.placement)
+        attempt.moved |= attribution.has_moved(attempt.placement.cards, self._info)
         yield
         attempt.in_call = False
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True, specname="pytest_runtest_makereport")
+    def pytest_runtest_makereport_first(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, None]:
+        """Before other plugins see the report, as one of them may log it and repeat the test at once."""
+        report: pytest.TestReport = (yield).get_result()
+        if attempt := self._attempts.get(item):
+            self._describe(report, item, attempt)
+            if call.excinfo and report.failed:
+                error = call.excinfo.value
+                observe(report, symptom=symptom_of(error)[:2000])
+                if missing := missing_dependency(error, item.path, self._info.root):
+                    observe(report, missing=missing)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, None]:
+        first_attempt = self._attempts.get(item)
         report: pytest.TestReport = (yield).get_result()
         attempt = self._attempts.get(item)
         if attempt is None:
             return
-        observe(report, check=check_id(item, self._info), card=attempt.placement.card)
+        if attempt is not first_attempt:
+            self._describe(report, item, attempt)
         attempt.all_passed &= report.passed
-        if call.excinfo and (report.failed or hasattr(report, "wasxfail")):
-            symptom = symptom_of(call.excinfo.value)
-            observe(report, symptom=symptom[:2000])
-            excuse(report, attempt.expected, "fails", symptom)
+        if (doubt := self._doubt_of_emulation(item, report, attempt)) is not None:
+            report.outcome, report.longrepr = "skipped", _skip_text(item, f"untested: {doubt}")
+            vars(report).pop("wasxfail", None)
+            observe(report, cause="emulation", doubt=doubt)
+        elif call.excinfo and (report.failed or hasattr(report, "wasxfail")):
+            excuse(report, attempt.expected, "fails", symptom_of(call.excinfo.value))
         elif report.skipped:
             self._explain_skip(item, report, attempt)
         elif call.when == "call" and not attempt.in_call and attempt.all_passed and attempt.expected:
             judge_pass(report, attempt.expected)
         if call.when == "teardown":
             self._sum_up(report, self._attempts.pop(item))
+        else:
+            attempt.unlogged[call.when] = report
+
+    def _describe(self, report: pytest.TestReport, item: pytest.Item, attempt: _Attempt) -> None:
+        """Whose report it is, and what the test has done on which card."""
+        info, cards = self._info, attempt.placement.cards
+        observe(report, check=check_id(item, info), attempt=attempt.number)
+        if cards:
+            observe(report, card=cards[0])
+        if self._measuring and (not report.passed or (report.when == "call" and not attempt.in_call)):
+            usage = attempt.usage = self._meter.of_test(item)
+            observe(report, usage=vars(usage))
+            ended_early = not report.passed and (usage.tried_work or names_cuda(item))
+            if not cards and (usage.did_work or usage.doubts or ended_early):
+                observe(report, **attribution.of_unmarked(usage, info))
+
+    def _doubt_of_emulation(
+        self, item: pytest.Item, report: pytest.TestReport, attempt: _Attempt
+    ) -> str | None:
+        """It outranks the test's own outcome, so that no library is blamed or cleared by mistake."""
+        is_outcome = not report.passed or (report.when == "call" and not attempt.in_call)
+        if not is_outcome or attempt.placement.skip:
+            return None
+        if attempt.usage.doubts:
+            return "; ".join(attempt.usage.doubts)
+        demands = self._demands.get(item)
+        was_skipped = report.skipped and not hasattr(report, "wasxfail")
+        if demands and demands.silicon and self._info.profile and not was_skipped:
+            return attribution.doubt_of_silicon(demands.silicon, attempt.usage, passed=report.passed)
+        return None
 
     def _explain_skip(self, item: pytest.Item, report: pytest.TestReport, attempt: _Attempt) -> None:
         if skip := attempt.placement.skip:
-            report.longrepr = (str(item.path), (item.location[1] or 0) + 1, f"Skipped: {skip.reason}")
+            report.longrepr = _skip_text(item, skip.reason)
             observe(report, cause=skip.cause, lacks=skip.lacks)
         elif attempt.remarks.refusal is not None and not attempt.in_call:
             observe(report, cause="refused", reason=attempt.remarks.refusal)
 
     def _sum_up(self, report: pytest.TestReport, attempt: _Attempt) -> None:
-        remarks, cards, info = attempt.remarks, attempt.placement.cards, self._info
+        remarks, cards, info, usage = attempt.remarks, attempt.placement.cards, self._info, attempt.usage
+        self._measuring = False
         notes = list(remarks.notes)
         if cards and not attempt.placement.skip:
             first, *others = (info.machine.gpus[position].name for position in cards)
             notes += [f"ran together with {name}" for name in dict.fromkeys(others) if name != first]
-            if not remarks.used_gpu and torch_state.never_started_cuda():
+            if not remarks.used_gpu and attribution.left_card_unused(usage, passed=attempt.all_passed):
                 observe(report, cuda_unused=True)
-            elif attempt.moved or self._has_moved(attempt.placement):
-                observe(report, doubt=_MOVED)
-            elif not remarks.used_gpu and self._may_have_strayed(attempt):
-                observe(report, doubt=_UNPINNED)
+            elif attempt.moved or attribution.has_moved(cards, info):
+                observe(report, doubt=attribution.MOVED)
+            elif not remarks.used_gpu and attribution.may_have_strayed(
+                cards, usage, info, has_gpu_fixture=attempt.has_gpu_fixture
+            ):
+                observe(report, doubt=attribution.UNPINNED)
         if notes:
             observe(report, notes=notes)
         if remarks.timings and not info.profile and not info.shares_cards:
             observe(report, timings={name: _figures(times) for name, times in remarks.timings.items()})
+        if attempt.unlogged:
+            observe(report, unlogged=[summary_of(unlogged) for unlogged in attempt.unlogged.values()])
 
-    def _has_moved(self, placement: Placement) -> bool:
-        if placement.skip or not placement.cards:
-            return False
-        probed, pinned, view = self._info.probed, self._info.pinned, View.current()
-        return not all(
-            probed.is_model_of(card, pinned.index(card) if pinned else card, view) for card in placement.cards
-        )
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for attempt in self._attempts.values():
+            if attempt.unlogged.get(report.when) is report:
+                del attempt.unlogged[report.when]
 
-    def _may_have_strayed(self, attempt: _Attempt) -> bool:
-        """A process that sees several card models must not credit one with another's work."""
-        if attempt.allocations is None:
-            return False
-        gpus = self._info.machine.gpus
-        given = {gpus[position].model for position in attempt.placement.cards}
-        counts = zip(gpus, attempt.allocations, torch_state.allocation_counts(len(gpus)))
-        if used := {card.model for card, before, after in counts if after > before}:
-            return not used <= given
-        return not attempt.has_gpu_fixture and gpus[0].model not in given
+
+def _skip_text(item: pytest.Item, reason: str) -> tuple[str, int, str]:
+    return str(item.path), (item.location[1] or 0) + 1, f"Skipped: {reason}"
 
 
 def _figures(times: list[float]) -> list[float]:

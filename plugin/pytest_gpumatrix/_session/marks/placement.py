@@ -81,7 +81,12 @@ def as_seen(card: Card, info: SessionInfo) -> Card:
     profile = info.profile
     if profile is None:
         return card
-    return replace(card, cc=profile.cc or card.cc, prefetch=card.prefetch and profile.prefetch)
+    return Card(
+        profile.card or card.name,
+        profile.cc or card.cc,
+        min(profile.memory or card.memory, card.memory),
+        card.prefetch and profile.prefetch,
+    )
 
 
 def _obstacle(demands: Demands, info: SessionInfo, card: Card) -> Skip | None:
@@ -93,8 +98,6 @@ def _obstacle(demands: Demands, info: SessionInfo, card: Card) -> Skip | None:
     for need in unmet:
         if not need.floor and need.key not in ("memory", "packages"):
             return _skip("inapplicable", need)
-    if profile and demands.silicon:
-        return Skip("emulation", f"a profile cannot answer this, as it depends on {demands.silicon}")
     if unmet:
         need = max(unmet, key=lambda need: need.floor)
         return _skip("floor" if need.floor else "other", need)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import Any
+
+_LARGE_CACHE = 2**29
 
 
 def loaded_cuda() -> Any:
@@ -20,14 +23,26 @@ def started_cuda() -> Any:
         return None
 
 
-def never_started_cuda() -> bool:
-    return sys.modules.get("torch") is not None and started_cuda() is None
-
-
 def allocation_counts(devices: int) -> list[int]:
     """How many tensors each device has been given so far."""
-    statistics: Any = getattr(started_cuda(), "memory_stats", lambda device: {})
-    return [statistics(device).get("allocation.all.allocated", 0) for device in range(devices)]
+    cuda = started_cuda()
+    try:
+        if hasattr(cuda, "memory_stats_as_nested_dict"):  # several times faster than the flat form
+            nested = map(cuda.memory_stats_as_nested_dict, range(devices))
+            return [statistics["allocation"]["all"]["allocated"] for statistics in nested]
+        if hasattr(cuda, "memory_stats"):
+            return [cuda.memory_stats(device).get("allocation.all.allocated", 0) for device in range(devices)]
+    except (RuntimeError, KeyError):  # the suite has hidden a card, or torch has another allocator
+        pass
+    return [0] * devices
+
+
+def release_large_cache() -> None:
+    """Gives memory that torch keeps only for reuse back to the driver, if there is much of it."""
+    cuda = started_cuda()
+    with suppress(AttributeError, RuntimeError):
+        if cuda.memory_reserved() - cuda.memory_allocated() > _LARGE_CACHE:
+            cuda.empty_cache()
 
 
 def make_current(device: int) -> None:

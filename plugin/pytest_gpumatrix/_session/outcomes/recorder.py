@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -20,7 +21,7 @@ class Recorder:
         self._info = info
         self._writer: RecordWriter | None = None
         self._modules: dict[str, tuple[Check, Result]] = {}  # those that could not be collected
-        self._listed: set[str] = set()
+        self._listed: dict[str, Check] = {}
         #: Why the record could not be written to its end.
         self.problem = ""
 
@@ -47,7 +48,7 @@ class Recorder:
         run = new_run(info.machine, stack, listing.suite, info.profile, context.kernels, context.note)
         missing = list(stand_ins(listing, info))
         checks = [*(entry.check for entry in listing.entries), *(check for check, _ in missing)]
-        self._listed = {check.id for check in checks}
+        self._listed = {check.id: check for check in checks}
         with self._writing():
             self._writer = RecordWriter(self._folder, run)
             self._writer.add_checks(checks)
@@ -76,6 +77,14 @@ class Recorder:
             with self._writing():
                 self._writer.add_result(result)
 
+    def add_seen(self, check_id: str, kernels: Sequence[str]) -> None:
+        """Lists a check again, now that it has been seen using a GPU."""
+        check = self._listed.get(check_id, Check(check_id))
+        if self._writer and not self.problem and not check.gpu:
+            self._listed[check_id] = seen = replace(check, gpu=True, kernels=tuple(kernels), seen=True)
+            with self._writing():
+                self._writer.add_checks([seen])
+
     def end(self, exit_status: int) -> None:
         if self._writer and not self.problem:
             with self._writing():
@@ -85,7 +94,7 @@ class Recorder:
         return [self.problem] if self.problem else [f"record: {self._writer.path}"] if self._writer else []
 
     def _add_unlisted(self, check: Check, result: Result) -> None:
-        self._listed.add(check.id)
+        self._listed[check.id] = check
         if self._writer and not self.problem:
             with self._writing():
                 self._writer.add_checks([check])

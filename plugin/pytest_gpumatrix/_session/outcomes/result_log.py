@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from ..._core.records import Check, Result
-from ..marks import Entry, Listing, observe, observed
+from ..marks import Entry, Listing, from_summary, observe, observed
 from ..session_info import SessionInfo
+from .late_deaths import WorkerHistory
 from .recorder import Recorder
 from .results import result_of
 from .summary import Summary
@@ -25,6 +27,8 @@ class ResultLog:
         self._summary = Summary(info)
         self._entries: dict[str, Entry] = {}
         self._open: dict[tuple[str, object], list[pytest.TestReport]] = {}
+        self._repeated: dict[tuple[str, object], object] = {}  # the attempt that ended in a retry
+        self._histories: dict[object, WorkerHistory] = defaultdict(WorkerHistory)
         self._session: pytest.Session | None = None
 
     def prepare(self) -> None:
@@ -61,25 +65,45 @@ class ResultLog:
         entry = self._entries.get(report.nodeid)
         if entry is None and not observed(report):
             return
-        key = report.nodeid, getattr(report, "node", None)
+        worker = observed(report).get("worker", getattr(report, "node", None))
+        key = report.nodeid, worker
         if report.when == "setup":
             self._open.pop(key, None)
+        elif key in self._repeated and self._repeated[key] == observed(report).get("attempt"):
+            return  # left over from an attempt that has its result
         reports = self._open.setdefault(key, [])
         reports.append(report)
         if str(report.when) == "???":  # a worker of xdist died
             observe(report, death="crashed")
-        elif report.when != "teardown" and str(report.outcome) != "rerun":
+            self._histories.pop(worker, None)
+            worker = None
+        elif report.outcome not in ("passed", "failed", "skipped"):  # `rerun`, `retried` and the like
+            self._repeated[key] = observed(report).get("attempt", -1)
+        elif report.when != "teardown":
             return
         del self._open[key]
-        if reports[0].when == "teardown" and not report.failed:  # left over from an attempt that is repeated
-            return
+        logged = {r.when for r in reports if not hasattr(r, "context")}  # a subtest's report has a context
+        unlogged = [s for s in observed(report).get("unlogged", ()) if s["when"] not in logged]
+        reports[:0] = [from_summary(summary, report) for summary in unlogged]
         planned = (
             (entry.check.id, entry.runs[0].card if entry.runs else None) if entry else (report.nodeid, None)
         )
-        self._add(result_of(reports, *planned, ran=any(r.when == "call" for r in reports)), reports)
+        result = result_of(reports, *planned, ran=any(r.when == "call" for r in reports))
+        if worker is not None:
+            self._histories[worker].add(result, entry.check.feature if entry else None)
+        self._add(result, reports)
+
+    def worker_died(self, worker: object, death: Result) -> None:
+        """Outside any test. `death` names no check."""
+        for correction in self._histories.pop(worker, WorkerHistory()).corrections(death):
+            self._recorder.add(correction)
 
     def _add(self, result: Result, reports: list[pytest.TestReport]) -> None:
-        self._summary.add(result, [observed(report) for report in reports])
+        observations = [observed(report) for report in reports]
+        self._summary.add(result, observations)
+        for facts in observations:
+            if "seen" in facts:
+                self._recorder.add_seen(result.check, facts["seen"])
         self._recorder.add(result)
         if self._recorder.problem and self._session:
             self._session.shouldfail = self._recorder.problem
@@ -95,6 +119,11 @@ class ResultLog:
         self._recorder.end(int(session.exitstatus))
         if self._recorder.problem and session.exitstatus in quiet:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def end(self, exit_status: int) -> list[str]:
+        """For a run that never had a session. Gives the lines that a summary would show."""
+        self._recorder.end(exit_status)
+        return self._recorder.lines()
 
     def pytest_terminal_summary(self, terminalreporter: TerminalReporter) -> None:
         if lines := [*self._summary.lines(), *self._recorder.lines()]:

@@ -8,7 +8,7 @@ from typing import Any, Union
 import pytest
 
 from ..._core.records import Result, Timing
-from ..marks import observed
+from ..marks import Usage, observed
 
 Report = Union[pytest.TestReport, pytest.CollectReport]
 
@@ -27,11 +27,16 @@ def result_of(reports: Sequence[Report], check: str, card: int | None, *, ran: b
     )
     failures = [report for report in reports if _is_failure(report)]
     skips = [report for report in reports if report.skipped]
-    if "death" in facts:
+    usage = Usage(**facts.get("usage", {}))
+    if usage.doubts:
+        result.outcome, result.cause, result.reason = "skipped", "emulation", "; ".join(usage.doubts)
+    elif "death" in facts:
         _describe_failure(result, next(report for report in reports if "death" in observed(report)))
-        result.outcome = facts["death"]
-    elif "doubt" in facts and (failures or not skips):
-        result.outcome, result.cause, result.reason = "skipped", "other", facts["doubt"]
+        result.outcome, result.error = facts["death"], facts.get("error", "its worker died")
+    elif "doubt" in facts and (failures or not skips or facts.get("cause") == "emulation"):
+        result.outcome, result.cause, result.reason = "skipped", facts.get("cause", "other"), facts["doubt"]
+    elif failures and failures[0].failed and "missing" in observed(failures[0]):
+        result.outcome, result.cause, result.reason = "skipped", "other", observed(failures[0])["missing"]
     elif failures:
         _describe_failure(result, failures[0])
     elif skips:
@@ -43,7 +48,26 @@ def result_of(reports: Sequence[Report], check: str, card: int | None, *, ran: b
         result.known_issue = facts.get("known_issue")
         result.timings = {name: Timing(*figures) for name, figures in facts.get("timings", {}).items()}
     result.cuda_unused = result.outcome != "skipped" and facts.get("cuda_unused", False)
+    if result.card is not None:
+        _add_usage(result, usage)
     return result
+
+
+def _add_usage(result: Result, usage: Usage) -> None:
+    result.launches, result.peak_memory = usage.launches, usage.peak_memory
+    result.stand_ins, result.dropped = tuple(usage.stand_ins), tuple(usage.dropped)
+    notes = []
+    if usage.obstacles and result.outcome in ("failed", "crashed", "hung"):
+        result.out_of_memory = usage.out_of_memory
+        result.reason = f"{result.reason} (on this card, {usage.obstacles[0]})"
+        notes += [f"on this card, {obstacle}" for obstacle in usage.obstacles]
+    elif result.outcome == "passed":
+        notes += [f"it went on although, on this card, {obstacle}" for obstacle in usage.obstacles]
+    if usage.stand_ins:
+        notes.append(f"the real chip's code stood in for the card's in {', '.join(sorted(usage.stand_ins))}")
+    if usage.managed_diverted:
+        notes.append("its managed memory was served from pinned host memory")
+    result.notes += tuple(notes)
 
 
 def _is_failure(report: Report) -> bool:
@@ -59,6 +83,7 @@ def _describe_failure(result: Result, report: Report) -> None:
     crash = getattr(report.longrepr, "reprcrash", None)
     reason = facts.get("symptom") or getattr(crash, "message", None) or (errors[-1] if errors else text)
     result.outcome, result.reason, result.detail = "failed", reason, text
+    result.error = reason
     if "death" not in facts and (errors_shown := report.capstderr.strip()):
         result.detail = f"Error output:\n{errors_shown[-1500:]}\n\n{text}"
     if report.skipped:

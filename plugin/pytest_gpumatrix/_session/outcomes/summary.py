@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..._core.records import Result
 from ..marks import Listing
-from ..session_info import SessionInfo
+from ..session_info import NO_MANAGED_MEMORY, SessionInfo
 
 
 class Summary:
@@ -19,6 +19,7 @@ class Summary:
         self._lacking: Counter[str] = Counter()
         self._ran_on: Counter[str] = Counter()
         self._remarks: list[str] = []
+        self._untested: dict[str, list[str]] = defaultdict(list)  # checks, by reason
         self._cuda_unused = 0
 
     def begin(self, listing: Listing) -> None:
@@ -34,6 +35,10 @@ class Summary:
             parts += [f"CUDA {machine.driver.cuda}"] if machine.driver.cuda else []
             parts += [f"emulating {info.profile.name}"] if info.profile else []
             lines.append(f"gpumatrix: {', '.join(parts)}")
+        if info.unwatched and info.forbids_managed_memory and info.machine.gpus:
+            lines.append(
+                f"gpumatrix: {NO_MANAGED_MEMORY} skips marked tests and cannot stop others: {info.unwatched}"
+            )
         if markers := [name for name in self._listing.left_alone if name != "gpu"]:
             lines.append(
                 f"gpumatrix: the project registers {', '.join(markers)} itself, so the plugin leaves that "
@@ -53,8 +58,8 @@ class Summary:
             self._lacking[result.reason] += 1
         if facts.get("fixed") and result.outcome == "passed":
             self._remarks.append(f"fixed in this build: {result.check} ({result.known_issue})")
-        if "doubt" in facts and result.reason == facts["doubt"]:
-            self._remarks.append(f"untested: {result.check}: {result.reason}")
+        if result.reason == facts.get("doubt") or result.cause == "emulation":
+            self._untested[result.reason].append(result.check)
         if result.cuda_unused:
             self._cuda_unused += 1
         elif result.card is not None and result.outcome != "skipped":
@@ -70,8 +75,10 @@ class Summary:
         for reason, count in self._lacking.most_common():
             yield f"{count} skipped: {reason}"
         yield from self._remarks
+        for reason, (check, *others) in self._untested.items():
+            yield f"untested: {check}{f' and {len(others)} more' * bool(others)}: {reason}"
         if self._cuda_unused:
-            yield f"{self._cuda_unused} counted for the CPU: given a GPU, but torch never initialised CUDA"
+            yield f"{self._cuda_unused} counted for the CPU: given a GPU, but torch did no work there"
         profile = self._info.profile
         for name, count in self._ran_on.items():
             yield f"{count} ran on {name}" + (f", emulating {profile.name}" if profile else "")

@@ -90,3 +90,34 @@ def test_a_record_holds_nothing_of_the_machine(run, pytester, monkeypatch):
     assert "OSError" in text
     private = "very-secret-value", pytester.path.parent.name, "corp"
     assert not [word for word in private if word in text]
+
+
+def test_no_piece_of_a_secret_stays(monkeypatch):
+    secrets = {
+        "HF_TOKEN": "hf_qWeRtYuIoPaSdFgHjKlZxCvBnM1234567",
+        "OPENAI_KEY": "zq81JJkd02mxPw77",
+        "DB_PASS": "hunter2",
+    }
+    for name, value in {
+        **secrets,
+        "TOKENIZERS_PARALLELISM": "disabled",
+        "DB": "pg://me:s3cr3tpw@db/x",
+    }.items():
+        monkeypatch.setenv(name, value)
+    shown = {
+        "assert 'hf_qWeRtYuIo...xCvBnM1234567' == 'x'": "assert '<token>...<token>' == 'x'",
+        "'zq81...Pw77'": "'<token>...<token>'",
+        "- SdFgHjKlZxC": "- <token>",
+        "key 'zq81JJkd02mxPw77', login 'hunter2', s3cr3tpw": "key '<token>', login '<token>', <token>",
+        "environ({'SET_LATER_KEY': 'abcd1234'})": "environ({'SET_LATER_KEY': '<token>'})",
+        "disabled ... MAX_TOKENS=4096": "disabled ... MAX_TOKENS=4096",
+    }
+    assert {text: Scrubber().text(text) for text in shown} == shown
+
+
+def test_root_is_nobodys_name(monkeypatch):
+    monkeypatch.setattr(getpass, "getuser", lambda: "root")
+    monkeypatch.setenv("HOME", "/root")
+    monkeypatch.setenv("USERPROFILE", "/root")
+    checks = ["root/test_a.py::test[root-mean-square]", "test[square/root]", "test[/root/x]"]
+    assert list(map(Scrubber().check_id, checks)) == [*checks[:2], "test[~/x]"]

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 import pytest
 
-from .planner import Planner
+from ..planner import Planner
 
 if TYPE_CHECKING:
-    from .marks import Listing
+    from ..marks import Listing
 
 T = TypeVar("T")
 _FOLDER = "gpumatrix_folder"
@@ -67,6 +67,38 @@ class _Controller:
         self._shared = _SharedFolder(Path(tempfile.gettempdir(), f"gpumatrix-{uuid.uuid4().hex}"))
         self._shared.share_probe(planner)
         self._announced = False
+        self._lost: dict[Any, str] = {}  # workers that died, each with xdist's words for it
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        self._watch_next_worker()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_newgateway(self) -> None:
+        self._watch_next_worker()
+
+    def _watch_next_worker(self) -> None:
+        """A worker inherits this process's environment. Each needs its own count of launches."""
+        if outer := self._planner.info.watch:
+            from ..._emulation import Watch, under_profile
+
+            os.environ.update(under_profile(None, os.environ, outer))  # so that they lie side by side in it
+            os.environ.update(under_profile(None, os.environ, Watch.start()))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error:
+            self._lost[node] = str(error)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """One that died in a test has no history left by now."""
+        for node, error in self._lost.items() if self._announced and self._planner.info.recording else ():
+            from ..._core.records import Result
+
+            reason = f"its worker died outside any test: {error}"
+            self._planner.result_log.worker_died(node, Result("", "crashed", reason=reason, error=reason))
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

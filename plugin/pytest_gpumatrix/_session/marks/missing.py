@@ -1,0 +1,37 @@
+"""Tells a test dependency that is not installed from a fault of the code under test."""
+
+from __future__ import annotations
+
+import traceback
+from pathlib import Path
+
+import pytest
+
+#: Starts the reason of such a result.
+SET_UP_ERROR = "set-up error"
+_TEST_FOLDERS = {"test", "tests", "testing"}
+
+
+def missing_dependency(error: BaseException | None, test_file: Path, root: Path) -> str | None:
+    """The reason to record, if the tests themselves asked for something that is not there.
+
+    A module that a library fails to import, or one that has gone from a library, is that library's fault.
+    """
+    if isinstance(error, pytest.FixtureLookupError) and error.msg is None:
+        return f"{SET_UP_ERROR}: no installed plugin or conftest.py has the fixture {error.argname}"
+    while error is not None and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__  # pytest wraps an error of collection
+    if error is None or not error.name or "." in error.name:
+        return None
+    files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__)]
+    importer = next((file for file in reversed(files) if "importlib" not in str(file)), None)
+    if importer is None or not _is_test_code(importer, test_file, root):
+        return None
+    return f"{SET_UP_ERROR}: the tests import {error.name}, which is not installed"
+
+
+def _is_test_code(file: Path, test_file: Path, root: Path) -> bool:
+    if file == test_file or file.name == "conftest.py":
+        return True
+    folders = set(file.relative_to(root).parts[:-1]) if root in file.parents else set()
+    return bool(folders & _TEST_FOLDERS) and "site-packages" not in folders

@@ -1,0 +1,144 @@
+"""What a test did on the GPU: as the preloaded library saw it, or else as far as torch knows."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from . import torch_state
+from .driver_state import loaded_driver
+
+if TYPE_CHECKING:
+    from ..._emulation import Observed, Tally, Watch
+
+_CUDA_DEVICE = re.compile(r"cuda(:\d+)?")
+#: After a test that held this much, torch's cache would count towards the peak of every later one.
+_LARGE_PEAK = 2**30
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Travels with a report as `vars(usage)`, so it holds only plain values."""
+
+    launches: int | None = None  # None where they cannot be counted
+    peak_memory: int | None = None
+    allocated_on: list[int] = field(default_factory=list)  # device numbers, by torch's own count
+    out_of_memory: bool = False
+    obstacles: list[str] = field(default_factory=list)  # what the card refused
+    doubts: list[str] = field(default_factory=list)
+    stand_ins: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    managed_diverted: bool = False
+
+    @classmethod
+    def of(cls, seen: Observed) -> Usage:
+        obstacles = [f"{refusal.library}: {refusal.reason}" for refusal in seen.refusals]
+        obstacles += dict.fromkeys(f"{code.library} holds no code for it" for code in seen.missing_code)
+        if seen.out_of_memory:
+            obstacles.append(f"its memory cannot hold another {seen.out_of_memory / 2**20:,.0f} MiB")
+        return cls(
+            launches=seen.launches,
+            peak_memory=seen.peak_memory,
+            out_of_memory=bool(seen.out_of_memory),
+            obstacles=obstacles,
+            doubts=list(seen.doubts),
+            stand_ins=list(seen.stand_ins),
+            dropped=list(seen.dropped),
+            managed_diverted=bool(seen.managed_diverted),
+        )
+
+    @property
+    def did_work(self) -> bool:
+        return bool(self.allocated_on if self.launches is None else self.launches)
+
+    @property
+    def tried_work(self) -> bool:
+        """A test that fails may do so before any launch is accepted."""
+        return self.did_work or bool(self.allocated_on or self.obstacles or self.doubts)
+
+    def including(self, earlier: Usage) -> Usage:
+        """With the work of a fixture that was set up for an earlier test."""
+        return replace(
+            self,
+            launches=None if self.launches is None else self.launches + (earlier.launches or 0),
+            peak_memory=self.peak_memory and max(self.peak_memory, earlier.peak_memory or 0),
+            allocated_on=sorted({*self.allocated_on, *earlier.allocated_on}),
+            doubts=list(dict.fromkeys(self.doubts + earlier.doubts)),
+            stand_ins=list(dict.fromkeys(self.stand_ins + earlier.stand_ins)),
+            dropped=list(dict.fromkeys(self.dropped + earlier.dropped)),
+            managed_diverted=self.managed_diverted or earlier.managed_diverted,
+        )
+
+
+class Meter:
+    """Measures one test after another. Each test that uses a shared fixture is credited with its work."""
+
+    def __init__(self, watch: Watch | None, devices: int) -> None:
+        self._watch, self._devices = watch, devices
+        self._mark: Tally | None = None
+        self._allocations: list[int] = []
+        self._last_peak = 0
+        self._fixtures: dict[object, Usage] = {}
+        self._own_fixtures: dict[object, Usage] = {}  # the shared ones that were set up for this test
+        #: What modules computed as they were imported may be used by any test.
+        self._import_doubts = list(watch.read().doubts) if watch else []
+
+    def start(self) -> Tally | None:
+        if self._last_peak > _LARGE_PEAK:
+            torch_state.release_large_cache()
+        self._own_fixtures = {}
+        self._allocations = torch_state.allocation_counts(self._devices)
+        self._mark = self._watch.mark() if self._watch else None
+        return self._mark
+
+    def so_far(self) -> Usage:
+        """Since `start`."""
+        usage = Usage.of(self._watch.read(self._mark)) if self._watch else Usage()
+        self._last_peak = usage.peak_memory or 0
+        if usage.launches and self._devices == 1:
+            return usage  # torch has nothing to add, and asking it is slow
+        counts = zip(self._allocations, torch_state.allocation_counts(self._devices))
+        allocated_on = [device for device, (before, after) in enumerate(counts) if after > before]
+        if not usage.launches and torch_state.started_cuda() and loaded_driver() is None:
+            return Usage(allocated_on=allocated_on)  # this torch reaches its GPU in some other way
+        return replace(usage, allocated_on=allocated_on)
+
+    def note_fixture(self, definition: object, before: Usage) -> None:
+        """`before` is `so_far` at the start of its set-up."""
+        after = self.so_far()
+        launches = (after.launches or 0) - (before.launches or 0)
+        allocated_on = [device for device in after.allocated_on if device not in before.allocated_on]
+        self._fixtures[definition] = self._own_fixtures[definition] = replace(
+            after, launches=launches, allocated_on=allocated_on
+        )
+
+    def of_test(self, item: pytest.Item) -> Usage:
+        """Work in a shared fixture that the test does not name, such as a warm-up, is not the test's."""
+        usage = self.so_far()
+        info = getattr(item, "_fixtureinfo", None)
+        for name, definitions in info.name2fixturedefs.items() if info and self._fixtures else ():
+            if (shared := self._fixtures.get(definitions[-1])) is None:
+                continue
+            if definitions[-1] in self._own_fixtures and usage.launches:
+                usage = replace(usage, launches=max(0, usage.launches - (shared.launches or 0)))
+            if _is_autouse(item, name):
+                shared = Usage(doubts=shared.doubts if usage.did_work else [])
+            usage = usage.including(shared)
+        return usage.including(Usage(doubts=self._import_doubts)) if usage.did_work else usage
+
+
+def _is_autouse(item: Any, name: str) -> bool:
+    """A class's own fixture, such as `setUpClass`, is there for its tests."""
+    info = item._fixtureinfo
+    is_unnamed = name in info.initialnames and name not in info.argnames
+    return is_unnamed and info.name2fixturedefs[name][-1].scope != "class"
+
+
+def names_cuda(item: pytest.Item) -> bool:
+    """Whether a parameter is a CUDA device. That places a test that ends before it gets to the card."""
+    values = getattr(getattr(item, "callspec", None), "params", {}).values()
+    texts = (str(v) for v in values if isinstance(v, str) or type(v).__name__ == "device")
+    return any(map(_CUDA_DEVICE.fullmatch, texts))

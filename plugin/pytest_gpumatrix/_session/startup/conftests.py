@@ -1,0 +1,47 @@
+"""The conftest.py files that pytest loads before it starts. If one fails, the record must still say so."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import pytest
+
+from ..marks import Listing, missing_dependency, observe, symptom_of
+from ..outcomes import ResultLog
+from ..planner import describe_files
+from ..session_info import SessionInfo
+
+
+def import_failure(error: BaseException, root: Path) -> pytest.CollectReport | None:
+    """A report for pytest's error about a conftest.py that does not import. None for any other."""
+    path, cause = getattr(error, "path", None), error.__cause__
+    if type(error).__name__ != "ConftestImportFailure" or path is None:
+        return None
+    report = pytest.CollectReport(conftest_id(path, root), "failed", str(error), [])
+    observe(report, symptom=symptom_of(cause))
+    if missing := missing_dependency(cause, path, root):
+        observe(report, missing=missing)
+    return report
+
+
+def conftest_id(path: Path, root: Path) -> str:
+    """One above the root holds for all the tests, as the root's own does."""
+    return path.relative_to(root).as_posix() if root in path.parents else "conftest.py"
+
+
+def empty_listing(info: SessionInfo, conftest: str) -> Listing:
+    """For a run in which nothing was collected."""
+    listing = Listing()
+    describe_files(listing, {info.root / conftest}, info)
+    return listing
+
+
+def record_failed_start(info: SessionInfo, report: pytest.CollectReport, exit_status: int) -> list[str]:
+    """Writes the record of a run that will have no session, and gives the lines that tell of it."""
+    if not info.recording:
+        return []
+    results = ResultLog(info)
+    results.prepare()
+    results.pytest_collectreport(report)
+    results.begin(empty_listing(info, report.nodeid))
+    return results.end(exit_status)
