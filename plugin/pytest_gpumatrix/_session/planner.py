@@ -13,7 +13,7 @@ from .names import NAMES, left_to_the_project
 from .session_info import SessionInfo
 
 if TYPE_CHECKING:
-    from .marks import Demands, Entry, Listing, Observer
+    from .marks import Demands, Entry, Listing, Observer, Rules
     from .outcomes import ResultLog
 
 PLANNER: pytest.StashKey[Planner] = pytest.StashKey()
@@ -86,10 +86,11 @@ class Planner:
         marks = {item: found for item in items if (found := _marks_of(item)) or _names_fixture(item)}
         if not marks and not info.tracks_all_tests:
             return
-        from .marks import Listing, list_entries
+        from .marks import Listing, Rules, list_entries
 
         theirs = left_to_the_project(info.config)
-        self.demands.update(_read(marks, theirs, items if info.tracks_all_tests else ()))
+        rules = Rules(info.context.rules)
+        self.demands.update(_read(marks, theirs, rules, items if info.tracks_all_tests else ()))
         self.entries.update(list_entries(self.demands, session.items, info))
         finished = [item for item in session.items if item in self.entries and not self.entries[item].runs]
         if finished:
@@ -116,14 +117,18 @@ def describe_files(listing: Listing, files: set[Path], info: SessionInfo) -> Non
 
 
 def _read(
-    marks: dict[pytest.Item, list[pytest.Mark]], theirs: frozenset[str], also: Sequence[pytest.Item]
+    marks: dict[pytest.Item, list[pytest.Mark]],
+    theirs: frozenset[str],
+    rules: Rules,
+    also: Sequence[pytest.Item],
 ) -> dict[pytest.Item, Demands]:
     from .marks import Demands, read_demands
 
     demands = dict.fromkeys(also, Demands())
     known: dict[object, Demands] = {}  # the tests of a module or a parametrisation share their marks
-    for item, found in marks.items():
-        ours, has_fixture = [mark for mark in found if mark.name not in theirs], _has_our_fixture(item)
+    for item in dict.fromkeys([*also, *marks]):
+        ours = [mark for mark in marks.get(item, ()) if mark.name not in theirs] + rules.marks_for(item)
+        has_fixture = _has_our_fixture(item)
         if not ours and not has_fixture:
             continue
         key = (has_fixture, *map(id, ours))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 import pytest
 
@@ -15,9 +15,18 @@ if TYPE_CHECKING:
     from .._core.hardware import Machine, ProbeResult, Profile
     from .._core.records import Package, RunContext
     from .._emulation import Watch
-    from .startup import Preloading
 
 NO_MANAGED_MEMORY = "GPUMATRIX_NO_MANAGED_MEMORY"
+
+
+class Preloading(NamedTuple):
+    """What came of bringing the preloaded library into this process."""
+
+    probed: ProbeResult | None = None  # kept, so that a run probes once
+    watch: Watch | None = None  # where this run started one
+    problem: str = ""
+
+
 PRELOADING: pytest.StashKey[Preloading] = pytest.StashKey()
 
 

@@ -95,7 +95,7 @@ def test_running_only_the_fixtures_is_no_pass(run):
 
 @ISOLATION
 def test_a_module_that_cannot_be_collected_is_a_check(run, pytester, options):
-    pytester.makepyfile(test_broken="import nothing_of_that_name")
+    pytester.makepyfile(test_broken="from os import nothing_of_that_name")
     ran = run("def test_it(): pass", *options)
     assert (ran.status, ran.outcomes) == (2, {"test_broken.py": "failed"})
     assert "nothing_of_that_name" in ran["test_broken.py"].reason

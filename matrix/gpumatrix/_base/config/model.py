@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_gpumatrix._core import unknown
+from pytest_gpumatrix._core.records import GroupBy, Rule
 
 from ..errors import UserError
 
@@ -88,6 +89,8 @@ class Config:
     project: Checkout | None = None  # installed into each stack that is built
     site: Site = Site()
     cluster: Cluster = Cluster()
+    rules: tuple[Rule, ...] = ()
+    group_by: GroupBy = "test"  # the rows of tests without a feature
 
     def select(self, names: Sequence[str]) -> list[StackSpec]:
         """The stacks of these names. The name of a table with `vary` stands for all its stacks."""

@@ -10,12 +10,13 @@ from ..errors import UserError
 from ..files import read_text
 from .model import Checkout, Config, Site, StackSpec
 from .packages import local_path, parse_package
+from .rules import read_group_by, read_rules
 from .site import read_site
 from .slurm import read_cluster
 from .stacks import read_stacks
 from .toml import Table, read_toml
 
-_KEYS = ("tests", "project", "builtin_stacks", "stacks", "site", "slurm")
+_KEYS = ("tests", "project", "builtin_stacks", "stacks", "site", "slurm", "rules", "group_by")
 _BUILTIN = Path(__file__).with_name("builtin_stacks.toml")
 
 
@@ -44,7 +45,9 @@ def load_config(path: Path | None = None) -> Config:
         if stack.borrow and (name := stack.family or stack.name) not in with_checkout:
             raise table.error(f"stacks.{name}.borrow", "needs a package that is a folder or a git URL")
     site, cluster = read_site(table.table("site")), read_cluster(table.table("slurm"), root)
-    return Config(root, file, tuple(stacks), tests, project, site, cluster)
+    return Config(
+        root, file, tuple(stacks), tests, project, site, cluster, read_rules(table), read_group_by(table)
+    )
 
 
 def load_site() -> Site:

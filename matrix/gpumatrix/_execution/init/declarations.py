@@ -43,11 +43,11 @@ class Declarations:
         return [*_strings(self._at("project", "dependencies")), *listed]
 
     def test_extra(self) -> str | None:
-        """From setup.py none is taken: there it is often computed, and tends to hold every integration."""
         extras = self._at("project", "optional-dependencies")
         declared = set(extras) if isinstance(extras, dict) else set()
         if self._setup_cfg.has_section("options.extras_require"):
             declared |= set(self._setup_cfg["options.extras_require"])
+        declared |= _extras_in(self._setup_py)
         return next((name for name in _TEST_NAMES if name in declared), None)
 
     def extra(self, name: str) -> list[str]:
@@ -87,6 +87,26 @@ def _strings(value: object) -> list[str]:
 
 def _constants(expression: ast.expr) -> list[str]:
     return _strings([node.value for node in ast.walk(expression) if isinstance(node, ast.Constant)])
+
+
+def _extras_in(setup_py: ast.AST) -> set[str]:
+    """The keys of `extras_require`, also where it is a variable that is filled in step by step."""
+    nodes = list(ast.walk(setup_py))
+    tables = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "extras_require"]
+    variables = {"extras_require", *(table.id for table in tables if isinstance(table, ast.Name))}
+    keys: list[ast.expr | None] = []
+    for node in nodes:
+        if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value:
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                if isinstance(target, ast.Subscript) and ast.unparse(target.value) in variables:
+                    keys.append(target.slice)
+                elif ast.unparse(target) in variables:
+                    tables.append(node.value)
+    names: list[object] = []
+    for table in tables:
+        keys += table.keys if isinstance(table, ast.Dict) else []
+        names += [keyword.arg for keyword in table.keywords] if isinstance(table, ast.Call) else []
+    return set(_strings([*names, *(key.value for key in keys if isinstance(key, ast.Constant))]))
 
 
 def _read_ini(file: Path) -> configparser.ConfigParser:

@@ -26,6 +26,8 @@ _NEED_TORCH = set(_LIBRARIES) - {"transformers"}
 # An indented import is likely to be optional.
 _IMPORT = re.compile(rf"(?m)^(?:import|from) +({'|'.join(_LIBRARIES)})\b".encode())
 _MOST_FILES = 5000
+_TEST_FUNCTION = re.compile(rb"(?m)^\s*(?:async +)?def +test")
+_MOST_ROWS = 60
 _NOT_TESTED = ("benchmarks", "docs", "examples")
 _TEST_REQUIREMENTS = (
     "requirements-test.txt", "requirements_test.txt", "test-requirements.txt", "requirements/test.txt",
@@ -37,6 +39,7 @@ _TEST_REQUIREMENTS = (
 class Project:
     tests: tuple[str, ...]
     test_folder: str  # where the example goes
+    group_by: str
     install: str | bool  # the config's `project`
     packages: tuple[str, ...]
     requirements: tuple[str, ...]  # files
@@ -62,6 +65,7 @@ def survey(root: Path) -> Project:
     return Project(
         tests=tuple(tests),
         test_folder=test_folder,
+        group_by=_group_by([root / place for place in tests]),
         install=is_package and (f".[{extra}]" if extra else "."),
         packages=tuple(dict.fromkeys(packages)),
         requirements=tuple(files),
@@ -81,6 +85,18 @@ def _tests(root: Path, declared: Declarations) -> tuple[list[str], str]:
     folders = [place for place in places if (root / place).is_dir() and "test" in place.lower()]
     folder = folders[0] if folders else "tests"
     return places if folders or "." in places else [*places, folder], folder
+
+
+def _group_by(places: list[Path]) -> str:
+    """A row for each function while they fit on a screen or two, and else for each file."""
+    functions = 0
+    for place in places:
+        for file in itertools.islice(source_files(place), _MOST_FILES) if place.is_dir() else [place]:
+            with suppress(OSError):
+                functions += len(_TEST_FUNCTION.findall(file.read_bytes())) if file.is_file() else 0
+            if functions > _MOST_ROWS:
+                return "file"
+    return "function"
 
 
 def _holds_tests(entry: Path) -> bool:

@@ -6,7 +6,7 @@ says, or finds it built. Both raise `setbacks.StackError`.
 
 from .building import borrowed_by
 from .environment import Environment, find_built, prepare
-from .inherit import requirements_of, satisfies
+from .inherit import requirements_of, satisfies, shadowed_plugins
 from .plan import Plan, installer, plan_stack, requested_stack
 from .process import end_tree, run_tool, stopping_cleanly
 from .pythons import PROCESSORS
@@ -44,5 +44,6 @@ __all__ = [
     "run_tool",
     "satisfies",
     "saved_pins_file",
+    "shadowed_plugins",
     "stopping_cleanly",
 ]

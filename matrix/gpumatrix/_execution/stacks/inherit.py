@@ -69,6 +69,21 @@ def link_parent(parent: Interpreter, site_packages: Path) -> None:
     (site_packages / "zz_gpumatrix_parent.pth").write_text("\n".join([*lines, ""]), encoding="utf-8")
 
 
+def shadowed_plugins(search_path: Sequence[str]) -> list[str]:
+    """pytest plugins that only a hidden copy of a package declares. pytest would load them all the same."""
+    seen: set[str] = set()
+    visible: set[str] = set()
+    hidden: set[str] = set()
+    for package in metadata.distributions(path=list(search_path)):
+        plugins = {entry.name for entry in package.entry_points if entry.group == "pytest11"}
+        # The folder's name is much faster to get than the metadata's.
+        folder = getattr(package, "_path", None)
+        name = canonicalize_name(folder.stem.partition("-")[0] if folder else package.name)
+        (hidden if name in seen else visible).update(plugins)
+        seen.add(name)
+    return sorted(hidden - visible)
+
+
 def unmet_requirements(names: Iterable[str], interpreter: Interpreter) -> Iterator[str]:
     """What these packages declare and the environment does not hold, in words."""
     for name in names:

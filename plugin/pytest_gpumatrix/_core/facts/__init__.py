@@ -1,7 +1,7 @@
 """What is known about cards, libraries, toolkits and faults. It lies in ../data, with its sources."""
 
 from .cards import GpuModel, all_models, name_table, processor_of, resolve_gpu
-from .condition import OSES, Condition, Situation, Unmet, parse_os, words
+from .condition import HARDWARE_ARGUMENTS, OSES, Condition, Situation, Unmet, parse_os, words
 from .drivers import (
     DriverFloor,
     cuda_of_driver,
@@ -28,6 +28,7 @@ from .toolkits import (
 from .versions import in_range, parse_version
 
 __all__ = [
+    "HARDWARE_ARGUMENTS",
     "OSES",
     "RELEASES",
     "Condition",

@@ -15,6 +15,8 @@ from ..capability import ARCHITECTURES, FEATURE_FLOORS, Capability, has_feature
 from ..spelling import unknown
 from .versions import in_range
 
+#: Those of a condition that the `hardware` marker takes.
+HARDWARE_ARGUMENTS = ("cc", "features", "memory", "count", "packages")
 OSES = ("linux", "windows", "wsl", "macos")
 _OS_SPELLINGS = {"win": "windows", "win32": "windows", "wsl2": "wsl", "mac": "macos", "darwin": "macos"}
 _MEMORY_SLACK = 0.95  # a card reports a little less than its box says

@@ -1,11 +1,12 @@
 """Run records: all that passes from running to reporting. docs/reference/records.md has the format."""
 
 from .cleaning import Cleaner
-from .context import RunContext
+from .context import GroupBy, Rule, RunContext
 from .decoding import decode
 from .fingerprint import source_files, source_hash
 from .installed import LIBRARIES, cuda_in_torch_version, find_distribution, installed_packages
 from .model import (
+    SET_UP_ERROR,
     Check,
     Compile,
     Kernels,
@@ -27,9 +28,11 @@ from .writer import RecordWriter, new_run, plain
 
 __all__ = [
     "LIBRARIES",
+    "SET_UP_ERROR",
     "Check",
     "Cleaner",
     "Compile",
+    "GroupBy",
     "Kernels",
     "Outcome",
     "Package",
@@ -37,6 +40,7 @@ __all__ = [
     "RecordError",
     "RecordWriter",
     "Result",
+    "Rule",
     "Run",
     "RunContext",
     "Scrubber",

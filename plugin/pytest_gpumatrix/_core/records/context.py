@@ -5,8 +5,21 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 from .model import Kernels, Suite
+
+GroupBy = Literal["test", "function", "class", "file"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Marks tests without editing them."""
+
+    match: str = ""  # as pytest's -k
+    marks: str = ""  # as its -m
+    hardware: dict[str, Any] | None = None  # the arguments of that marker
+    feature: str | None = None
 
 
 @dataclass(frozen=True)
@@ -19,6 +32,8 @@ class RunContext:
     #: For `--resume`: the (check id, card name) pairs to leave out. The name is "" for the CPU.
     done: tuple[tuple[str, str], ...] = ()
     places: tuple[str, ...] = ()  # the files and folders that make up `suite`
+    rules: tuple[Rule, ...] = ()
+    group_by: GroupBy = "test"
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)), encoding="utf-8")
@@ -32,6 +47,8 @@ class RunContext:
             sources=data["sources"],
             kernels={name: Kernels(**scan) for name, scan in data["kernels"].items()},
             note=data["note"],
+            rules=tuple(Rule(**rule) for rule in data["rules"]),
+            group_by=data["group_by"],
             done=tuple((check, card) for check, card in data["done"]),
             places=tuple(data["places"]),
         )

@@ -8,6 +8,8 @@ from typing import Literal, Optional
 from ..hardware import Machine, Profile
 
 FORMAT = 1
+#: Starts the reason of a check that was skipped because something that the tests need is not installed.
+SET_UP_ERROR = "set-up error"
 
 Outcome = Literal["passed", "failed", "crashed", "hung", "skipped"]
 

@@ -8,6 +8,7 @@ from .missing import missing_dependency
 from .observation import from_summary, observe, observed
 from .observer import Observer
 from .placement import Placement
+from .rules import Rules
 from .torch_state import started_cuda
 from .usage import Usage, names_cuda
 
@@ -18,6 +19,7 @@ __all__ = [
     "Listing",
     "Observer",
     "Placement",
+    "Rules",
     "Usage",
     "describe_suite",
     "excuse",

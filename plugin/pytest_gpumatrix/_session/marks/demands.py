@@ -11,12 +11,11 @@ import pytest
 from packaging.utils import canonicalize_name
 
 from ..._core import ARCHITECTURES, unknown
-from ..._core.facts import Condition, words
+from ..._core.facts import HARDWARE_ARGUMENTS, Condition, words
 from ..names import OS_MARKERS
 from .expectation import Expectation
 
-_HARDWARE = ("cc", "features", "memory", "count", "packages")
-_KNOWN_ISSUE = (*_HARDWARE, "os", "arch", "prefetch", "match", "outcome", "reason")
+_KNOWN_ISSUE = (*HARDWARE_ARGUMENTS, "os", "arch", "prefetch", "match", "outcome", "reason")
 _OUTCOMES = ("fails", "crashes", "hangs")
 
 
@@ -95,7 +94,7 @@ class _Reader:
     def _read_hardware(self, mark: pytest.Mark) -> None:
         if mark.args:
             raise ValueError('takes only keywords, as in hardware(cc=">=7.5")')
-        arguments = _keywords(mark, [*_HARDWARE, "kernels", "silicon"])
+        arguments = _keywords(mark, [*HARDWARE_ARGUMENTS, "kernels", "silicon"])
         if "kernels" in arguments:
             named = map(canonicalize_name, words("kernels", arguments.pop("kernels")))
             self.kernels = [*(self.kernels or ()), *named]

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-#: Starts the reason of such a result.
-SET_UP_ERROR = "set-up error"
+from ..._core.records import SET_UP_ERROR
+
 _TEST_FOLDERS = {"test", "tests", "testing"}
 
 

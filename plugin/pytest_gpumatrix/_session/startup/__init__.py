@@ -1,6 +1,6 @@
 """What happens before pytest has a session: preloading the library, and loading the top conftest.py files."""
 
 from .conftests import conftest_id, empty_listing, import_failure, record_failed_start
-from .preloading import Preloading, preload
+from .preloading import preload
 
-__all__ = ["Preloading", "conftest_id", "empty_listing", "import_failure", "preload", "record_failed_start"]
+__all__ = ["conftest_id", "empty_listing", "import_failure", "preload", "record_failed_start"]

@@ -9,7 +9,6 @@ import base64
 import os
 import pickle
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -22,17 +21,9 @@ from ..._emulation import (
     forbids_managed_memory,
     under_profile,
 )
+from ..session_info import Preloading
 
 _HANDED_OVER = "GPUMATRIX_RESTARTED"
-
-
-@dataclass
-class Preloading:
-    """What came of it."""
-
-    probed: ProbeResult | None = None  # kept, so that a run probes once
-    watch: Watch | None = None  # where this run started one
-    problem: str = ""
 
 
 def preload(config: pytest.Config, *, watch_launches: bool) -> Preloading:
@@ -50,21 +41,17 @@ def preload(config: pytest.Config, *, watch_launches: bool) -> Preloading:
     if not _is_main_program(config):
         return Preloading(problem="pytest was called by another program; add --gpumatrix-isolate")
     probed = ProbeResult(probe(), View.current())
-    done = Preloading(probed)
     if probed.machine.driver.state != "ok":
-        return done
+        return Preloading(probed)
     try:
-        under_profile(None, {})  # builds the library, which may fail, before there is a watch to remove
-        done.watch = Watch.start()
-        environment = under_profile(None, os.environ, done.watch)
-        environment[_HANDED_OVER] = base64.b64encode(pickle.dumps(done)).decode()
-        command = Path("/proc/self/cmdline").read_bytes().split(b"\0")[:-1]
-        sys.stdout.flush()
-        os.execve(sys.executable, [sys.executable, *map(os.fsdecode, command[1:])], environment)
+        with Watch.start() as watch:
+            environment = under_profile(None, os.environ, watch)
+            environment[_HANDED_OVER] = base64.b64encode(pickle.dumps(Preloading(probed, watch))).decode()
+            command = Path("/proc/self/cmdline").read_bytes().split(b"\0")[:-1]
+            sys.stdout.flush()
+            os.execve(sys.executable, [sys.executable, *map(os.fsdecode, command[1:])], environment)
     except (EmulationError, OSError) as error:
-        if done.watch:
-            done.watch.close()
-        return Preloading(done.probed, problem=str(error))
+        return Preloading(probed, problem=str(error))
 
 
 def _is_main_program(config: pytest.Config) -> bool:

@@ -25,6 +25,25 @@ def initialised(project, content):
     return load_config()
 
 
+@pytest.mark.parametrize(
+    ("setup_py", "extras"),
+    [
+        ("setup(extras_require={'test': ['a']})", "[test]"),
+        ("setup(extras_require=dict(dev=[], testing=['a']))", "[testing]"),
+        ("extras = {}\nextras['test'] = extras['dev'] + ['a']\nsetup(extras_require=extras)", "[test]"),
+        ("EXTRAS: dict = {'tests': read()}\nsetup(extras_require=EXTRAS)", "[tests]"),
+        ("setup(cmdclass={'test': Test}, extras_require={'docs': ['test']})", ""),
+    ],
+)
+def test_it_finds_a_test_extra_in_setup_py(project, setup_py, extras):
+    assert initialised(project, {"setup.py": setup_py}).project.extras == extras
+
+
+@pytest.mark.parametrize(("functions", "rows"), [(3, "function"), (100, "file")])
+def test_a_large_suite_gets_a_row_for_each_file(project, functions, rows):
+    assert initialised(project, {"tests/test_a.py": "def test_a(): pass\n" * functions}).group_by == rows
+
+
 def test_it_writes_three_files_and_the_workflow_only_on_request(project):
     assert project.command("init") == 0
     assert set(files(project)) == {"gpumatrix.toml", "noxfile.py", f"tests/{EXAMPLE}"}

@@ -228,7 +228,7 @@ def test_a_strict_project_with_a_module_that_does_not_import_gets_its_other_resu
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD", raising=False
     )  # only then does pytest rewrite plugins
     project.write("pytest.ini", "[pytest]\nfilterwarnings = error")
-    project.write("strict/test_broken.py", "import absent")
+    project.write("strict/test_broken.py", "from os import absent")
     project.write("strict/test_fine.py", "def test_fine(): pass")
     project.configure("tests = ['strict']")
     assert project.command("run", "--here") == 1
