@@ -47,7 +47,7 @@ def dropped(profile: Profile, observed: Observed) -> Cause:
 
 def out_of_memory(observed: Observed) -> Cause:
     return Cause(
-        f"The card had no room for {in_units(observed.out_of_memory)} more.",
+        f"There was no room for {in_units(observed.out_of_memory)} more.",
         "Use a smaller batch or model, gradient checkpointing or quantized weights. "
         "A larger --memory shows how much the program needs.",
     )

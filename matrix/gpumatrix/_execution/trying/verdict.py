@@ -89,15 +89,15 @@ def _failure(profile: Profile, ended: Ended, observed: Observed, newer: bool, os
     finding = _finding(profile, ended.output, os)
     error = causes.error_line(ended.output)
     about_memory = finding.kind == "out-of-memory" if finding else "out of memory" in error.lower()
-    if not (about_memory and observed.out_of_memory):
+    if not (about_memory and observed.out_of_memory and profile.memory):
         last_lines = "\n".join(ended.output.splitlines()[-_LAST_LINES:])
         if fault := machine_fault(error, last_lines):
             return Outcome("untested", f"This machine is at fault: {fault}. {ending}")
-        if about_memory:
+        if about_memory or (observed.out_of_memory and not profile.memory):
             return Outcome(
                 "untested",
                 f"Memory ran out, but not by the limit of {profile.name}. {ending}",
-                "Use a real GPU with more free memory than the card has.",
+                "Name a card or a --memory size, and use a real GPU with that much free.",
             )
     if finding and not about_memory and not observed.missing_code:
         obstacles.insert(0, Cause(finding.cause, finding.fix))
