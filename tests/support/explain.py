@@ -1,11 +1,11 @@
-"""Runs `gpumatrix explain` on the labelled excerpts in tests/matrix/explain/data/."""
+"""Runs `gpumatrix explain` on the labelled excerpts in tests/matrix/answers/explain/data/."""
 
 import json
 from contextlib import suppress
 from pathlib import Path
 
-from gpumatrix._answers.explain.answer import explain_text
-from gpumatrix._cli.explain import described_gpu
+from gpumatrix._answers.explain import explain_text
+from pytest_gpumatrix._core.facts import library_of, resolve_gpu
 
 DATA = Path(__file__).parent.parent / "matrix" / "answers" / "explain" / "data"
 
@@ -18,7 +18,7 @@ def explain_report(report, log=None):
     """With the facts that the report gives. A card's name that nobody could resolve is left out."""
     versions, gpu = dict(report.get("versions", {})), None
     with suppress(ValueError):
-        gpu = described_gpu(report.get("gpu") or "")
+        gpu = resolve_gpu(report.get("gpu") or "")
     return explain_text(
         report["log"] if log is None else log,
         cc=gpu and gpu.cc,
@@ -34,4 +34,11 @@ def is_right(report):
     findings = explain_report(report)
     if report["kind"] == "not-compatibility":
         return all(finding.confidence == "possible" for finding in findings)
-    return bool(findings) and findings[0].kind == report["kind"]
+    if not findings or findings[0].kind != report["kind"]:
+        return False
+    return report.get("package") is None or _library(findings[0].package) == _library(report["package"])
+
+
+def _library(name):
+    entry = name and library_of(name)
+    return entry.name if entry else name

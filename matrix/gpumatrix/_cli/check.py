@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
@@ -22,10 +22,13 @@ from .._execution.runner import Settings, plan_all, run_matrix, say, stdout_to_s
 from .._execution.stacks import Workspace, stopping_cleanly
 from . import options
 
-_QUICK = ("-m", "quick", "-q", "--tb=no", "--disable-warnings", "--gpumatrix-timeout=120")
+_QUICK = ("-m", "quick")
+_QUIET = ("-q", "--tb=no", "--disable-warnings", "--gpumatrix-timeout=120")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Arguments after -- go to pytest, and choose the checks in place of the quick ones."
+    parser.set_defaults(pytest_args=[])
     options.add_interpreter(parser)
     parser.add_argument(
         "--records", type=Path, metavar="DIR", help="where the record goes (default: gpumatrix's cache)"
@@ -41,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     require_writable(workspace.folder, records)
     with stopping_cleanly(), stdout_to_stderr() if arguments.json else nullcontext():
         say(as_text(diagnosis))
-        path = _run_quick_checks(diagnosis, workspace, records)
+        path = _run_checks(diagnosis, workspace, records, arguments.pytest_args or _QUICK)
     record: Record | None = read_record(path) if path else None
     verdict = judge(diagnosis.findings, record)
     if arguments.json:
@@ -53,14 +56,16 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if verdict.side == "application" else 1
 
 
-def _run_quick_checks(diagnosis: Diagnosis, workspace: Workspace, records: Path) -> Path | None:
+def _run_checks(
+    diagnosis: Diagnosis, workspace: Workspace, records: Path, chosen: Sequence[str]
+) -> Path | None:
     machine, environment = diagnosis.setup.machine, diagnosis.setup.environment
     # A label shows only its newest versions, so under a common one people's records would hide each other.
     label = f"check-{Stack('', environment.interpreter.minor, environment.packages).identity[:6]}"
     spec = StackSpec(label, interpreter=str(environment.interpreter.executable))
     found = [f"{f.kind}: {f.cause}" for f in diagnosis.findings if f.severity != "note"]
-    note = Scrubber().text(" ".join(["The quick checks of gpumatrix check.", *found]))
-    settings = Settings(Config(workspace.folder), workspace, records, _QUICK, note)
+    note = Scrubber().text(" ".join(["The checks of gpumatrix check.", *found]))
+    settings = Settings(Config(workspace.folder), workspace, records, (*_QUIET, *chosen), note)
     stacks = plan_all([spec], machine, settings.config, workspace)
     [(_, outcome)] = run_matrix(stacks, [None], settings)
     workspace.prune()

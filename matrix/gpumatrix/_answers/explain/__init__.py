@@ -3,7 +3,7 @@
 from .answer import explain_blocks, explain_text
 from .finding import Finding
 from .reading import read_log
-from .setting import Setting, stated_setting, to_version
+from .setting import Setting, stated_setting
 from .sighting import Sighting, sight
 from .weighing import weigh
 
@@ -16,6 +16,5 @@ __all__ = [
     "read_log",
     "sight",
     "stated_setting",
-    "to_version",
     "weigh",
 ]

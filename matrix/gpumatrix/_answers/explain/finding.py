@@ -17,4 +17,5 @@ class Finding:
     confirm: str  # one command that tells whether the library or the application is at fault
     evidence: tuple[str, ...] = ()  # what the finding rests on
     missing: tuple[str, ...] = ()  # the facts that would settle it, each with its flag
+    package: str | None = None  # the one at fault; None where it is the card or the machine, or is not known
     quote: str = ""  # the words of the log that show the fault

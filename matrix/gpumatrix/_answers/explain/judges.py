@@ -1,25 +1,24 @@
-"""The readings that take more than a condition: they hold the log against toolkit data and the catalogue."""
+"""The readings that take more than a condition: they hold the log against toolkit data."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Set
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import ToolkitRange, driver_floor, major_minor, toolkit_range
 
-from ..._compat.catalogue import find_build
-from .knowledge import Reading, defaults_of
-from .phrases import Excerpt
-from .setting import Setting
+from .case import ASK_GPU, Case
+from .knowledge import defaults_of
+from .missing_code import judge_kernels, judge_nvidia_library, judge_torch_warning
 
-ASK_GPU = "the card (--gpu NAME)"
 #: A line between the branches that failed (535) and worked (570) in ollama/ollama issue 16449.
 _DRIVER_FOR_NEW_FATBINS = 550
-_CONFIRM_BITSANDBYTES = "gpumatrix run --here -- -k test_4bit_forward"
+_ASKED_FOR = re.compile(r"Tried to allocate (?:(\d{1,20})\.\d\d GiB|more than)")
+_MORE_GIB_THAN_ANY_CARD = 10_000
 #: What follows the first words of a refusal: `'compute_90a'`, `(8.9)`, or a target that is none.
 _TARGET = re.compile(
     r"[a-z.:-]{0,40}?(?:(?:compute|sm)_(\w{0,9})|[\'\"\u2018`]([\w-]{0,20})|\(?(\d\d?\.\da?))"
@@ -30,36 +29,6 @@ _FORMER_TARGETS = {
     **{(2, minor): ToolkitRange(Version("3.0"), Version("8.0"), None) for minor in range(2)},
     (10, 1): ToolkitRange(Version("12.8"), Version("12.9"), None),
 }
-
-
-@dataclass(frozen=True)
-class Case:
-    """A reading that applies, and all that is known around it."""
-
-    reading: Reading
-    confidence: str
-    excerpt: Excerpt
-    setting: Setting
-    clues: Set[str]
-    evidence: tuple[str, ...] = ()
-    missing: tuple[str, ...] = ()
-    target: Capability | None = None  # what a compiler was asked to build for
-
-    @property
-    def quote(self) -> str:
-        return self.excerpt.lines
-
-    def citing(self, evidence: str) -> Case:
-        return replace(self, evidence=(*self.evidence, evidence))
-
-    def asking(self, fact: str) -> Case:
-        return replace(self, missing=(*self.missing, fact))
-
-    def saying(self, **fields: str) -> Case:
-        return replace(self, reading=replace(self.reading, **fields))  # type: ignore[arg-type]
-
-    def as_kind(self, kind: str) -> Case:
-        return self if kind == self.reading.kind else self.saying(**defaults_of(kind))
 
 
 def _architecture(case: Case) -> Case | None:
@@ -108,8 +77,12 @@ def _refused_target(case: Case, target: Capability, suffix: str) -> Case | None:
         case = case.asking("the version that `nvcc --version` prints (--cuda V)")
     if "triton" in case.clues and "ptxas" in case.quote:
         fix = "Set TRITON_PTXAS_PATH to the ptxas of a toolkit that builds for the card. Or: {install_torch}"
-        return case.saying(cause="The ptxas that came with Triton does not build for {card}.", fix=fix)
-    return case.saying(fix="{install_torch}") if own_compiler else case
+        return case.saying(
+            cause="The ptxas that came with Triton does not build for {card}.", fix=fix, package="triton"
+        )
+    if own_compiler:
+        return case.saying(fix="{replace_compiler}", package=case.origin.program.name)
+    return case
 
 
 def _driver(case: Case) -> Case | None:
@@ -132,7 +105,7 @@ def _invalid_image(case: Case) -> Case | None:
     if driver and driver.major < _DRIVER_FOR_NEW_FATBINS:
         return case.as_kind("driver-too-old").asking("the failing library's CUDA version (--cuda V)")
     case = case if driver else case.asking("the driver's version (--driver V)")
-    return _kernels(case)
+    return judge_kernels(case)
 
 
 def _cpu_build(case: Case) -> Case | None:
@@ -145,35 +118,12 @@ def _cpu_build(case: Case) -> Case | None:
     return case.asking("torch's full version, with any +cpu or +cu suffix (--package torch==V)")
 
 
-def _kernels(case: Case) -> Case | None:
-    """The runtime's words do not say which library lacks the kernel. The catalogue can."""
-    setting = case.setting
-    in_bitsandbytes = re.search(r"ops\.cu|bitsandbytes", case.quote) is not None
-    if in_bitsandbytes:
-        cause = "The bitsandbytes library that was loaded holds no GPU code that {card} can run."
-        case = case.saying(cause=cause, fix="{install_bitsandbytes}", confirm=_CONFIRM_BITSANDBYTES)
-    elif "ggml" in case.clues:
-        case = case.saying(fix="Rebuild the program with the card's capability in CMAKE_CUDA_ARCHITECTURES.")
-    if setting.cc is None:
-        return case.asking(ASK_GPU)
-    package = "bitsandbytes" if in_bitsandbytes else "torch"
-    cuda = str(setting.cuda) if setting.cuda else None
-    build = setting.os and find_build(package, setting.packages.get(package, ""), setting.os, cuda)
-    if not build:
-        return case
-    from ..._compat import Host, runs_on  # slow to import, and most logs do without
-
-    inspection = runs_on(build, Host(setting.cc, torch_cuda=cuda))
-    if inspection.runs == "unknown":
-        return case
-    named = f"kernel catalogue: {package} {build.version} for {build.os} ({build.index})"
-    named += "" if build.scanned else ", by its build settings,"
-    if not inspection.usable:
-        return replace(case, confidence="certain").citing(f"{named} lacks kernels for {setting.cc.sm}")
-    if package == "torch" and case.reading.role == "error":
-        fix = "Keep torch as it is. Rebuild the extension in the last frames of the log with {arch_list}."
-        case = case.saying(fix=fix)
-    return case.citing(f"{named} holds kernels for {setting.cc.sm}, so another library or card is at fault")
+def _memory(case: Case) -> Case:
+    asked = _ASKED_FOR.search(case.quote)
+    if asked and (not asked[1] or int(asked[1]) > _MORE_GIB_THAN_ANY_CARD):
+        cause = "The program asks for an amount that no card has, so it has worked out a size wrongly."
+        return replace(case, confidence="possible").saying(cause=cause, fix="Look at the tensors' shapes.")
+    return case
 
 
 JUDGES: dict[str, Callable[[Case], Case | None]] = {
@@ -181,5 +131,8 @@ JUDGES: dict[str, Callable[[Case], Case | None]] = {
     "cpu_build": _cpu_build,
     "driver": _driver,
     "invalid_image": _invalid_image,
-    "kernels": _kernels,
+    "kernels": judge_kernels,
+    "memory": _memory,
+    "nvidia_library": judge_nvidia_library,
+    "torch_warning": judge_torch_warning,
 }

@@ -9,7 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from pytest_gpumatrix._core.facts import libraries
+
 _DATA = Path(__file__).parent / "data"
+#: As a reading's `package`: the library that the error came from.
+BY_THE_LOG = "?"
+_TEXTS = ("cause", "fix", "confirm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +25,7 @@ class Reading:
     cause: str
     fix: str
     confirm: str
+    package: str  # the one at fault; empty where it is the card or the machine
     confidence: str  # where the condition is met
     if_no_version: str = ""  # where the hardware fits and a version is unknown; by default `if_unknown`
     if_unknown: str = "possible"
@@ -29,26 +35,26 @@ class Reading:
     needs: Sequence[str] = ()
     unless: Sequence[str] = ()
     role: str = "error"  # or `warning`, or `symptom` for an error that another fault may have caused
+    usually: str = ""  # the package, where that goes by the log and the log does not tell
     judge: str = ""
     ask: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Wording:
-    says: Sequence[str]
-    source: str
+    says: Mapping[str, str]  # each phrase, and the source that holds its fixed words
     readings: Sequence[Reading]  # the first that gives a finding counts
 
 
 @cache
 def kinds() -> dict[str, Any]:
-    return {path.stem: _load(path) for path in sorted((_DATA / "kinds").glob("*.json"))}
+    return {path.stem: load(f"kinds/{path.name}") for path in sorted((_DATA / "kinds").glob("*.json"))}
 
 
 @cache
 def clues() -> dict[str, list[str]]:
     """Words in lower case that tell, anywhere in a log, what the program was doing."""
-    loaded: dict[str, list[str]] = _load(_DATA / "clues.json")
+    loaded: dict[str, list[str]] = load("clues.json")
     return loaded
 
 
@@ -58,18 +64,28 @@ def wordings() -> tuple[Wording, ...]:
 
 
 def defaults_of(kind: str) -> dict[str, Any]:
-    return {"kind": kind, **{key: kinds()[kind][key] for key in ("cause", "fix", "confirm")}}
+    data = kinds()[kind]
+    return {"kind": kind, "package": data.get("package", ""), **{key: data[key] for key in _TEXTS}}
 
 
 def _wording(kind: str, entry: dict[str, Any]) -> Wording:
-    fields = {key: value for key, value in entry.items() if key not in ("says", "source", "else")}
+    fields = {key: value for key, value in entry.items() if key not in ("says", "else")}
     first = Reading(**{**defaults_of(fields.get("kind", kind)), **fields})
     others = [
         replace(first, **{**(defaults_of(changes["kind"]) if "kind" in changes else {}), **changes})
         for changes in entry.get("else", ())
     ]
-    return Wording(entry["says"], entry["source"], (first, *others))
+    says = {phrase.format_map(_terms()): source for phrase, source in entry["says"].items()}
+    return Wording(says, (first, *others))
 
 
-def _load(path: Path) -> Any:
-    return json.loads(path.read_text(encoding="utf-8"))
+@cache
+def _terms() -> dict[str, str]:
+    """Choices that several phrases share. Each library with an entry belongs to the stack."""
+    terms = load("terms.json")
+    terms["stack"] += [library.module for library in libraries().values() if "." not in library.module]
+    return {name: f"({'|'.join(words)})" for name, words in terms.items()}
+
+
+def load(name: str) -> Any:
+    return json.loads((_DATA / name).read_text(encoding="utf-8"))

@@ -16,6 +16,8 @@ from .cleaning import squeeze
 _TOKEN = re.compile(r"(\.\.\.|<name>|[#(|)])")
 _MEANING = {"...": b".{0,160}?", "<name>": b".{1,50}?", "#": rb"\d{1,12}", "(": b"(?:", "|": b"|", ")": b")"}
 _QUOTE_MARGIN = 200
+#: The frames of a traceback stand above its error.
+_ABOVE, _BELOW = 3000, 400
 _FILLER = re.compile(r"[\s\\|\u2500-\u257f]")
 #: From this size on, an index is cheaper than a thousand scans.
 _INDEX_FROM = 2**13
@@ -24,6 +26,8 @@ _INDEX_FROM = 2**13
 class Excerpt(NamedTuple):
     lines: str  # the lines that hold the phrase
     unwrapped: str  # from the phrase on, in lower case and without spaces, backslashes or box borders
+    before: str = ""  # the lines above
+    after: str = ""
 
 
 class Block:
@@ -63,6 +67,8 @@ class Block:
         return Excerpt(
             lines=" ".join((before + self.text[start:end] + after).split())[: 4 * _QUOTE_MARGIN],
             unwrapped=_FILLER.sub("", self.text[start : end + _QUOTE_MARGIN].lower()),
+            before=self.text[max(0, start - _ABOVE) : start - len(before)],
+            after=self.text[end + len(after) : end + _BELOW],
         )
 
     def _position(self, letters: int) -> int:

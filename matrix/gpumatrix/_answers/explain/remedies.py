@@ -1,101 +1,71 @@
-"""The sentences of a fix that depend on the card. None names a version that has dropped it."""
+"""The sentences of a cause or a fix that depend on the card, or on the library that failed."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
-
-from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import RELEASES, major_minor, toolkit_range
 
-from ..._compat.catalogue import builds
-from .judges import Case
-from .setting import to_version
+from .case import NEWEST_CARDS, Case
+from .releases_to_install import install_bitsandbytes, install_torch, release_for_torch, release_with_kernels
 
-#: Without the int8 fallback, the unguarded prefetch and the import of triton.ops.
-_SOUND_BITSANDBYTES = Version("0.45.5")
-_PEFT_FOR_SOUND_BITSANDBYTES = Version("0.14")
-#: Stands in for an unknown card, as the one that releases drop first.
-_OLDEST_CARD = Capability(5, 0)
 _USE_TOOLKIT = "Point CUDA_HOME and PATH at it. For a torch extension, match torch.version.cuda."
-_ASK_ADVISE = "`gpumatrix advise` names the versions that hold kernels for your card; the newest may not."
+#: Builds are dropping the cards before this one.
+_OLDEST_CURRENT_CARD = Capability(7, 5)
 
 
 def fill_in(template: str, case: Case) -> str:
     return re.sub(r"\{(\w+)\}", lambda found: _SENTENCES[found[1]](case), template)
 
 
-def _install_torch(case: Case) -> str:
-    setting = case.setting
-    cc = setting.cc
-    if cc is None:
-        return _ASK_ADVISE
-    os = setting.os if setting.os in ("windows", "wsl") else "linux"
-    return _torch_line(cc, os, setting.driver)
+def _by_program(topic: str, general: str) -> Callable[[Case], str]:
+    """The fix that data/programs.json has for the failing program, or else the general one."""
+
+    def sentence(case: Case) -> str:
+        program = case.at_fault or case.origin.program
+        return fill_in(program.fixes.get(topic, general), case)
+
+    return sentence
 
 
-@lru_cache(maxsize=256)
-def _torch_line(cc: Capability, os: str, driver: Version | None) -> str:
-    from ..advise import recommend  # slow to import, and most fixes do without
+def _install_kernels(case: Case) -> str:
+    program = case.at_fault
+    rebuild = f"from source, with {_arch_list(case)}"
+    if program is None:
+        return f"Take a release of the failing library that names your card, or build it {rebuild}."
+    if program.name == "torch":
+        other = f" If the failing library is another one, build that {rebuild}."
+        return install_torch(case) + (other if case.origin.is_a_guess else "")
+    if "kernels" in program.fixes:
+        return fill_in(program.fixes["kernels"], case)
+    entry = program.entry
+    if entry and entry.part_of == "torch":
+        take = f"Take a release of {program.name} that has not dropped the card."
+    elif program.without_torch:
+        take = f"Take a release of {program.name} that was built for the card, or build it from source."
+    else:
+        take = f"Keep torch as it is, and build {program.name} {rebuild}."
+    instead = f" Or use {entry.instead}." if entry and entry.instead else ""
+    return (release_with_kernels(program, case) or take) + instead
 
-    advice = recommend(cc, os, driver=driver, libraries=())
-    if advice.install is None:
-        return f"No known build of torch fits: {advice.problem}"
-    return (
-        f"Run `{advice.install}`. By the kernel catalogue it holds kernels for {cc.sm} on {os}; "
-        "`gpumatrix advise --python PATH` adds the matching torchvision and torchaudio."
+
+def _match_torch(case: Case) -> str:
+    exact = case.at_fault and release_for_torch(case.at_fault, case)
+    general = (
+        f"Install the build of {_package(case)} for this very torch and CUDA version, or rebuild it with "
+        "pip's --no-build-isolation, --no-cache-dir and --no-deps."
     )
+    return f"Keep torch as it is. {exact or general}"
 
 
-def _install_bitsandbytes(case: Case) -> str:
-    setting = case.setting
-    cc = setting.cc or _OLDEST_CARD
-    cuda = f"{setting.cuda.major}.{setting.cuda.minor}" if setting.cuda else None
-    os = "windows" if setting.os == "windows" else "linux"
-    beside_torch = _newest_bitsandbytes(cc, os, cuda, setting.packages.get("torch"))
-    choice = beside_torch or _newest_bitsandbytes(cc, os, None, None)
-    if choice is None:
-        return "No bitsandbytes without the known faults holds kernels for this card."
-    version, libraries = choice
-    serves = "this card" if setting.cc else "cards back to Maxwell, unlike later releases"
-    cudas = f"{libraries[0]} to {libraries[-1]}" if libraries[1:] else libraries[0]
-    holds = f"holds kernels for {serves}, beside a torch for CUDA {cudas}."
-    if version == setting.packages.get("bitsandbytes"):
-        return f"Keep bitsandbytes {version}: by the kernel catalogue it {holds} {_install_torch(case)}"
-    install = f"Run `pip install --no-deps bitsandbytes=={version}`. By the kernel catalogue it {holds}"
-    if _may_break_peft(setting.packages.get("peft")):
-        install += " 8-bit LoRA then needs peft 0.14 or later, and that needs transformers 4.43 or later."
-    if not beside_torch:
-        return f"{install} It needs another torch: {_install_torch(case)}"
-    if "torch" not in setting.packages:
-        return f"{install} `gpumatrix advise --python PATH` tells whether your torch is new enough for it."
-    return install
-
-
-def _may_break_peft(version: str | None) -> bool:
-    peft = to_version(version) if version else None
-    return peft is None or peft < _PEFT_FOR_SOUND_BITSANDBYTES
-
-
-@lru_cache(maxsize=256)
-def _newest_bitsandbytes(
-    cc: Capability, os: str, cuda: str | None, torch: str | None
-) -> tuple[str, list[str]] | None:
-    """Its version, and the CUDA releases whose libraries run on the card."""
-    from ..._compat import Host, demands, fits, runs_on
-
-    for build in reversed(builds("bitsandbytes")):
-        if build.os != os or Version(build.version) < _SOUND_BITSANDBYTES:
-            continue
-        if torch and not fits(torch, demands("bitsandbytes", build.version, os).get("torch", "")):
-            continue
-        candidates = (each for each in build.cuda_versions if cuda in (None, each))
-        if libraries := [each for each in candidates if runs_on(build, Host(cc, chosen_cuda=each)).usable]:
-            return build.version, libraries
-    return None
+def _install_host_compiler(case: Case) -> str:
+    windows = "Visual Studio's Build Tools with C++, and start the program from their x64 command prompt"
+    linux = "gcc and g++ (build-essential on Debian and Ubuntu), in the container if there is one"
+    if case.setting.os == "windows" or "msvc" in case.clues:
+        return f"Install {windows}."
+    return f"Install {linux}." + ("" if case.setting.os else f" On Windows, install {windows}.")
 
 
 def _install_toolkit(case: Case) -> str:
@@ -147,11 +117,68 @@ def _arch_list(case: Case) -> str:
     return f'TORCH_CUDA_ARCH_LIST="{cc}"' if cc else "the card's capability in TORCH_CUDA_ARCH_LIST"
 
 
+def _bare_architecture(case: Case) -> str:
+    cc = case.setting.cc
+    return f"{cc.major}{cc.minor}" if cc else "<the card's capability, such as 86>"
+
+
+def _package(case: Case) -> str:
+    return case.package or "the library"
+
+
+def _which_end(case: Case) -> str:
+    cc = case.setting.cc
+    if cc and cc >= NEWEST_CARDS:
+        return "the card is newer than the build"
+    if cc and cc < _OLDEST_CURRENT_CARD:
+        return "the card is too old for the build"
+    return "the card is too old or too new for the build"
+
+
+def _is_older(case: Case) -> str:
+    return f"{case.setting.the_card} is older" + ("" if case.setting.cc else ", or too new for this build")
+
+
 _SENTENCES: dict[str, Callable[[Case], str]] = {
+    "Package": lambda case: case.package or "A library",
     "arch_list": _arch_list,
+    "bare_architecture": _bare_architecture,
     "card": lambda case: case.setting.the_card,
-    "install_bitsandbytes": _install_bitsandbytes,
+    "cmake_architectures": lambda case: f"-DCMAKE_CUDA_ARCHITECTURES={_bare_architecture(case)}",
+    "install_bitsandbytes": install_bitsandbytes,
+    "install_cuda_build": _by_program(
+        "cuda_build",
+        "Reinstall {package} as a CUDA build, from the same index as torch. From source, build it where "
+        "nvcc is on the PATH, with {arch_list}.",
+    ),
     "install_driver": _install_driver,
+    "install_host_compiler": _install_host_compiler,
+    "install_kernels": _install_kernels,
+    "install_library": _by_program(
+        "library",
+        "Install the build of {package} for the CUDA version that you have, or install the library that "
+        "the log names and add its folder to LD_LIBRARY_PATH (PATH on Windows).",
+    ),
     "install_toolkit": _install_toolkit,
-    "install_torch": _install_torch,
+    "install_torch": install_torch,
+    "is_older": _is_older,
+    "less_memory": _by_program(
+        "memory",
+        "Use a smaller batch or shorter sequences, gradient checkpointing, or a 4-bit or smaller model, "
+        "and close other programs that hold the card.",
+    ),
+    "match_torch": _match_torch,
+    "other_attention": _by_program(
+        "attention",
+        'Use torch\'s own attention: attn_implementation="sdpa" (or "eager") in transformers, and turn '
+        "the program's flash-attention option off.",
+    ),
+    "package": _package,
+    "replace_compiler": _by_program("compiler", "{install_torch}"),
+    "which_end": _which_end,
+    "without_triton": _by_program(
+        "triton",
+        "Run without torch.compile and Triton kernels: set TORCHDYNAMO_DISABLE=1, and choose the "
+        "program's eager or SDPA path.",
+    ),
 }

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability, can_prefetch
-from pytest_gpumatrix._core.facts import Situation
+from pytest_gpumatrix._core.facts import Situation, parse_version
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,9 @@ class Setting:
             self.driver or other.driver,
             {**other.packages, **self.packages},
         )
+
+    def version_of(self, distributions: Iterable[str]) -> str | None:
+        return next((self.packages[name] for name in distributions if name in self.packages), None)
 
     @property
     def can_prefetch(self) -> bool | None:
@@ -67,20 +70,13 @@ def stated_setting(
     """What the caller knows. People mean torch's build or their toolkit by "CUDA", so it stands for both."""
     versions = {str(canonicalize_name(name)): version for name, version in packages.items()}
     build = re.search(r"\+cu(\d\d)(\d)", versions.get("torch", ""))
-    toolkit = to_version(cuda)
+    toolkit = parse_version(str(cuda))
     return Setting(
         cc,
         card,
         os,
-        to_version(".".join(build.groups())) if build else toolkit,
+        parse_version(".".join(build.groups())) if build else toolkit,
         toolkit,
-        to_version(driver),
+        parse_version(str(driver)),
         versions,
     )
-
-
-def to_version(text: object) -> Version | None:
-    try:
-        return Version(str(text))
-    except InvalidVersion:
-        return None

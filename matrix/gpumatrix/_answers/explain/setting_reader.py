@@ -9,18 +9,18 @@ from functools import lru_cache
 from itertools import islice
 
 from pytest_gpumatrix._core import CAPABILITIES
-from pytest_gpumatrix._core.facts import GpuModel, resolve_gpu
+from pytest_gpumatrix._core.facts import GpuModel, distributions_of, libraries, parse_version, resolve_gpu
 
 from .phrases import Block
-from .setting import Setting, to_version
+from .setting import Setting
 
 _RELEASE = r"(\d{1,2}\.\d{1,2})"
-_CC = r"\W{1,4}(?:sm_)?(\d{1,2})(?:\.|, ?)?(\d)\b"
-_PACKAGES = ("bitsandbytes", "torch")
+_CC = r"\W{1,4}(?:sm_)?(\d{1,2})(?:\.|, ?)?(\d)(?!\d)"
+_PACKAGES = distributions_of(library for library in libraries().values() if library.gpu_code != "none")
 #: As pip, conda, uv, collect_env and folder names give a version. A requirement (`>=`) is no version.
 _VERSION = (
     r"(?:(?:\.__version__|`? version|\nversion)?(?:==|-|[:=]? {1,60}v?|[:=])| in \S{1,300} \()"
-    r"(\d\.\d{1,2}\.\d{1,2}[\w.+]{0,40})"
+    r"(\d{1,2}\.\d{1,2}\.\d{1,2}[\w.+]{0,40})"
 )
 #: `open-clip-torch 2.20.0` is another package, and `requires torch==2.0.1` is not what is installed.
 _NOT_INSTALLED = re.compile(
@@ -63,7 +63,7 @@ _PATTERNS = {
         r"nvidia-smi (\d{3}\.\d{1,3}(?:\.\d{1,3})?)",
         r"driver:? (\d{3}\.\d{2,3}(?:\.\d{1,3})?)",
     ),
-    **{name: (name + _VERSION,) for name in _PACKAGES},
+    **{name: (name.replace("-", "[-_]") + _VERSION,) for name in _PACKAGES},
 }
 _STARTS = {
     pattern: re.split(r"[\\(\[]|.\?", pattern)[0] for patterns in _PATTERNS.values() for pattern in patterns
@@ -124,7 +124,9 @@ class SettingReader:
     def read(self, block: Block) -> None:
         for pattern, start in _STARTS.items():
             if pattern not in self._found and block.may_hold(start):
-                self._read_pattern(pattern, block.lowered)
+                # A capability stands in a sentence, which a terminal may have wrapped.
+                for joint in (" ", "") if pattern in _PATTERNS["cc"] else ("\n",):
+                    self._read_pattern(pattern, block.lowered.replace("\n", joint))
         self._oses.update(os for os, signs in _OS_SIGNS.items() if any(map(block.holds, signs)))
         if room := _MOST_CARD_TRIES - len(self._card_names):
             new = (name for name in _card_names(block.lowered) if name not in self._card_names)
@@ -149,10 +151,10 @@ class SettingReader:
             cc,
             next((card.name for card in cards if card.cc == cc), ""),
             next((os for os in _OS_SIGNS if os in self._oses), None),
-            to_version(self._best("cuda")),
-            to_version(self._best("nvcc")),
-            to_version(self._best("driver")),
-            {name: version for name in _PACKAGES if (version := self._best(name)) and to_version(version)},
+            parse_version(self._best("cuda") or ""),
+            parse_version(self._best("nvcc") or ""),
+            parse_version(self._best("driver") or ""),
+            {name: version for name in _PACKAGES if (version := self._best(name)) and parse_version(version)},
         )
 
 

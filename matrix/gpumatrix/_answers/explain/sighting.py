@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .cleaning import clean_blocks
 from .knowledge import Wording, clues, wordings
 from .phrases import Block, Excerpt
+from .programs import programs
 from .setting_reader import SettingReader
 
 #: A launcher's own error only says that its child failed.
@@ -22,12 +23,14 @@ _ABOUT_THE_PROGRAM = re.compile(r"out of memory|ordinal|device-side assert|same 
 class Hit(NamedTuple):
     position: tuple[int, int]
     excerpt: Excerpt
+    source: str  # of the phrase that was found
 
 
 @dataclass
 class Sighting:
     hits: dict[Wording, Hit] = field(default_factory=dict)  # the first of each
     clues: set[str] = field(default_factory=set)
+    programs: set[str] = field(default_factory=set)
     setting: SettingReader = field(default_factory=SettingReader)
     last_error: str = ""
 
@@ -42,12 +45,20 @@ def sight(blocks: Iterable[str]) -> Sighting:
     for number, text in enumerate(clean_blocks(blocks)):
         block = Block(text)
         for wording in wordings():
-            if wording not in seen.hits and (matches := list(filter(None, map(block.find, wording.says)))):
-                first = min(matches, key=lambda match: match.start())
-                seen.hits[wording] = Hit((number, first.start()), block.excerpt(first))
+            if wording not in seen.hits and (hit := _first_hit(wording, block, number)):
+                seen.hits[wording] = hit
         for clue, words in clues().items():
             if clue not in seen.clues and any(map(block.holds, words)):
                 seen.clues.add(clue)
+        seen.programs.update(name for name, each in programs().items() if any(map(block.holds, each.signs)))
         seen.setting.read(block)
         seen.last_error = (_ERROR.findall(text) or [seen.last_error])[-1]
     return seen
+
+
+def _first_hit(wording: Wording, block: Block, number: int) -> Hit | None:
+    matches = [(found, source) for phrase, source in wording.says.items() if (found := block.find(phrase))]
+    if not matches:
+        return None
+    first, source = min(matches, key=lambda match: match[0].start())
+    return Hit((number, first.start()), block.excerpt(first), source)

@@ -9,13 +9,15 @@ from typing import cast
 
 from pytest_gpumatrix._core.facts import Condition, known_issues
 
+from .case import ASK_GPU, NEWEST_CARDS, Case
+from .confirming import confirming_command
 from .finding import Confidence, Finding
-from .judges import ASK_GPU, JUDGES, Case
+from .judges import JUDGES
 from .knowledge import Reading, Wording
-from .phrases import Excerpt
+from .origin import origin_of
 from .remedies import fill_in
 from .setting import Setting
-from .sighting import Sighting
+from .sighting import Hit, Sighting
 
 _WARNING = re.compile(r"warn|\bW\b|could not load dynamic library|failed to load image", re.IGNORECASE)
 _ASK_OS = "the OS (--os OS)"
@@ -24,7 +26,7 @@ _ASK_OS = "the OS (--os OS)"
 def weigh(seen: Sighting, setting: Setting) -> list[Finding]:
     cases = []
     for wording, hit in sorted(seen.hits.items(), key=lambda item: item[1].position):
-        case = next(_cases(wording, hit.excerpt, seen, setting), None)
+        case = next(_cases(wording, hit, seen, setting), None)
         if case and (case := _discounted(case, seen)):
             cases.append(case)
     # The sort is stable: among equals, what the log says first has caused the rest.
@@ -42,13 +44,15 @@ def _stands_alone(case: Case) -> bool:
     return case.reading.role != "symptom" and case.confidence != "possible"
 
 
-def _cases(wording: Wording, excerpt: Excerpt, seen: Sighting, setting: Setting) -> Iterator[Case]:
-    clues = seen.clues | ({"bitsandbytes"} if "bitsandbytes" in setting.packages else set())
+def _cases(wording: Wording, hit: Hit, seen: Sighting, setting: Setting) -> Iterator[Case]:
+    clues = seen.clues | seen.programs | set(setting.packages)
+    origin = origin_of(hit.excerpt, seen.programs, setting)
     for reading in wording.readings:
         if not clues.issuperset(reading.needs) or clues.intersection(reading.unless):
             continue
-        evidence = (f"wording attributed to: {wording.source}",)
-        case: Case | None = _held_against_setting(Case(reading, "none", excerpt, setting, clues, evidence))
+        evidence = (f"the wording's source: {hit.source}",)
+        case: Case | None = Case(reading, "none", hit.excerpt, setting, clues, origin, evidence)
+        case = case and _held_against_setting(case)
         if case and case.confidence != "none" and reading.judge:
             case = JUDGES[reading.judge](case)
         if case and case.confidence != "none":
@@ -76,7 +80,8 @@ def _held_against_setting(case: Case) -> Case:
         asks = hardware.get(unmet.key, versions)
         if not asks:
             case = case.citing(f"against it: this is known for {unmet.needed}, and here is {unmet.found}")
-            return replace(case, confidence=reading.if_not)
+            case = replace(case, confidence=reading.if_not)
+            return _above_the_floor(case) if unmet.key == "cc" and _is_a_floor(reading) else case
         unknown += asks
     if not unknown:
         confidence = reading.confidence
@@ -86,6 +91,20 @@ def _held_against_setting(case: Case) -> Case:
         confidence = reading.if_unknown
     missing = [*unknown, reading.ask] if confidence != "certain" else []
     return replace(case, confidence=confidence, missing=tuple(filter(None, missing)))
+
+
+def _is_a_floor(reading: Reading) -> bool:
+    return reading.when.get("cc", "").startswith("<") and reading.if_not == "possible" and not reading.judge
+
+
+def _above_the_floor(case: Case) -> Case:
+    """The words are for older cards than this one, so their usual cause would be false here."""
+    if case.setting.cc and case.setting.cc >= NEWEST_CARDS:
+        cause = "{Package} refuses {card}, which is too new for this build's list of cards."
+        return replace(case, confidence="likely").saying(cause=cause, fix="{install_kernels}")
+    cause = "These words are for cards older than {card}, so the program may have run on another card."
+    fix = f"Choose the card with CUDA_VISIBLE_DEVICES. If it is the only one: {case.reading.fix}"
+    return case.saying(cause=cause, fix=fix)
 
 
 def _condition(reading: Reading) -> Condition:
@@ -122,8 +141,9 @@ def _finding(case: Case) -> Finding:
         confidence=cast(Confidence, case.confidence),
         cause=fill_in(case.reading.cause, case),
         fix=fill_in(case.reading.fix, case),
-        confirm=case.reading.confirm,
+        confirm=confirming_command(case),
         evidence=case.evidence,
         missing=missing,
+        package=case.package,
         quote=case.quote,
     )

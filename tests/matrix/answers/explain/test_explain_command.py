@@ -60,10 +60,13 @@ def explain(tmp_path, capsys):
         ("Name: bitsandbytes\nVersion: 0.41.1\n", {"bitsandbytes": "0.41.1"}),
         ("Requirement already satisfied: bitsandbytes in ./lib (0.42.0)\n", {"bitsandbytes": "0.42.0"}),
         ("pip install -U bitsandbytes>=0.46.1; bf16 is only supported on A100+ GPUs", {}),
-        ("xformers 0.0.22 requires torch==2.0.1, but you have torch 2.1.0", {"torch": "2.1.0"}),
+        (
+            "xformers 0.0.22 requires torch==2.0.1, but you have torch 2.1.0",
+            {"torch": "2.1.0", "xformers": "0.0.22"},
+        ),
         ("I run it on my GTX 1080 Ti.", {"gpu": "GeForce GTX 1080 Ti", "cc": "6.1"}),
         ("GPU: P40", {"gpu": "Tesla P40", "cc": "6.1"}),
-        ("GPU 0 has a total capacity of 23.65 GiB; nvidia-cublas-cu12 12.1.3; gpu 750 MB; gpus: 4090", {}),
+        ("GPU 0 has a total capacity of 23.65 GiB; nvidia-nvtx-cu12 12.1.3; gpu 750 MB; gpus: 4090", {}),
     ],
 )
 def test_the_setting_is_read_from_the_log(explain, log, setting):
@@ -142,8 +145,8 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path, capsys):
         ("--gpu", "RTX 6000", "ambiguous"),
         ("--gpu", "Voodoo 3", "unknown GPU"),
         ("--os", "windos", "did you mean 'windows'"),
-        ("--cuda", "new", "not a version"),
-        ("--driver", "", "not a version"),
+        ("--cuda", "new", "version"),
+        ("--driver", "", "version"),
         ("--package", "bitsandbytes", "name and version"),
         ("--package", "torch==latest", "name and version"),
     ],

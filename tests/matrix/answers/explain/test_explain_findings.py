@@ -91,7 +91,7 @@ def first(log, **facts):
             "int8-matmul-unsupported certain",
         ),
         ("Exception: cublasLt ran into an error!", {"cc": "8.0"}, "int8-matmul-unsupported possible"),
-        (OOM + "\nException: cublasLt ran into an error!", {}, None),
+        (OOM + "\nException: cublasLt ran into an error!", {}, "out-of-memory certain"),
         ("RuntimeError: PassManager::run failed", {"cc": "9.0"}, None),
         ("Torch is not able to use GPU", {"packages": {"torch": "2.4.0+cpu"}}, "cpu-only-build certain"),
         ("Torch is not able to use GPU", {"packages": {"torch": "2.4.0+cu121"}}, None),
@@ -140,7 +140,7 @@ def test_the_root_cause_comes_first(log, expected):
 )
 def test_a_warning_does_not_explain_an_unrelated_error(warning, error):
     assert explain_text(warning) != []
-    assert explain_text(warning + error) == []
+    assert [finding.kind for finding in explain_text(warning + error)] == ["out-of-memory"] * (error == OOM)
 
 
 @pytest.mark.parametrize("filler", ["step 12 loss 0.5\n", "x"])

@@ -8,9 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpumatrix
-from gpumatrix._answers.explain.judges import JUDGES, Case
+from gpumatrix._answers.explain.case import Case
+from gpumatrix._answers.explain.judges import JUDGES
 from gpumatrix._answers.explain.knowledge import clues, kinds, wordings
+from gpumatrix._answers.explain.origin import Origin
 from gpumatrix._answers.explain.phrases import Block, Excerpt
+from gpumatrix._answers.explain.programs import programs
 from gpumatrix._answers.explain.remedies import fill_in
 from gpumatrix._answers.explain.setting import Setting
 from pytest_gpumatrix._core.capability import Capability
@@ -22,14 +25,14 @@ READINGS = [reading for wording in wordings() for reading in wording.readings]
 
 def test_every_kind_is_documented():
     page = (Path(__file__).parents[4] / "docs/reference/explain.md").read_text(encoding="utf-8")
-    assert len(kinds()) == 15
+    assert len(kinds()) == 20
     assert [kind for kind in kinds() if f"| `{kind}` |" not in page] == []
 
 
 def test_every_phrase_matches_what_it_spells():
     for wording in wordings():
-        assert wording.source
-        for phrase in wording.says:
+        for phrase, source in wording.says.items():
+            assert re.match(r"https://|[\w. -]+: \w", source), phrase
             example = re.sub(r"\(([^|()]*)[^()]*\)", r"\1", phrase)
             assert not set("()") & set(example), phrase
             example = example.replace("...", " some words ").replace("<name>", "name").replace("#", "12")
@@ -43,16 +46,18 @@ def test_readings_name_only_what_exists():
         levels = {reading.confidence, reading.if_no_version or "none", reading.if_unknown, reading.if_not}
         assert levels <= {"certain", "likely", "possible", "none"}
         assert reading.role in ("error", "warning", "symptom")
+        assert {reading.package, reading.usually} <= {"", "?", *programs()}
         assert reading.judge in ("", *JUDGES)
         assert reading.known_issue in ("", *known_issues())
         Condition.parse(reading.when)
-    assert used == set(clues())
+    assert used - set(programs()) <= set(clues())
+    assert set(clues()) - used == {"cudnn", "msvc", "torch-lacks-card"}  # the judges read these
 
 
 @pytest.mark.parametrize("cc", [None, Capability(3, 7), Capability(6, 1), Capability(12, 0)])
 def test_no_fix_asks_for_an_open_ended_upgrade(cc):
     for reading in READINGS:
-        case = Case(reading, "likely", Excerpt("", ""), Setting(cc), set())
+        case = Case(reading, "likely", Excerpt("", ""), Setting(cc), set(), Origin(programs()["torch"]))
         text = fill_in(f"{reading.cause} {reading.fix}", case)
         assert not re.search(r"[{}]|upgrade| -U |latest|>=", text), text
 
@@ -60,9 +65,15 @@ def test_no_fix_asks_for_an_open_ended_upgrade(cc):
 def test_every_confirming_check_is_in_the_suite():
     suite = Path(gpumatrix.__file__).parent / "suite"
     source = "".join(path.read_text(encoding="utf-8") for path in suite.rglob("test_*.py"))
-    for confirm in {reading.confirm for reading in READINGS} - {"gpumatrix doctor"}:
-        check = confirm.removeprefix("gpumatrix run --here -- -k ")
-        assert f"def {check}(" in source
+    for confirm in {reading.confirm for reading in READINGS} - {"{doctor}", "{scan}", "nvidia-smi"}:
+        assert re.search(rf"def \w*{confirm.removeprefix('{check} -- -k ')}\w*\(", source), confirm
+
+
+def test_each_program_s_own_fix_can_be_filled_in():
+    for program in programs().values():
+        case = Case(READINGS[0], "likely", Excerpt("", ""), Setting(Capability(6, 1)), set(), Origin(program))
+        assert set(program.inside) <= set(programs())
+        assert not [fix for fix in program.fixes.values() if "{" in fill_in(fix, case)]
 
 
 @given(st.integers(0, 7), st.text("abc 1_", min_size=1, max_size=20))

@@ -8,7 +8,7 @@ import pytest
 from tests.support.explain import explain_report, is_right, reports
 
 SAMPLE = reports("sample")
-SETS = ["sample", "threads", "more_threads", "further_threads"]
+SETS = ["sample", "threads", "more_threads", "further_threads", "other_libraries"]
 EVERY_REPORT = [report for name in SETS for report in reports(name)]
 
 
@@ -79,9 +79,13 @@ FORMS = {
 }
 
 
+@pytest.fixture(scope="module")
+def clean_kinds():
+    return [[finding.kind for finding in explain_report(report)] for report in EVERY_REPORT]
+
+
 @pytest.mark.parametrize("form", FORMS)
-def test_a_pasted_log_reads_like_a_clean_one(form):
-    for report in EVERY_REPORT:
-        clean = [finding.kind for finding in explain_report(report)]
+def test_a_pasted_log_reads_like_a_clean_one(form, clean_kinds):
+    for report, clean in zip(EVERY_REPORT, clean_kinds):
         pasted = FORMS[form](report["log"])
         assert [finding.kind for finding in explain_report(report, pasted)][:1] == clean[:1], pasted

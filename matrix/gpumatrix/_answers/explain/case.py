@@ -1,0 +1,66 @@
+"""One reading of a log's words while it is weighed."""
+
+from __future__ import annotations
+
+from collections.abc import Set
+from dataclasses import dataclass, replace
+
+from pytest_gpumatrix._core import Capability
+
+from .knowledge import BY_THE_LOG, Reading, defaults_of
+from .origin import Origin
+from .phrases import Excerpt
+from .programs import Program, program_named
+from .setting import Setting
+
+ASK_GPU = "the card (--gpu NAME)"
+#: From here on, a card that a library refuses is more likely too new for it than too old.
+NEWEST_CARDS = Capability(10, 0)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A reading that applies, and all that is known around it."""
+
+    reading: Reading
+    confidence: str
+    excerpt: Excerpt
+    setting: Setting
+    clues: Set[str]
+    origin: Origin
+    evidence: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    target: Capability | None = None  # what a compiler was asked to build for
+
+    @property
+    def quote(self) -> str:
+        return self.excerpt.lines
+
+    @property
+    def at_fault(self) -> Program | None:
+        """None where the cause lies in the card or the machine, or the log does not tell."""
+        name = self.reading.package
+        if name == BY_THE_LOG:
+            name = self.reading.usually if self.origin.is_a_guess else self.origin.program.name
+        return program_named(name) if name else None
+
+    @property
+    def package(self) -> str | None:
+        """The one at fault, under the name that it was installed by."""
+        program = self.at_fault
+        installed = (
+            name for name in (program.distributions if program else ()) if name in self.setting.packages
+        )
+        return next(installed, program.name) if program else None
+
+    def citing(self, evidence: str) -> Case:
+        return replace(self, evidence=(*self.evidence, evidence))
+
+    def asking(self, fact: str) -> Case:
+        return replace(self, missing=(*self.missing, fact))
+
+    def saying(self, **fields: str) -> Case:
+        return replace(self, reading=replace(self.reading, **fields))  # type: ignore[arg-type]
+
+    def as_kind(self, kind: str) -> Case:
+        return self if kind == self.reading.kind else self.saying(**defaults_of(kind))
