@@ -101,10 +101,9 @@ def test_it_runs_where_torch_has_no_pytest_and_changes_nothing(stack, tmp_path):
 
 
 def test_arguments_after_the_dashes_choose_the_checks(cards, tmp_path):
-    cards(driver.P40)
-    make_environment(tmp_path / "webui" / "venv", torch="2.8.0+cpu")
+    cards(driver.H100)
 
-    answer = json.loads(check(tmp_path / "webui", "--json", "--", "-k", "fp8").stdout)
+    answer = json.loads(check(make_environment(tmp_path), "--json", "--", "-k", "fp8").stdout)
 
     results = read_record(Path(answer["record"])).results
     chosen = [result.check for result in results if result.cause != "deselected"]
