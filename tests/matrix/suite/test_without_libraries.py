@@ -77,12 +77,12 @@ def test_a_library_that_does_not_import_is_a_failure(run):
     assert [result.outcome for result in ran(record)] == ["failed", "failed"]
 
 
-def test_only_the_paged_checks_heed_the_ban_on_managed_memory(run):
+def test_only_the_paged_checks_heed_a_ban_on_managed_memory_that_cannot_be_enforced(run, tmp_path):
     libraries = {**LIBRARIES, "bitsandbytes": "0.48.2"}
 
-    _, record = run(
-        "-k", "optimizer", gpus=[H100], libraries=libraries, env={"GPUMATRIX_NO_MANAGED_MEMORY": "1"}
-    )
+    env = {"GPUMATRIX_NO_MANAGED_MEMORY": "1", "CC": "none", "GPUMATRIX_CACHE": str(tmp_path / "empty")}
+
+    _, record = run("-k", "optimizer", gpus=[H100], libraries=libraries, env=env)
 
     assert {result.check.partition("::")[2] for result in ran(record) if result.outcome == "skipped"} == {
         "test_paged_optimizer[cuda]",

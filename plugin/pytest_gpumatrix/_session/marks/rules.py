@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 # pytest has no public way to apply the language of -k and -m.
-from _pytest.mark import KeywordMatcher, MarkMatcher
+from _pytest.mark import KeywordMatcher
 from _pytest.mark.expression import Expression
 
 from ..._core.records import Rule
@@ -31,7 +31,7 @@ class _CompiledRule:
 
     def holds_for(self, item: pytest.Item) -> bool:
         return (self._match is None or self._match.evaluate(_words_of(item))) and (
-            self._marks is None or self._marks.evaluate(MarkMatcher.from_item(item))
+            self._marks is None or self._marks.evaluate(_marks_of(item))
         )
 
     def _compile(self, key: str, text: str) -> Expression | None:
@@ -39,6 +39,13 @@ class _CompiledRule:
             return Expression.compile(text) if text else None
         except Exception as error:  # its class differs between pytest's releases
             raise pytest.UsageError(f"gpumatrix: rule {self._number}: {key} = {text!r}: {error}") from None
+
+
+def _marks_of(item: pytest.Item) -> Any:
+    """What -m matches: a marker's name, and perhaps some of its keywords."""
+    return lambda name, /, **wanted: any(
+        wanted.items() <= mark.kwargs.items() for mark in item.iter_markers(name)
+    )
 
 
 def _words_of(item: pytest.Item) -> Any:

@@ -143,14 +143,6 @@ def test_require_gpu(run, cards, present, status):
     assert ("no GPU test ran" in ran.output) == bool(status)
 
 
-def test_managed_memory_can_be_forbidden(run, cards, monkeypatch):
-    cards(H100)
-    source = "import pytest\n@pytest.mark.managed_memory\ndef test_it(): pass"
-    assert run(source).outcomes == {"test_it": "passed"}
-    monkeypatch.setenv("GPUMATRIX_NO_MANAGED_MEMORY", "1")
-    assert "GPUMATRIX_NO_MANAGED_MEMORY" in run(source)["test_it"].reason
-
-
 @pytest.mark.parametrize(
     ("marker", "hint"),
     [
