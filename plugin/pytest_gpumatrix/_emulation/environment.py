@@ -11,6 +11,9 @@ from .caches import cache_variables
 from .variables import FLOORS_VARIABLE, floors_variable, to_variable
 from .watch import LEDGER_VARIABLE, Watch
 
+#: These tell builds what this machine's GPU is. Without them, a build asks, and hears of the card.
+_TARGET_LISTS = ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS")
+
 
 def under_profile(
     profile: Profile | None, environment: Mapping[str, str], watch: Watch | None = None
@@ -27,6 +30,7 @@ def under_profile(
     if profile and profile.cc:
         changed[FLOORS_VARIABLE] = floors_variable(profile.cc)
         changed.update(cache_variables(profile.cc, environment))
+        environment = {name: value for name, value in environment.items() if name not in _TARGET_LISTS}
     return {**environment, **changed}
 
 

@@ -5,6 +5,7 @@
 
 typedef uintptr_t word;
 int cuDeviceGetAttribute(int *, int, int), cuMemAllocManaged(void **, word, int);
+int cuModuleGetFunction(word *, word, const char *);
 int cuLibraryLoadData(word *, const void *), cuLibraryGetKernel(word *, word, const char *), cuLaunchKernel(word);
 
 __asm__(".pushsection .nv_fatbin, \"a\"\n.balign 8\nfatbins: .incbin \"code\"\n.quad 0\n.popsection");
@@ -30,6 +31,12 @@ int run_linked(const char *name, int object_offset) {
     return run(name, 0);
 }
 
+/* As a CUDA 11 runtime does it, whose load is not seen. */
+int run_unseen(const char *name) {
+    word function;
+    return cuModuleGetFunction(&function, 12345, name) ?: -cuLaunchKernel(function);
+}
+
 /* ---- As NVML, cuBLAS, cuSPARSELt, cuDNN and NVRTC ---- */
 
 int nvmlDeviceGetName(word device, char *name) { name[0] = 'H'; name[1] = 0; return 0; }
@@ -39,7 +46,11 @@ int cublasGemmEx(void) { return 0; }
 int cublasLtMatmul(void) { return 0; }
 int cublasLtMatrixLayoutGetAttribute(word layout, int attribute, int *type) { *type = layout; return 0; }
 int cusparseLtInit(void) { return 0; }
-int cudnnCreate(void) { return 0; }
+/* cuDNN's front library, like XLA, has functions that only hand on to the same name in another library. */
+const char *hands_on_to;
+int cudnnCreate(void) {
+    return hands_on_to ? 1 + ((int (*)(void))dlsym(dlopen(hands_on_to, RTLD_LAZY), "cudnnCreate"))() : 0;
+}
 word cudnnGetVersion(void) { return 91900; }
 
 struct program { const char *cubin; word size; const char *ptx; };

@@ -131,9 +131,14 @@ def test_ptx_that_the_driver_refuses_is_the_cards_fault_only_if_the_card_needs_i
     assert (answer, findings(seen)) == (-222, found)
 
 
-def test_code_whose_load_was_not_seen_is_in_doubt(under):
-    answer, seen = under("turing", "answer = launch(12345)")
-    assert (answer, findings(seen)) == (0, {DOUBT})
+@pytest.mark.parametrize(
+    ("profile", "status", "found"),
+    [("turing", 0, {STAND_IN}), ("pascal", -209, {MISSING}), ("ampere", 0, {DOUBT})],
+)
+def test_where_a_load_is_not_seen_the_whole_library_is_judged(under, library, profile, status, found):
+    path = library("libkernels.so", 2 * fatbin("sm_75 sm_90") + fatbin("sm_75 sm_80 sm_90"))
+    answer, seen = under(profile, f"answer = CDLL({path!r}).run_unseen(b'scale')")
+    assert (answer, findings(seen)) == (status, found)
 
 
 @pytest.mark.parametrize(("profile", "sm", "target"), [("volta", 70, "sm_70"), ("RTX 5090", 120, "sm_90a")])
@@ -177,3 +182,9 @@ def test_compilers_get_caches_of_their_own(stand_in_folder):
     ]
     assert folders[:2] == [{"/mine"}, {"/mine"}]
     assert len(set.union(*folders)) == 5
+
+
+@pytest.mark.parametrize(("profile", "kept"), [("T4", False), ("no-prefetch", True)])
+def test_the_machines_list_of_targets_does_not_reach_a_build_for_the_card(stand_in_folder, profile, kept):
+    environment = under_profile(parse_profile(profile), {"TORCH_CUDA_ARCH_LIST": "9.0"})
+    assert ("TORCH_CUDA_ARCH_LIST" in environment) is kept

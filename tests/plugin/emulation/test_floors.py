@@ -49,3 +49,13 @@ def test_every_floor_has_a_source_and_fits_the_librarys_fields():
         for field, longest in (("subject", 127), ("library", 63), ("reason", 511)):
             assert 0 < len(floor[field].encode()) <= longest
             assert not set("|\n") & set(floor[field])
+
+
+@pytest.mark.parametrize("front", ["libcudnn.so.9", "xla_plugin.so"])
+def test_a_library_that_hands_a_call_on_reaches_the_one_behind_it(under, library, front):
+    code = f"""
+        front, behind = CDLL({library(front)!r}), {library("libcudnn_graph.so.9").encode()!r}
+        ctypes.c_char_p.in_dll(front, "hands_on_to").value = behind
+        answer = front.cudnnCreate()
+    """
+    assert under("turing", code).answer == 1

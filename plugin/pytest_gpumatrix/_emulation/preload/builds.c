@@ -5,6 +5,7 @@
  */
 #include "code.h"
 #include <elf.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ static struct bytes fatbin_section(const struct library *library) {
     Elf64_Ehdr header;
     Elf64_Shdr names, section;
     char name[sizeof ".nv_fatbin"];
-    int file = open(library->path, O_RDONLY | O_CLOEXEC);
+    int file = open(*library->path ? library->path : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (file < 0) return found;
     if (read_at(file, &header, sizeof header, 0) &&
         read_at(file, &names, sizeof names, header.e_shoff + header.e_shstrndx * sizeof names))
@@ -69,4 +70,37 @@ void count_if_dropped(struct library *library) {
         record(library, coverage.lacking && !coverage.serving);
     }
     count(library->dropped);
+}
+
+/* ---- CUDA 11 runtimes load code by a private route, so only the launching library can be judged ---- */
+
+static struct library *launching_library(void) {
+    void *frames[32];
+    for (int i = 0, depth = backtrace(frames, COUNT(frames)); i < depth; i++) {
+        struct library *library = library_at(frames[i]);
+        if (library && !library->nvidia && !starts_with(library->name, "libcudart")) return library;
+    }
+    return NULL;
+}
+
+static enum fate fate_of_whole(struct library *library) {
+    struct coverage coverage = coverage_of(library, SIZE_MAX);
+    if (!coverage.lacking) return coverage.serving ? RUNS_STAND_IN : UNSEEN;
+    /* torch asks for the capability before it uses the few kernels that it has for newer cards alone. */
+    if (library->follows_torch && coverage.serving >= coverage.lacking) return RUNS_STAND_IN;
+    if (dropped_with_torch(library)) return RUNS_DROPPED;
+    if (coverage.serving) return UNSEEN;
+    return profile()->capability > real_capability() ? RUNS_LACKING : LACKS_CODE;
+}
+
+struct image *judge_launching_library(void) {
+    static struct table images;
+    struct library *library = launching_library();
+    struct image *image = table_get(&images, (word)library);
+    if (library && !image) {
+        image = zeroed(sizeof *image);
+        *image = (struct image){.fate = fate_of_whole(library), .library = library->name};
+        table_put(&images, (word)library, image);
+    }
+    return image;
 }

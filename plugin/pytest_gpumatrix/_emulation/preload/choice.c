@@ -79,7 +79,7 @@ struct image *judge(const void *code, struct library *caller) {
     if (!profile()->capability || caller->nvidia || !code) return image;
     struct library *owner = library_at(code);
     if (owner && owner->nvidia) return image;
-    image->library = owner ? owner->name : "code loaded at run time";
+    image->library = owner ? owner->name : RUN_TIME_MODULE;
     image->fate = is_readable(code) ? fate_of(image, code, owner ?: caller) : UNSEEN;
     return image;
 }

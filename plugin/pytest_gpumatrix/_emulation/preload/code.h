@@ -2,6 +2,8 @@
 #pragma once
 #include "preload.h"
 
+#define RUN_TIME_MODULE "a module loaded at run time" /* in the place of a library's name */
+
 struct bytes { char *data; size_t size; };
 
 /* ---- fatbin.c ---- */
@@ -60,6 +62,7 @@ char *retargeted(const char *ptx, int capability);
 
 bool dropped_with_torch(struct library *library);
 void count_if_dropped(struct library *nvidia_library);
+struct image *judge_launching_library(void);
 
 /* ---- choice.c ---- */
 

@@ -72,9 +72,22 @@ static void after_ptxas(int status, void *data) {
     if (inputs == 1 && ptx) keep(read_file(output), ptx);
 }
 
+/* Inductor prefers torch's ptxas, which drops a card along with that build of torch. The run is to go on. */
+static void hand_over_to_tritons_ptxas(char **arguments) {
+    enum { FIRST_IN_CUDA_13 = 75 };
+    const char *torch = strstr(arguments[0], "/torch/bin/ptxas");
+    if (!torch || profile()->capability >= FIRST_IN_CUDA_13) return;
+    char path[PATH_MAX], *own = arguments[0];
+    snprintf(path, sizeof path, "%.*s/triton/backends/nvidia/bin/ptxas", (int)(torch - own), own);
+    arguments[0] = path;
+    execv(path, arguments);
+    arguments[0] = own;
+}
+
 __attribute__((constructor)) static void notice_ptxas(int count, char **arguments) {
-    if (count > 1 && starts_with(program_invocation_short_name, "ptxas") && profile()->capability)
-        on_exit(after_ptxas, arguments);
+    if (count < 2 || !starts_with(program_invocation_short_name, "ptxas") || !profile()->capability) return;
+    hand_over_to_tritons_ptxas(arguments);
+    on_exit(after_ptxas, arguments);
 }
 
 /* ---- NVRTC ---- */

@@ -46,12 +46,17 @@ static const char *home_of(const char *name) {
     return "libcuda.";
 }
 
+/* What each library asked dlsym for. It may export a function of the same name, which only hands on. */
+static struct table looked_up;
+
+static word pair(const void *one, const struct hook *hook) { return (word)one << 16 ^ (word)hook; }
+
 /* A process may hold two versions of a library, so the caller's own comes first. */
 static function linked_function(struct call *call) {
     static struct table found;
     const char *name = call->hook->name;
-    word key = (word)call->caller << 12 ^ (word)call->hook;
-    function real = table_get(&found, key);
+    word key = pair(call->caller, call->hook);
+    function real = table_get(&looked_up, pair(calling_library(call), call->hook)) ?: table_get(&found, key);
     if (real) return real;
     real = symbol_in(calling_library(call), name);
     if (!real && call->hook->real) return call->hook->real;
@@ -81,21 +86,23 @@ int forward(struct call *call) { return invoke(real_function(call), call->argume
 
 /* ---- Callers that look functions up ---- */
 
-static void *look_up(void *library, struct hook *hook) {
+static void *look_up(void *library, struct hook *hook, struct library *caller) {
     function real = real_dlsym(library, hook->name);
     if (!real || real == hook->ours) return real;
     hook->real = real;
+    if (caller) table_put(&looked_up, pair(caller, hook), real);
     return hook->ours;
 }
 
-static bool is_the_driver(const void *caller) {
-    struct library *library = library_at(caller);
-    return library && starts_with(library->name, "libcuda.");
+/* NVIDIA's libraries are watched at the driver, and left alone among themselves. */
+static bool is_replaced_for(const struct library *caller, const char *name) {
+    return !caller || !caller->nvidia || (is_of_driver(name) && !starts_with(caller->name, "libcuda."));
 }
 
 EXPORTED void *dlsym(void *library, const char *name) {
     struct hook *hook = library != RTLD_DEFAULT && library != RTLD_NEXT ? hook_named(name) : NULL;
-    if (hook && !is_the_driver(CALLER)) return look_up(library, hook);
+    struct library *caller = hook ? library_at(CALLER) : NULL;
+    if (hook && is_replaced_for(caller, name)) return look_up(library, hook, caller);
     /* Must compile to a jump (-O2): glibc finds RTLD_NEXT and RTLD_DEFAULT from the return address. */
     return next_dlsym()(library, name);
 }

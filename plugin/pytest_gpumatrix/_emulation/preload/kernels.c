@@ -2,7 +2,7 @@
 #include "code.h"
 
 static struct table images, kernels; /* by the handle of a library or module; of a kernel or function */
-static struct image unseen = {.fate = UNSEEN, .library = "code loaded at run time"};
+static struct image unseen = {.fate = UNSEEN, .library = RUN_TIME_MODULE};
 
 void remember_image(word handle, struct image *image) { table_put(&images, handle, image); }
 
@@ -67,7 +67,7 @@ int explain_failure(int status, struct image *image, const char *kernel) {
         return NO_KERNEL_IMAGE;
     }
     if (image->fate != RUNS_OWN || image->may_not_fit)
-        NOTE(DOUBT, image->library, "the real GPU cannot run what %s holds for the card (error %d)", image->library,
+        NOTE(DOUBT, image->library, "the real GPU cannot run the card's code in %s (error %d)", image->library,
              status);
     return status;
 }

@@ -19,6 +19,7 @@ static struct ruling ruling_on_stand_in(struct kernel *kernel, word handle) {
 
 /* Threads that meet here come to the same ruling. */
 static void rule_on(struct kernel *kernel, word handle) {
+    if (kernel->image->fate == UNSEEN) kernel->image = judge_launching_library() ?: kernel->image;
     const char *library = kernel->image->library;
     enum fate fate = kernel->image->fate;
     struct ruling ruling = {0};
@@ -33,10 +34,10 @@ static void rule_on(struct kernel *kernel, word handle) {
         ruling = (struct ruling){note_for(MISSING_CODE, library, "%s", kernel->name), NO_KERNEL_IMAGE};
     if (fate == CANNOT_RUN)
         ruling = (struct ruling){
-            note_for(DOUBT, library, "the real GPU cannot run what %s holds for the card", library), NOT_SUPPORTED};
+            note_for(DOUBT, library, "the real GPU cannot run the card's code in %s", library), NOT_SUPPORTED};
     if (fate == UNSEEN)
-        ruling.note = note_for(DOUBT, "", "%s", "device code was loaded in a way that cannot be inspected, as CUDA 11 "
-                                                "runtimes do, so it is not known whether the card could run it");
+        ruling.note = note_for(DOUBT, library, "%s loaded code in a way that cannot be inspected, as CUDA 11 runtimes "
+                                               "do, so it is not known whether the card could run it", library);
     kernel->notes[2] = ruling.note;
     kernel->refusal = ruling.status;
     __atomic_store_n(&kernel->ruled, true, __ATOMIC_RELEASE);

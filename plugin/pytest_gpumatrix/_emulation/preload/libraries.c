@@ -6,6 +6,7 @@ static const char *const nvidias[] = {
     "libcuda.", "libcublas", "libcudnn", "libcufft", "libcufile", "libcupti", "libcurand", "libcusolver",
     "libcusparse", "libcutensor", "libnccl", "libnpp", "libnvidia-", "libnvinfer", "libnvJitLink",
     "libnvjpeg", "libnvrtc", "libnvshmem",
+    "libgpumatrix-", /* seems to be the caller where one of those ends in a jump */
 };
 static const char *const followers_of_torch[] = {
     "/libtorch_", "/libc10", "/libbitsandbytes_cuda", "/torchvision/", "/torchaudio/",
