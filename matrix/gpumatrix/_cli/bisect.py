@@ -4,23 +4,18 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from packaging.version import Version
 
 from pytest_gpumatrix._core.hardware import Machine, Profile, probe
-from pytest_gpumatrix._core.records import Check
 
-from .._base import RunError, UserError, require_writable
+from .._base import UserError, require_writable
 from .._base.config import StackSpec, load_config
 from .._execution.bisect import (
-    Answer,
-    Bench,
+    ReleaseRunner,
     Trial,
-    choose,
-    matching,
     output,
     package_name,
     parse_version,
@@ -64,9 +59,12 @@ def run(arguments: argparse.Namespace) -> int:
         base = _base(arguments, package, machine, settings)
         releases = releases_between(package, ends, base, settings.workspace)
         say(f"Searching {len(releases)} releases of {package} in the stack {base.family or base.name}")
-        bench = Bench(package, stacks.opened(base, package, machine, settings), machine, profile, settings)
-        check = _find_check(arguments.check, ends, bench)
-        found = search(releases, partial(_try, bench, check))
+        runner = ReleaseRunner(
+            package, stacks.opened(base, package, machine, settings), machine, profile, settings
+        )
+        check = runner.find_check(arguments.check, ends).id
+        say(f"The check is {check}")
+        found = search(releases, partial(_try, runner, check))
         settings.workspace.prune()
         say()
     if arguments.json:
@@ -101,29 +99,8 @@ def _base(arguments: argparse.Namespace, package: str, machine: Machine, setting
     return stacks.default_base(package, machine, settings)
 
 
-def _find_check(text: str, ends: Sequence[Version], bench: Bench) -> str:
-    """A file may import with only one of the ends."""
-    checks: dict[str, Check] = {}
-    problems = []
-    for version in ends:
-        listed = bench.checks(version)
-        if isinstance(listed, Answer):
-            problems.append(f"{bench.package} {version} is {listed.status}: {listed.reason}")
-            continue
-        checks.update((check.id, check) for check in listed)
-        if matching(text, listed):
-            break
-    if not checks:
-        raise RunError("\n  ".join(["neither end gets as far as the checks:", *problems]))
-    check = choose(
-        text, list(checks.values()), has_gpu=bool(bench.machine.gpus), emulated=bool(bench.profile)
-    )
-    say(f"The check is {check.id}")
-    return check.id
-
-
-def _try(bench: Bench, check: str, version: Version) -> Trial:
-    trial = bench.trial(version, check)
+def _try(runner: ReleaseRunner, check: str, version: Version) -> Trial:
+    trial = runner.trial(version, check)
     status = (trial.module or trial.at(None)).status
-    say(f"{bench.package} {version}: {status}{' (earlier record)' if trial.reused else ''}")
+    say(f"{runner.package} {version}: {status}{' (earlier record)' if trial.reused else ''}")
     return trial

@@ -1,25 +1,12 @@
-"""`gpumatrix init`. It only ever creates files, and writes none until all are planned."""
+"""`gpumatrix init`."""
 
 from __future__ import annotations
 
 import argparse
-import os
-from dataclasses import dataclass
 from pathlib import Path
 
-from .._base import UserError, for_terminal, read_text
-from .._base.config import Config, load_config
-from .._execution.init import contents, own_requirement, survey
-
-_EXAMPLE = "test_gpumatrix_example.py"
-_WORKFLOW = ".github/workflows/gpumatrix.yml"
-
-
-@dataclass(frozen=True)
-class Step:
-    name: str  # a path from the project's root
-    text: str | None = None  # None: the file exists, and stays as it is
-    advice: str = ""
+from .._base import for_terminal
+from .._execution.init import create, plan_steps
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,81 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     root = Path.cwd()
-    config = load_config()
-    if config.file:
-        steps = [_existing_config(config, config.file)]
-        folders = [place for place in config.tests if (root / place).is_dir()]
-        stacks = contents.workflow_stacks(config.stacks)
-    else:
-        project = survey(root)
-        steps = [Step("gpumatrix.toml", contents.config(project))]
-        folders = [project.test_folder]
-        stacks = list(contents.fresh_stacks(project))
-    steps.append(_noxfile(root))
-    steps += [_unless_present(root, f"{folder}/{_EXAMPLE}", contents.example()) for folder in folders[:1]]
-    if arguments.github_actions:
-        steps.append(_workflow(root, stacks))
-
-    for step in steps:
-        _require_place(root, step)
-    for step in steps:
+    for step in plan_steps(root, with_workflow=arguments.github_actions):
         if step.text is not None:
-            _create(root / step.name, step.text)
+            create(root / step.name, step.text)
         print(for_terminal(f"{'kept ' if step.text is None else 'wrote'} {Path(step.name)}"))
         for line in step.advice.splitlines():
             print(for_terminal(f"      {line}"))
     print("\nNext, `nox` or `gpumatrix run` runs the tests and builds the table.")
     return 0
-
-
-def _existing_config(config: Config, file: Path) -> Step:
-    if config.tests:
-        return Step(file.name)
-    place = "under [tool.gpumatrix]" if file.name == "pyproject.toml" else "at its top"
-    return Step(
-        file.name,
-        advice=f'It runs the built-in suite. To run your own tests, add this {place}:\n  tests = ["tests"]',
-    )
-
-
-def _noxfile(root: Path) -> Step:
-    file = root / "noxfile.py"
-    if not file.is_file() or "add_sessions" in read_text(file):
-        return _unless_present(root, file.name, contents.noxfile())
-    lines = ["Add these lines to it, and `nox -s matrix` runs the stacks:", "import gpumatrix.nox"]
-    return Step(file.name, advice="\n  ".join([*lines, "gpumatrix.nox.add_sessions()"]))
-
-
-def _workflow(root: Path, stacks: list[str]) -> Step:
-    requirement = own_requirement(root)
-    advice = ["Its first lines list the settings that the repository needs."]
-    if requirement is None:
-        advice.append(
-            "Fill in GPUMATRIX_PACKAGE there: this gpumatrix has no source that a runner can reach."
-        )
-    if not (root / ".git").exists() and any((folder / ".git").exists() for folder in root.parents):
-        advice.append("GitHub reads workflows only at the repository's top: move it, and adjust its paths.")
-    return _unless_present(root, _WORKFLOW, contents.workflow(stacks, requirement), "\n".join(advice))
-
-
-def _unless_present(root: Path, name: str, text: str, advice: str = "") -> Step:
-    return Step(name) if os.path.lexists(root / name) else Step(name, text, advice)
-
-
-def _require_place(root: Path, step: Step) -> None:
-    if step.text is None:
-        return
-    nearest = next(path for path in (root / step.name, *(root / step.name).parents) if os.path.lexists(path))
-    if not nearest.is_dir():
-        raise UserError(f"{nearest}: is in the way of {Path(step.name)}; nothing was written")
-    if not os.access(nearest, os.W_OK):
-        raise UserError(f"{nearest}: cannot be written into; nothing was written")
-
-
-def _create(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
-    except OSError as error:
-        raise UserError(f"{path}: cannot be written: {error.strerror}") from None

@@ -11,6 +11,7 @@ from .._base import UserError, for_terminal
 from .._base.config import Site, load_site
 from .._report import END, START, Readme, print_table, site_content, without_collector, write_outputs
 from .._table import load_table, narrow, record_files
+from . import options
 
 _USUAL_FOLDERS = (Path(".gpumatrix/records"), Path("reports/runs"))
 
@@ -41,14 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="show only this card, capability or architecture, `cpu` or what was `tested`; may be repeated",
     )
-    add(
-        "--os",
-        action="append",
-        default=[],
-        type=str.lower,
-        choices=OSES,
-        help="show only this OS; may be repeated",
-    )
+    options.add_os(parser, "show only this one", many=True, among=OSES)
 
 
 def run(arguments: argparse.Namespace) -> int:

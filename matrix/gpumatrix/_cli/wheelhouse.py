@@ -15,22 +15,14 @@ from packaging.version import Version
 from pytest_gpumatrix._core.facts import OSES, GpuModel, cuda_of_driver, resolve_gpu
 from pytest_gpumatrix._core.hardware import Card, Driver, Machine, probe
 
-from .._base import UserError, replace_file, require_writable, shell_line
-from .._base.config import StackSpec, load_config
-from .._execution.runner import TEST_TOOLS, Task, default_stacks, plan_all, runnable, say
+from .._base import UserError, require_writable, shell_line
+from .._base.config import load_config
+from .._execution.runner import say
 from .._execution.stacks import (
     PROCESSORS,
-    Plan,
-    Progress,
-    StackError,
     Workspace,
-    borrowed_by,
-    installer,
-    machine_error,
-    saved_pins_file,
-    stopping_cleanly,
 )
-from .._execution.wheelhouse import Downloader, own_requirements, write_own_wheel
+from .._execution.wheelhouse import pack
 from . import options
 
 
@@ -62,57 +54,9 @@ def run(arguments: argparse.Namespace) -> int:
     if not machine.gpus and not arguments.gpu:
         say("So torch will be a CPU build. For a box with a GPU, name its card with --gpu.")
 
-    chosen = named or default_stacks(config, machine)
-    specs = [_for_the_box(spec, python) for spec in chosen if not spec.interpreter]
-    status = 0
-    with stopping_cleanly():
-        planned = plan_all(specs, machine, config, workspace)
-        tasks = {
-            stack.spec.name: partial(_pack_stack, stack.plan, folder, workspace)
-            for stack in runnable(planned, named=bool(named))
-        }
-        if not arguments.stacks_only:
-            tasks["gpumatrix itself"] = partial(_pack_tool, python, machine, folder, workspace)
-        for name, work in tasks.items():
-            try:
-                Task(name, work).result()
-                say(f"{name}: packed")
-            except (StackError, OSError) as error:
-                say(f"{name}: NOT packed: {machine_error(error) if isinstance(error, OSError) else error}")
-                status = 1
+    status = pack(folder, named, machine, python, config, with_tool=not arguments.stacks_only)
     _say_next_steps(folder, arguments)
     return status
-
-
-def _for_the_box(spec: StackSpec, python: str) -> StackSpec:
-    """Of the environment that a stack inherits there, only one thing is known here: it has a torch."""
-    return replace(spec, python=spec.python or python, inherit=False, provided=("torch",) * spec.inherit)
-
-
-def _pack_stack(plan: Plan | StackError, folder: Path, workspace: Workspace, progress: Progress) -> None:
-    if isinstance(plan, StackError):
-        raise plan
-    uv = replace(installer(plan.spec, plan.machine, workspace, progress), links=plan.resolution.links)
-    downloader = Downloader(folder, plan.machine, plan.python, uv)
-    checkouts = {snapshot.name for snapshot in plan.snapshots}
-    pins = {name: pin for name, pin in plan.resolution.pins.items() if name not in checkouts}
-    progress(f"downloading {len(pins)} packages")
-    downloader.add_pins(pins)
-    downloader.add_requirements(TEST_TOOLS)
-    for snapshot in plan.snapshots:
-        downloader.add_build_tools(snapshot.root / snapshot.checkout.subdirectory)
-        downloader.add_pins(uv.resolve(borrowed_by(snapshot, plan), "--no-deps", prefer={}))
-        if snapshot.checkout.git:
-            progress(f"{snapshot.name} comes from git: carry a clone along, and name that in the config")
-    lines = [f"{name}=={pin}\n" for name, pin in pins.items() if not pin.startswith("@")]
-    replace_file(saved_pins_file(folder, plan.spec), "".join([f"# {plan.spec.name}\n", *lines]))
-
-
-def _pack_tool(python: str, machine: Machine, folder: Path, workspace: Workspace, progress: Progress) -> None:
-    uv = installer(StackSpec("gpumatrix", python=python), machine, workspace, progress)
-    progress("downloading what it needs")
-    Downloader(folder, machine, python, uv).add_requirements(own_requirements())
-    write_own_wheel(folder)
 
 
 def _described(arguments: argparse.Namespace) -> Machine:

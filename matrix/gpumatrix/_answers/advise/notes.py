@@ -82,7 +82,8 @@ def _platform(needs: Needs, choice: Choice) -> Iterator[str]:
 
 def _other_torch(needs: Needs, choice: Choice) -> Iterator[str]:
     """A feature that this torch lacks, and another has."""
-    lost = {feature for part in lacking_parts(choice.torch, needs) for feature in part.library.serves}
+    without_code = (part for part in lacking_parts(choice.torch, needs) if part.fit.binary)
+    lost = {feature for part in without_code for feature in part.library.serves}
     for feature in sorted(lost & {*FEATURES} - {*needs.features}):
         wanting = replace(needs, features=(feature,))
         best = next(iter(torch_builds(wanting)), None)

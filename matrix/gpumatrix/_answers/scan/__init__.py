@@ -1,6 +1,17 @@
 """Whether the GPU code of a wheel, a library or an environment runs on a card."""
 
-from .judgement import Judgement, Question, judge, worst
+from .judgement import Judgement, Question, judge, may_not_run, worst
+from .output import as_json, as_lines, single_line
 from .targets import scan_targets
 
-__all__ = ["Judgement", "Question", "judge", "scan_targets", "worst"]
+__all__ = [
+    "Judgement",
+    "Question",
+    "as_json",
+    "as_lines",
+    "judge",
+    "may_not_run",
+    "scan_targets",
+    "single_line",
+    "worst",
+]

@@ -52,3 +52,13 @@ def judge(target: Target, all_targets: Sequence[Target], question: Question) -> 
 
 def worst(judgements: Sequence[Judgement]) -> Loading | None:
     return min((each.runs for each in judgements if each.decides), key=_WORST_FIRST.index, default=None)
+
+
+def may_not_run(judgements: Sequence[Judgement], question: Question) -> bool:
+    """A gate must not pass because nobody said which of a package's binaries is meant."""
+    return any(
+        runs_on(each.package, Host(question.cc, driver=question.driver, chosen_cuda=cuda)).runs == "no"
+        for each in judgements
+        if each.runs is None
+        for cuda in each.package.cuda_versions
+    )

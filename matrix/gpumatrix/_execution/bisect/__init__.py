@@ -1,18 +1,14 @@
 """Finds the first release of a package at which a check changes."""
 
 from . import output, stacks
-from .bench import Bench
-from .check_names import choose, matching
-from .halving import search
+from .binary_search import search
+from .release_runner import ReleaseRunner
 from .releases import package_name, parse_version, releases_between
-from .trial import Answer, Trial
+from .trial import Trial
 
 __all__ = [
-    "Answer",
-    "Bench",
+    "ReleaseRunner",
     "Trial",
-    "choose",
-    "matching",
     "output",
     "package_name",
     "parse_version",

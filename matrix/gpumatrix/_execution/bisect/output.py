@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._base import one_line
 from ..._table.diff import version_changes
-from .halving import Search
+from .binary_search import Search
 from .trial import Trial
 
 _LONGEST_REASON = 200

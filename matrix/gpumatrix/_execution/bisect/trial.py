@@ -22,7 +22,7 @@ class Place(NamedTuple):
     card: str
 
 
-class Answer(NamedTuple):
+class CheckResult(NamedTuple):
     status: Status
     reason: str = ""
 
@@ -30,14 +30,14 @@ class Answer(NamedTuple):
 @dataclass(frozen=True)
 class Trial:
     version: Version
-    answers: dict[Place, Answer] = field(default_factory=dict)
-    otherwise: Answer = field(default=Answer("untested"))  # where `answers` has none
-    module: Answer | None = None  # what became of the check's file, if it broke at collection
+    answers: dict[Place, CheckResult] = field(default_factory=dict)
+    otherwise: CheckResult = field(default=CheckResult("untested"))  # where `answers` has none
+    module: CheckResult | None = None  # what became of the check's file, if it broke at collection
     stack: Stack | None = None
     records: tuple[Path, ...] = ()
     reused: bool = False
 
-    def at(self, place: Place | None) -> Answer:
+    def at(self, place: Place | None) -> CheckResult:
         """Without a place, the first answer that there is."""
         if place is None:
             return next(iter(self.answers.values()), self.otherwise)
@@ -50,7 +50,7 @@ def read_trial(version: Version, check: str, records: dict[Path, Record]) -> Tri
     trial = Trial(version, stack=newest.run.stack, records=tuple(sorted(records)))
     if setback := newest.setback:
         status: Status = "uninstallable" if setback.blame == "stack" else "untested"
-        return replace(trial, otherwise=Answer(status, setback.reason))
+        return replace(trial, otherwise=CheckResult(status, setback.reason))
     table = table_of(_as_one_stack(list(records.values()), newest.run.stack))
     answers, reason, module = {}, "", None
     for column in (column for column in table.columns.values() if column.runs):
@@ -59,14 +59,14 @@ def read_trial(version: Version, check: str, records: dict[Path, Record]) -> Tri
             for finding in cell.findings.values():
                 for card in finding.cards:  # only runs have cards
                     own = derive_cell(card.observations, Facts())
-                    answers[Place(column.target, finding.evidence, card.name)] = Answer(
+                    answers[Place(column.target, finding.evidence, card.name)] = CheckResult(
                         own.status, own.reason
                     )
         file = check.partition("::")[0]
         if not answers and (cell := column.cells.get(file)) and cell.observations:
             reason = f"{file} was not collected: {cell.reason}"
-            module = Answer(cell.status, reason) if cell.evidence else None
-    otherwise = Answer("untested", reason or "pytest does not collect it with this release")
+            module = CheckResult(cell.status, reason) if cell.evidence else None
+    otherwise = CheckResult("untested", reason or "pytest does not collect it with this release")
     return replace(trial, answers=answers, otherwise=otherwise, module=None if answers else module)
 
 

@@ -1,7 +1,5 @@
 """`gpumatrix init`: sets up a user's own project."""
 
-from . import contents
-from .origin import own_requirement
-from .project import survey
+from .steps import create, plan_steps
 
-__all__ = ["contents", "own_requirement", "survey"]
+__all__ = ["create", "plan_steps"]

@@ -4,19 +4,7 @@ On the login node, `dispatch` plans, builds and submits, and `watch` follows the
 runs. `scheduler` alone talks to Slurm.
 """
 
-from . import hardware, scheduler
-from .submission import Request, close_ended, dispatch, plan_node, unfinished_mark
-from .tickets import open_tickets
-from .watch import Watch
+from .cluster_run import collect, describe_jobs, submit
+from .submission import Request
 
-__all__ = [
-    "Request",
-    "Watch",
-    "close_ended",
-    "dispatch",
-    "hardware",
-    "open_tickets",
-    "plan_node",
-    "scheduler",
-    "unfinished_mark",
-]
+__all__ = ["Request", "collect", "describe_jobs", "submit"]

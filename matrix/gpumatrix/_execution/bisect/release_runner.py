@@ -14,7 +14,7 @@ from packaging.version import Version
 from pytest_gpumatrix._core.hardware import Machine, Profile
 from pytest_gpumatrix._core.records import Check, Record, RecordError, is_stand_in, read_record
 
-from ..._base import UserError
+from ..._base import RunError, UserError
 from ..._base.config import StackSpec
 from ..runner import (
     Job,
@@ -31,8 +31,9 @@ from ..runner import (
     say,
 )
 from ..stacks import Environment, StackError, machine_error, prepare
+from .check_names import choose, matching
 from .stacks import run_settings, with_release
-from .trial import Answer, Trial, read_trial
+from .trial import CheckResult, Trial, read_trial
 
 # A stack's own -k or -m must not hide the check.
 _PYTEST = ("-q", "--no-header", "--tb=short", "--disable-warnings", "-m", "", "-k", "")
@@ -41,7 +42,7 @@ _SELECT_NONE = ("-k", "listing and not listing")
 
 
 @dataclass
-class Bench:
+class ReleaseRunner:
     package: str
     base: StackSpec
     machine: Machine
@@ -49,7 +50,7 @@ class Bench:
     settings: Settings
     _built: dict[Version, tuple[Planned, Environment | StackError]] = field(default_factory=dict)
 
-    def checks(self, version: Version) -> list[Check] | Answer:
+    def checks(self, version: Version) -> list[Check] | CheckResult:
         """What pytest collects with this release, or why it does not get that far."""
         folder = self.settings.workspace.part("listed")
         for record in self._earlier(version, {folder}).values():
@@ -70,6 +71,24 @@ class Bench:
         if outcome.status == UserError.exit_status:  # pytest found no such check; its file may tell why
             outcome = self._run(version, [check.partition("::")[0], *_SELECT_NONE], folder)
         return _trial_of(outcome, version, check)
+
+    def find_check(self, text: str, ends: Sequence[Version]) -> Check:
+        """A file may import with only one of the ends."""
+        checks: dict[str, Check] = {}
+        problems = []
+        for version in ends:
+            listed = self.checks(version)
+            if isinstance(listed, CheckResult):
+                problems.append(f"{self.package} {version} is {listed.status}: {listed.reason}")
+                continue
+            checks.update((check.id, check) for check in listed)
+            if matching(text, listed):
+                break
+        if not checks:
+            raise RunError("\n  ".join(["neither end gets as far as the checks:", *problems]))
+        return choose(
+            text, list(checks.values()), has_gpu=bool(self.machine.gpus), emulated=bool(self.profile)
+        )
 
     def _run(self, version: Version, selection: Sequence[str], folder: Path) -> Outcome:
         planned, _ = self._build(version)
@@ -126,7 +145,7 @@ class Bench:
 def _trial_of(outcome: Outcome, version: Version, check: str) -> Trial:
     if records := _read([outcome.record]):
         return read_trial(version, check, records)
-    return Trial(version, otherwise=Answer("untested", outcome.summary))
+    return Trial(version, otherwise=CheckResult("untested", outcome.summary))
 
 
 def _read(paths: Iterable[Path | None]) -> dict[Path, Record]:

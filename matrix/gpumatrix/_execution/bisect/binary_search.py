@@ -9,7 +9,7 @@ from typing import Literal
 from packaging.version import Version
 
 from ..._table import Status
-from .trial import Answer, Place, Trial
+from .trial import CheckResult, Place, Trial
 
 _NO_ANSWER: tuple[Status, ...] = ("uninstallable", "untested", "flaky")
 Outcome = Literal["found", "range", "no-change", "no-answer"]
@@ -48,7 +48,7 @@ class Search:
         left = {self.answer(trial).status for trial in self.stepped_over}
         return self.outcome in ("found", "range") and left <= {"uninstallable"}
 
-    def answer(self, trial: Trial) -> Answer:
+    def answer(self, trial: Trial) -> CheckResult:
         """A file that does not import counts only where that is what is looked for."""
         if trial.module and any(end.module for end in self.ends):
             return trial.module
