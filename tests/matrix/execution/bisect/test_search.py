@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from gpumatrix._execution.bisect import output
-from gpumatrix._execution.bisect.halving import search
-from gpumatrix._execution.bisect.trial import Answer, Place, Trial, read_trial
+from gpumatrix._execution.bisect.binary_search import search
+from gpumatrix._execution.bisect.trial import CheckResult, Place, Trial, read_trial
 from pytest_gpumatrix._core.records.reader import read_record
 from tests.support.records import GTX1660, H100, T4, failed, passed, scan, target, write_record
 
@@ -19,7 +19,7 @@ def search_in(statuses):
     """Release n has the nth status."""
 
     def try_release(version):
-        answer = Answer(statuses[version.major])
+        answer = CheckResult(statuses[version.major])
         if answer.status in ("untested", "uninstallable"):
             return Trial(version, otherwise=answer)
         return Trial(version, {CPU: answer})
