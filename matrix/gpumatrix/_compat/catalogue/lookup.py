@@ -9,12 +9,14 @@ from collections.abc import Iterable
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from pytest_gpumatrix._core.facts import libraries
+
 from .build import Build
 from .published import published_builds
 from .store import DATA, family, load
 
 #: The libraries of the fine-tuning stack, of which every release is catalogued.
-PACKAGES = ("torch", "bitsandbytes")
+PACKAGES = tuple(name for name, entry in libraries().items() if entry.in_suite and entry.gpu_code == "wheel")
 _PROCESSORS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
@@ -41,7 +43,7 @@ def find_build(
     """That very release on that OS, or None: no other release, CUDA variant or platform stands in.
 
     `cuda` is a torch build's CUDA release or "cpu". A label such as `+cu126` picks PyTorch's own index;
-    with neither, the build is PyPI's. One bitsandbytes build serves all CUDA releases.
+    with neither, the build is PyPI's. A build without a `cuda` of its own stands beside any torch.
     """
     try:
         wanted = Version(str(version))

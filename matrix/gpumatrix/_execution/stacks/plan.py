@@ -14,12 +14,16 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.facts import in_range, parse_version
 from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import LIBRARIES, Package, Stack
 
 from ..._base import Interpreter, UserError, inspect_interpreter
 from ..._base.config import Config, StackSpec
 from ..._base.index import local_path
+from ..._compat import LIBRARIES as ADVISED
+from ..._compat import needs_of
+from ..._compat.catalogue import builds
 from .checkouts import Snapshot, take_snapshot
 from .pythons import find_python, uv_platform
 from .resolution import Resolution, resolve_stack
@@ -147,7 +151,15 @@ def _asked_version(need: Requirement) -> str:
 
 
 def _old_glibc(resolution: Resolution, lines: list[str], machine: Machine) -> tuple[str, ...]:
-    old = machine.glibc is not None and Version(machine.glibc) < Version("2.24")
-    if old and resolution.pins.get("bitsandbytes") == "0.42.0" and "bitsandbytes==0.42.0" not in lines:
-        return (f"bitsandbytes is 0.42.0, since no later release has a wheel for glibc {machine.glibc}",)
-    return ()
+    """For a library that nobody pinned, and that the installer quietly held back."""
+    needs, warnings = needs_of(machine), []
+    for name in ADVISED if machine.glibc else ():
+        pin = resolution.pins.get(name, "")
+        if not parse_version(pin) or f"{name}=={pin}" in lines:
+            continue
+        later = [
+            b for b in builds(name, machine.processor) if b.os == "linux" and in_range(b.version, f">{pin}")
+        ]
+        if later and not any(needs.glibc_runs(build.glibc) for build in later):
+            warnings.append(f"{name} is {pin}, since no later release has a wheel for glibc {machine.glibc}")
+    return tuple(warnings)
