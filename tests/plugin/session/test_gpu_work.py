@@ -11,6 +11,7 @@ CARD = """
 import ctypes, os, pytest
 from ctypes import byref, c_size_t
 driver = ctypes.CDLL("libcuda.so.1")
+driver.cuInit(0)
 def launch(function=None): assert driver.cuLaunchKernel(function) == 0
 def allocate(mebibytes):
     address = c_size_t()
