@@ -23,6 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("gpumatrix", "GPU hardware requirements and run records").addoption
     add("--gpumatrix-record", metavar="DIR", help="write a run record into DIR")
     add("--gpumatrix-stack", metavar="NAME", default="here", help="the record's label (default: here)")
+    add("--gpumatrix-box", metavar="NAME", default="", help="a label for this machine in the record")
     add("--gpumatrix-require-gpu", action="store_true", help="fail the run if no GPU test really ran")
     add(
         "--gpumatrix-isolate",

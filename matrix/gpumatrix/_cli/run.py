@@ -51,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--records", type=Path, metavar="DIR", help="where records go (default: .gpumatrix/records)")
     add("--out", type=Path, metavar="DIR", help="where the table goes (default: .gpumatrix/site)")
     add("--note", default="", metavar="TEXT", help="free text for the records")
+    add("--box", default="", metavar="NAME", help="a label for this machine, which cells and diff then name")
     add("--dry-run", action="store_true", help="print the jobs, the downloads and what cannot run here")
     add = parser.add_argument_group("on a cluster").add_argument
     add("--slurm", action="store_true", help="submit a job for each stack and node type of the config")
@@ -130,7 +131,13 @@ def _settings(arguments: argparse.Namespace) -> Settings:
         workspace = Workspace.under(config.cluster.folder, wheelhouse)
     workspace = replace(workspace, resuming=arguments.resume)
     return Settings(
-        config, workspace, records, tuple(arguments.pytest_args), arguments.note, arguments.resume
+        config,
+        workspace,
+        records,
+        tuple(arguments.pytest_args),
+        arguments.note,
+        arguments.resume,
+        arguments.box,
     )
 
 

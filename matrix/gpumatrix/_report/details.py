@@ -32,7 +32,9 @@ def target_fields(target: Target) -> dict[str, str]:
 
 def run_fields(run: Run) -> dict[str, Any]:
     fields: dict[str, Any] = plain(run)
-    fields.pop("kernels", None)
+    for name in ("kernels", "settings", "collected", "uncollected"):
+        fields.pop(name, None)
+    fields["suite"].pop("files", None)
     return fields
 
 

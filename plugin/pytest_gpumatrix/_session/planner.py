@@ -13,6 +13,7 @@ from .names import NAMES, left_to_the_project
 from .session_info import SessionInfo
 
 if TYPE_CHECKING:
+    from .collection import CollectionWatch
     from .marks import Demands, Entry, Listing, Observer, Rules
     from .outcomes import ResultLog
 
@@ -30,6 +31,7 @@ class Planner:
         self.refuse: Callable[[str], None] | None = None
         self.is_worker = False
         self._deselected: list[pytest.Item] = []
+        self._collection: CollectionWatch | None = None
 
     @cached_property
     def observer(self) -> Observer:
@@ -51,6 +53,15 @@ class Planner:
     def pytest_sessionstart(self) -> None:
         if self.info.tracks_all_tests and not self.is_worker:
             self.result_log.prepare()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Generator[None, Any, None]:
+        if self.info.recording:
+            from .collection import CollectionWatch
+
+            self._collection = CollectionWatch(self.info)
+            self.info.config.pluginmanager.register(self._collection, "gpumatrix-collection")
+        yield
 
     def _begin(self, listing: Listing) -> None:
         self.result_log.begin(listing)
@@ -83,6 +94,8 @@ class Planner:
     def _plan(self, session: pytest.Session) -> None:
         info = self.info
         items = [*session.items, *(self._deselected if info.tracks_all_tests else ())]
+        if self._collection:
+            items = list(dict.fromkeys([*items, *self._collection.items]))
         marks = {item: found for item in items if (found := _marks_of(item)) or _names_fixture(item)}
         if not marks and not info.tracks_all_tests:
             return
@@ -100,8 +113,9 @@ class Planner:
         if any(_names_fixture(item) and not _has_our_fixture(item) for item in marks):
             left_alone |= {"gpu"}
         listing = Listing(list(self.entries.values()), left_alone=sorted(left_alone))
-        if info.recording:
-            describe_files(listing, {item.path for item in items}, info)
+        if self._collection:
+            listing.whole_files = self._collection.whole_files()
+            describe_files(listing, self._collection.paths(), info)
         if self.entries:
             self.observer.watch()
         self.announce(listing)
@@ -109,10 +123,11 @@ class Planner:
 
 def describe_files(listing: Listing, files: set[Path], info: SessionInfo) -> None:
     """Fills in the suite to which these files belong."""
-    from .marks import describe_suite, suite_places
+    from .._core.records import describe_suite
+    from .collection import suite_places
 
     given = info.context
-    listing.places = [*map(Path, given.places)] if given.suite else suite_places(info.root, files)
+    listing.places = [*map(Path, given.places)] if given.suite else suite_places(files, info)
     listing.suite = given.suite or describe_suite(info.root, listing.places)
 
 

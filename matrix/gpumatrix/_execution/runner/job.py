@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
 from pytest_gpumatrix._core.facts import distributions_of, libraries
-from pytest_gpumatrix._core.hardware import PROFILE_VARIABLE, Profile
-from pytest_gpumatrix._core.records import LIBRARIES, Stack, Suite, find_distribution
+from pytest_gpumatrix._core.hardware import PROFILE_VARIABLE, Machine, Profile
+from pytest_gpumatrix._core.records import LIBRARIES, Run, Stack, Suite, find_distribution, new_run
 
 from ..._base.config import Config
 from ..stacks import Environment, Plan, Workspace
 from . import installed_first
+from .run_settings import hash_settings
 from .staging import stage_plugin, stage_pytest
 from .suites import builtin_arguments, describe_suite, project_arguments, project_name, whole_places
 
@@ -30,6 +31,7 @@ class Settings:
     pytest_args: tuple[str, ...] = ()
     note: str = ""
     resume: bool = False
+    box: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,17 @@ class Job:
     resume: bool = False
     profile: Profile | None = None
     places: tuple[Path, ...] = ()  # the files and folders that make up the whole suite
+    box: str = ""
+    settings: dict[str, str] = field(default_factory=dict)  # as `Run.settings`
 
     @property
     def label(self) -> str:
         return label(self.stack.name, self.profile)
+
+    def new_run(self, machine: Machine) -> Run:
+        """For a record that the runner writes itself."""
+        run = new_run(machine, self.stack, self.suite, self.profile, note=self.note)
+        return replace(run, box=self.box, settings=self.settings)
 
     def environ(self) -> dict[str, str]:
         env = self.environment.environ()
@@ -100,6 +109,8 @@ def make_job(plan: Plan, environment: Environment, settings: Settings) -> Job:
         workspace=workspace,
         resume=settings.resume,
         places=whole_places(config) if config.tests else (folder,),
+        box=settings.box,
+        settings=hash_settings(environment, given, config),
     )
 
 

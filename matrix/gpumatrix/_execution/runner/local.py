@@ -11,17 +11,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_gpumatrix._core.hardware import Machine, Profile
+from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import (
     Record,
     RecordError,
     RecordWriter,
     Result,
+    Run,
     RunContext,
     Setback,
-    Stack,
-    Suite,
-    new_run,
     read_record,
 )
 
@@ -59,6 +57,7 @@ def execute(job: Job, machine: Machine, progress: Progress) -> Outcome:
             job.note,
             tuple(earlier.results),
             tuple(map(str, job.places)),
+            job.settings,
         )
         before = set(job.records.glob("*.jsonl"))
         status = _run_pytest(job, context)
@@ -67,21 +66,13 @@ def execute(job: Job, machine: Machine, progress: Progress) -> Outcome:
         setback = machine_error(error).setback
     except StackError as error:
         setback = error.setback
-    return record_setback(setback, job.stack, job.suite, job.profile, machine, job.note, job.records)
+    return record_setback(setback, job.new_run(machine), job.records)
 
 
-def record_setback(
-    setback: Setback,
-    stack: Stack,
-    suite: Suite,
-    profile: Profile | None,
-    machine: Machine,
-    note: str,
-    into: Path,
-) -> Outcome:
+def record_setback(setback: Setback, run: Run, into: Path) -> Outcome:
     summary = f"{'uninstallable' if setback.blame == 'stack' else 'untested'}: {setback.reason}"
     try:
-        writer = RecordWriter(into, new_run(machine, stack, suite, profile, note=note))
+        writer = RecordWriter(into, run)
         writer.add_setback(setback)
         writer.end(1)
     except OSError as error:
@@ -99,6 +90,7 @@ def _run_pytest(job: Job, context: RunContext) -> int:
             *(str(environment.interpreter.executable), *environment.python_flags),
             *(str(job.staged[0] / LAUNCHER), json.dumps(paths), "-p", "gpumatrix", "--gpumatrix-isolate"),
             *(f"--gpumatrix-record={job.records}", f"--gpumatrix-stack={job.stack.name}"),
+            *([f"--gpumatrix-box={job.box}"] if job.box else []),
             f"--gpumatrix-context={scratch / 'context.json'}",
             *([f"--gpumatrix-emulate={job.profile.name}"] if job.profile else []),
             *(["-p", "gpumatrix.installed_first"] if job.installed else []),

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from pytest_gpumatrix._core.hardware import Profile
+from pytest_gpumatrix._core.records import new_run
 
 from ..._base import UserError
 from ..stacks import Plan, Progress, StackError, machine_error, prepare, requested_stack
@@ -55,9 +56,8 @@ def record_failure(stack: Planned, error: StackError, profile: Profile | None, s
     asked = requested_stack(stack.spec, stack.plan if isinstance(stack.plan, Plan) else None)
     note = " ".join(filter(None, [settings.note, stack.spec.note]))
     suite = describe_suite(settings.config)
-    return record_setback(
-        error.setback, error.stack or asked, suite, profile, stack.machine, note, settings.records
-    )
+    run = new_run(stack.machine, error.stack or asked, suite, profile, note=note)
+    return record_setback(error.setback, replace(run, box=settings.box), settings.records)
 
 
 def get_ready(

@@ -6,10 +6,10 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from pytest_gpumatrix._core.records import Suite, source_files, source_hash
+from pytest_gpumatrix._core import records
+from pytest_gpumatrix._core.records import Suite
 
 from ..._base.config import Config, read_toml
 from .staging import SUITE
@@ -23,24 +23,14 @@ NEEDS = {
     "test_lora.py": ("transformers", "peft"),
     "test_optimizers.py": ("bitsandbytes",),
 }
-_IMPORT = re.compile(
-    r"""\bfrom +(\w+)[\w.]* +import\b|\bimport +(\w[\w., ]*)|(?:importorskip|import_module)\(\s*["'](\w+)"""
-)
 _WRITES_A_FILE = re.compile(r"--(junit-?xml|basetemp|log-file|debug)(?:=(.+))?")
 
 
 def describe_suite(config: Config) -> Suite:
-    """The version does not depend on which tests a run selects.
-
-    It covers the project's modules that the tests import, as an identity has only what is installed.
-    """
     if not config.tests:
-        return Suite("gpumatrix", source_hash([SUITE]))
+        return records.describe_suite(SUITE, [SUITE], "gpumatrix")
     places = [_path(config, test) for test in config.tests]
-    above = {folder for place in places for folder in place.parents if folder.is_relative_to(config.root)}
-    sources = [*places, *filter(Path.is_file, (folder / "conftest.py" for folder in above))]
-    modules = _imported_modules(sources, [config.root, config.root / "src", *above])
-    return Suite(project_name(config) or "tests", source_hash([*sources, *modules]))
+    return records.describe_suite(config.root, places, project_name(config) or "tests")
 
 
 def whole_places(config: Config) -> tuple[Path, ...]:
@@ -83,28 +73,6 @@ def project_arguments(config: Config, given: Sequence[str]) -> list[str]:
     # In an old stack some module will not import, and the others still have an answer to give.
     options = ["--rootdir", str(config.root), "--continue-on-collection-errors"]
     return [*options, *(() if narrowed else config.tests), *given]
-
-
-def _imported_modules(sources: Sequence[Path], roots: Sequence[Path]) -> set[Path]:
-    """The modules and packages in `roots` that these files and folders import, at any remove."""
-    modules: set[Path] = set()
-    unread = list(sources)
-    while unread:
-        names = _imported_names(unread.pop())
-        candidates = (root / f"{name}{ending}" for root in roots for name in names for ending in ("", ".py"))
-        found = set(filter(os.path.exists, candidates)).difference(modules, sources)
-        modules |= found
-        unread += found
-    return modules
-
-
-def _imported_names(place: Path) -> set[str]:
-    names = set()
-    for file in source_files(place) if place.is_dir() else [place]:
-        with suppress(OSError):
-            for found in _IMPORT.findall(file.read_text(encoding="utf-8-sig", errors="replace")):
-                names |= set(re.findall(r"(?:^|,)\s*(\w+)", "".join(found)))
-    return names
 
 
 def _path(config: Config, test: str) -> Path:

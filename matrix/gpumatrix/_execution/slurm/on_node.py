@@ -33,7 +33,7 @@ class Order:
 
     def untested(self, job: Job, reason: str) -> Outcome:
         setback = Setback("machine", reason)
-        return record_setback(setback, job.stack, job.suite, job.profile, self.machine, job.note, job.records)
+        return record_setback(setback, job.new_run(self.machine), job.records)
 
 
 @dataclass

@@ -20,13 +20,16 @@ from .model import (
     Stack,
     Suite,
     Timing,
+    top_folder,
 )
 from .reader import RecordError, read_record
 from .scrub import Scrubber
-from .stand_ins import is_stand_in, stand_in_id
+from .stand_ins import ANY_FEATURE, holds, is_stand_in, stand_in_id
+from .suite_files import describe_suite, read_source, top_folders
 from .writer import RecordWriter, new_run, plain
 
 __all__ = [
+    "ANY_FEATURE",
     "LIBRARIES",
     "SET_UP_ERROR",
     "Check",
@@ -51,13 +54,18 @@ __all__ = [
     "Timing",
     "cuda_in_torch_version",
     "decode",
+    "describe_suite",
     "find_distribution",
+    "holds",
     "installed_packages",
     "is_stand_in",
     "new_run",
     "plain",
     "read_record",
+    "read_source",
     "source_files",
     "source_hash",
     "stand_in_id",
+    "top_folder",
+    "top_folders",
 ]

@@ -34,6 +34,7 @@ class RunContext:
     places: tuple[str, ...] = ()  # the files and folders that make up `suite`
     rules: tuple[Rule, ...] = ()
     group_by: GroupBy = "test"
+    settings: dict[str, str] = field(default_factory=dict)  # as `Run.settings`
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)), encoding="utf-8")
@@ -51,4 +52,5 @@ class RunContext:
             group_by=data["group_by"],
             done=tuple((check, card) for check, card in data["done"]),
             places=tuple(data["places"]),
+            settings=data.get("settings", {}),
         )

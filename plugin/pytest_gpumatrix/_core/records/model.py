@@ -46,7 +46,18 @@ class Stack:
 @dataclass(frozen=True)
 class Suite:
     name: str  # "gpumatrix" for the built-in suite
-    version: str  # a hash of its source
+    version: str  # a hash of the files that count as the suite
+    #: The version of each test file, and of each top folder (`tests/`, `./`) for the tests in other files.
+    files: dict[str, str] = field(default_factory=dict, compare=False)
+
+    def version_of(self, file: str) -> Optional[str]:
+        """None if the run did not look at that folder, or is older than these versions."""
+        return self.files.get(file) or self.files.get(top_folder(file))
+
+
+def top_folder(file: str) -> str:
+    first, slash, _ = file.partition("/")
+    return f"{first}/" if slash else "./"
 
 
 @dataclass(frozen=True)
@@ -70,6 +81,12 @@ class Run:
     profile: Optional[Profile] = None
     kernels: dict[str, Kernels] = field(default_factory=dict)
     note: str = ""
+    box: str = ""  # the user's label for the machine
+    #: Hashes of what the runner set besides the suite: the stack's `env`, and pytest's `options`.
+    settings: dict[str, str] = field(default_factory=dict)
+    collected: tuple[str, ...] = ()  # the files and folders of which it lists every check
+    #: The other test files of the suite, each with the features that it may hold.
+    uncollected: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -83,6 +100,7 @@ class Check:
     #: Its markers' conditions, each as the keyword arguments that `Condition.parse` takes.
     needs: tuple[dict[str, object], ...] = ()
     seen: bool = False  # it asked for no GPU and used one. A run that does not get to it cannot know that
+    collector: bool = False  # no test, but a folder, file or class that could not be collected
 
 
 @dataclass(frozen=True)

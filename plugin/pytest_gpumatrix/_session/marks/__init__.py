@@ -3,7 +3,7 @@
 from .demands import Demands, read_demands
 from .driver_state import loaded_driver
 from .expectation import Expectation, excuse, symptom_of
-from .listing import Entry, Listing, describe_suite, list_entries, suite_places
+from .listing import Entry, Listing, list_entries
 from .missing import missing_dependency
 from .observation import from_summary, observe, observed
 from .observer import Observer
@@ -21,7 +21,6 @@ __all__ = [
     "Placement",
     "Rules",
     "Usage",
-    "describe_suite",
     "excuse",
     "from_summary",
     "list_entries",
@@ -32,6 +31,5 @@ __all__ = [
     "observed",
     "read_demands",
     "started_cuda",
-    "suite_places",
     "symptom_of",
 ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ..._core.records import Check, Cleaner, Suite, source_hash
+from ..._core.records import Check, Cleaner, Suite
 from ..session_info import SessionInfo
 from .demands import Demands
 from .placement import Placement, Skip, place
@@ -34,6 +33,7 @@ class Listing:
     entries: list[Entry] = field(default_factory=list)
     suite: Suite | None = None  # known where a record is written
     places: Sequence[Path] = ()  # the files and folders of the whole suite; known there too
+    whole_files: set[Path] = field(default_factory=set)  # those of which every test is listed
     left_alone: list[str] = field(default_factory=list)  # names in use that are the project's own
 
     @property
@@ -91,24 +91,3 @@ def _is_inapplicable(placement: Placement) -> bool:
 
 def _card_name(placement: Placement, info: SessionInfo) -> str:
     return "" if placement.card is None else info.machine.gpus[placement.card].name
-
-
-def suite_places(root: Path, files: set[Path]) -> list[Path]:
-    """The whole test folders of these files, which do not change with the choice of tests."""
-    places: set[Path] = set()
-    for file in files:
-        steps = file.relative_to(root).parts if root in file.parents else ()
-        if len(steps) == 1:
-            places.update(root.glob("*.py"))
-        else:
-            places.add(root / steps[0] if steps else file)
-    return sorted(places)
-
-
-def describe_suite(root: Path, places: Sequence[Path]) -> Suite:
-    try:
-        project = (root / "pyproject.toml").read_text(encoding="utf-8", errors="replace")
-    except OSError:
-        project = ""
-    name = re.search(r"""^\[project\][^\[]*?^name\s*=\s*["']([\w.-]+)""", project, re.MULTILINE)
-    return Suite(name[1] if name else "tests", source_hash({*places, root / "conftest.py"}))

@@ -13,7 +13,7 @@ import pytest
 from ..._core.records import Check, RecordWriter, Result, Stack, new_run
 from ..marks import Listing
 from ..session_info import SessionInfo
-from .uncollected import stand_ins
+from .uncollected import with_collection
 
 
 class Recorder:
@@ -46,14 +46,15 @@ class Recorder:
         python = f"{sys.version_info.major}.{sys.version_info.minor}"
         stack = Stack(info.config.option.gpumatrix_stack, python, info.packages())
         run = new_run(info.machine, stack, listing.suite, info.profile, context.kernels, context.note)
-        missing = list(stand_ins(listing, info))
-        checks = [*(entry.check for entry in listing.entries), *(check for check, _ in missing)]
+        run = replace(
+            run, box=info.config.option.gpumatrix_box, settings=context.settings, group_by=context.group_by
+        )
+        run = with_collection(run, listing, self._modules, info)
+        checks = [entry.check for entry in listing.entries]
         self._listed = {check.id: check for check in checks}
         with self._writing():
             self._writer = RecordWriter(self._folder, run)
             self._writer.add_checks(checks)
-        for _, result in missing:
-            self.add(result)
         for check, result in self._modules.values():
             self._add_unlisted(check, result)
         for entry in listing.entries:
@@ -65,6 +66,7 @@ class Recorder:
                 )
 
     def add_module(self, check: Check, result: Result) -> None:
+        check = replace(check, collector=True)
         if self._writer is None:
             self._modules[check.id] = check, result
         elif check.id not in self._listed:

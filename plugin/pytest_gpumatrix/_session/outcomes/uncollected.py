@@ -1,4 +1,4 @@
-"""Finds the features of the test files that pytest did not collect whole.
+"""Finds the test files that pytest did not collect whole, and the features that they may hold.
 
 pytest lists nothing of a file that failed to import, skipped itself or was left out by the arguments.
 A feature with checks in such a file would seem to work on the strength of its other checks.
@@ -7,45 +7,61 @@ A feature with checks in such a file would seem to work on the strength of its o
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from ..._core.records import Check, Result, source_files, stand_in_id
+from ..._core.records import ANY_FEATURE, Run, holds, read_source, source_files, top_folder, top_folders
 from ..marks import Listing
 from ..session_info import SessionInfo
 
-_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
-# Not the syntax tree: the file may be one that does not parse.
-_FEATURE = re.compile(r"""^[^#\n]*?\bmark\.feature\(\s*["']([^"'\n]+)["']""", re.MULTILINE)
+# Not the syntax tree: the file may be one that does not parse. Without a group, the name is no plain string.
+_FEATURE = re.compile(r"""\.feature\b(?:\(\s*["']([^"'\n\\]+)["']\s*,?\s*\))?|getattr\([\w.]*\bmark\b""")
+_COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 
 
-def stand_ins(listing: Listing, info: SessionInfo) -> Iterator[tuple[Check, Result]]:
-    """One for each file, feature and kind of target on which that feature has other checks."""
-    checks = [entry.check for entry in listing.entries]
-    others = {(check.feature, check.gpu): check for check in checks if check.feature}
-    collected = {check.id.partition("::")[0] for check in checks}
-    narrowed = {info.path(word.partition("::")[0]).resolve() for word in info.config.args if "::" in word}
-    for file in _test_files(listing.places, info.root) if others else ():
-        name = file.relative_to(info.root).as_posix()
-        if name in collected and file.resolve() not in narrowed:
-            continue
-        features = _features_in(file)
-        for (feature, gpu), other in others.items():
-            if feature in features:
-                check = Check(stand_in_id(name, feature, gpu=gpu), feature, gpu, other.kernels)
-                reason = f"{name} has checks of {feature}, and was not collected whole"
-                yield check, Result(check.id, "skipped", cause="deselected", reason=reason)
+def with_collection(run: Run, listing: Listing, failed: Iterable[str], info: SessionInfo) -> Run:
+    """Says in the run what it collected. `failed` are the collectors with an error, a skip or a crash."""
+    root, collectors = info.root, [collector.partition("::")[0] for collector in failed]
+    places = [place for place in listing.places if place.is_relative_to(root)]
+    opened = {file.relative_to(root).as_posix() for file in listing.whole_files if root in file.parents}
+    whole = {file for file in opened if not any(holds(collector, file) for collector in collectors)}
+    listed = {entry.check.id.partition("::")[0] for entry in listing.entries}
+    candidates = {
+        *_test_files(places, info),
+        *opened,
+        *listed,
+        *(c for c in collectors if (root / c).is_file()),
+    }
+    missing = sorted(file for file in candidates - whole if not file.endswith("conftest.py"))
+    if not missing and not collectors:
+        return replace(run, collected=tuple(sorted({place.relative_to(root).as_posix() for place in places})))
+    return replace(run, collected=tuple(sorted(whole)), uncollected=_features(missing, listing, root))
 
 
-def _test_files(places: Iterable[Path], root: Path) -> list[Path]:
-    files: set[Path] = set()
-    for place in filter(lambda place: place.is_relative_to(root), places):
-        files.update(source_files(place) if place.is_dir() else [place])
-    return sorted(file for file in files if _TEST_FILE.fullmatch(file.name))
+def _test_files(places: Iterable[Path], info: SessionInfo) -> set[str]:
+    patterns = info.config.getini("python_files")
+    files = (file for place in places for file in (source_files(place) if place.is_dir() else [place]))
+    return {file.relative_to(info.root).as_posix() for file in files if any(map(file.match, patterns))}
 
 
-def _features_in(file: Path) -> set[str]:
-    with suppress(OSError):
-        return set(_FEATURE.findall(file.read_text(encoding="utf-8", errors="replace")))
-    return set()
+def _features(files: list[str], listing: Listing, root: Path) -> dict[str, tuple[str, ...]]:
+    """A file may hold the features that it names, and any that reach tests from elsewhere."""
+    named_in = cache(lambda file: _named_features(root / file))
+    checks = {(entry.check.id.partition("::")[0], entry.check.feature) for entry in listing.entries}
+    given = {feature for file, feature in checks if feature and not {feature, ANY_FEATURE} & named_in(file)}
+    known_tests = {root / file for file in (*files, *(file for file, _ in checks))}
+    shared: dict[str, set[str]] = {}
+    for folder in top_folders(root, (root / file for file in files)):
+        helpers = (file for file in folder.shared - known_tests if file.suffix == ".py")
+        shared[folder.name] = {feature for file in helpers for feature in _named_features(file)}
+    features = {file: named_in(file) | given | shared.get(top_folder(file), set()) for file in files}
+    return {
+        file: (ANY_FEATURE,) if ANY_FEATURE in own else tuple(sorted(own)) for file, own in features.items()
+    }
+
+
+def _named_features(file: Path) -> set[str]:
+    text = _COMMENT.sub("", read_source(file))
+    return {name or ANY_FEATURE for name in _FEATURE.findall(text)} if re.search(r"\bmark\b", text) else set()
