@@ -73,22 +73,26 @@ def write_record(
     setback=None,
     compiles=(),
     complete=True,
+    versioned=False,
     **run_fields,
 ):
     """Gives the file's path. Each record starts later than the one before, unless `started=` says when.
 
     A result whose check is not in `checks` lists itself: as a GPU check if it has a card.
-    `packages` maps names to a Package or a version, such as `2.7.1+cu126`. `profile` is a name.
+    `packages` maps names to a Package or a version, such as `2.7.1+cu126`. `profile` is a name or a Profile.
+    With `versioned`, every file has the suite's version and was collected whole, as the plugin now records.
     """
     driver = Driver("ok", "580.95.05", "13.0") if cards else Driver("absent")
     run = new_run(
         Machine(os, "x86_64", driver, tuple(cards)),
         Stack(stack, "3.11", {name: _package(version) for name, version in (packages or {}).items()}),
-        Suite(suite_name, suite),
-        PROFILES[profile] if profile else None,
+        Suite(suite_name, suite, {"./": suite, "tests/": suite} if versioned else {}),
+        PROFILES.get(profile, profile),
         kernels,
     )
     run = dataclasses.replace(run, **{"started": f"2026-01-01T00:00:00.{next(_clock):06}Z", **run_fields})
+    if versioned and "collected" not in run_fields:
+        run = dataclasses.replace(run, collected=(".",))
     listed = {check.id: check for check in checks}
     for result in results:
         listed.setdefault(

@@ -3,14 +3,16 @@
 from .errors import RunError, UserError
 from .files import read_text, replace_file, require_writable, text_encoding
 from .interpreter import Interpreter, inspect_interpreter
-from .machine_faults import error_message, machine_fault
-from .text import for_markdown, for_terminal, one_line, shell_line
+from .machine_faults import error_message, excusing_fault, machine_fault
+from .text import for_log, for_markdown, for_terminal, one_line, shell_line
 
 __all__ = [
     "Interpreter",
     "RunError",
     "UserError",
     "error_message",
+    "excusing_fault",
+    "for_log",
     "for_markdown",
     "for_terminal",
     "inspect_interpreter",

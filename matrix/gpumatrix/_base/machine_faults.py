@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from pytest_gpumatrix._core.records import Result
+
+SCHEDULER = "the scheduler ended the job"
 _FAULTS = {
     "the disk is full": r"No space left on device|Disk quota exceeded|There is not enough space on the disk",
     "there is no network": (
@@ -31,29 +34,53 @@ _FAULTS = {
         r"|\b(?:nvcc|gcc|g\+\+|cc|c\+\+): (?:command )?not found|Python\.h: No such file or directory"
         r"|Cannot find compiler 'cl\.exe' in PATH"
     ),
-    "the scheduler ended the job": (
+    SCHEDULER: (
         r"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT|worker was ended from outside"
+        r"|job passed its memory limit"
     ),
 }
 # Plain words are found many times faster than a pattern with this many branches.
 _HINTS = (
     *("space", "quota", "name", "Name", "etwork", "getaddr", "connect", "navailable", "river", "toolchain"),
     *("compatibility", "Error 802", "ECC", "bus", "ompiler", "Ninja", "CUDA_HOME", "No such", "not found"),
-    *("CANCELLED", "outside"),
+    *("CANCELLED", "outside", "memory limit"),
 )
 _PATTERNS = {fault: re.compile(pattern) for fault, pattern in _FAULTS.items()}
 _SIZE = r"(\d{1,9}(?:\.\d{1,9})?) (bytes|KiB|MiB|GiB)"
 _UNITS = {"bytes": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 _RAISED = re.compile(r"^E {2,}(.*)", re.MULTILINE)
+_HANDLED = "During handling of the above exception, another exception occurred:"
+_WARNING = re.compile(r"\bwarning: .*", re.IGNORECASE)  # an error may quote a program's whole output
+#: How C++ and CUDA libraries announce that they are about to end the process.
+_LAST_WORDS = re.compile(r"^\s*what\(\):|^Error .* at line \d+ in file |\bCUDA error: ")
 _ASSERTION = re.compile(r"AssertionError|assert |Failed: ")
+
+
+def excusing_fault(result: Result) -> str | None:
+    """The machine's fault in words, if that ended the check. What it merely printed excuses nothing."""
+    if result.outcome not in ("crashed", "hung"):
+        return machine_fault(result.reason, "") if result.outcome == "skipped" else _raised_fault(result)
+    how, _, last_line = result.reason.partition("; last output: ")
+    if re.search("SIGTERM|SIGKILL|from outside", how):
+        was_cancelled = _PATTERNS[SCHEDULER].search(error_message(result.reason, result.detail))
+        return SCHEDULER if was_cancelled else None
+    gave_up = re.search("SIGABRT|an abort|exited with status", how) and _LAST_WORDS.search(last_line)
+    return machine_fault(last_line, "") if gave_up else None
+
+
+def _raised_fault(result: Result) -> str | None:
+    if result.error:
+        return machine_fault(result.reason, result.error)
+    # An exception that was handled before the last one is not its cause.
+    return machine_fault(result.reason, "\n".join(_RAISED.findall(result.detail.rpartition(_HANDLED)[2])))
 
 
 @lru_cache(maxsize=4096)
 def machine_fault(reason: str, detail: str) -> str | None:
     """The fault in words, if the error shows one."""
-    message = error_message(reason, detail)
     if _ASSERTION.match(reason):  # the test's own verdict, which may quote any message that it expected
         return None
+    message = _WARNING.sub("", error_message(reason, detail))
     if "out of memory" in message and _others_hold_the_memory(message):
         return "other processes hold the GPU's memory"
     if not any(hint in message for hint in _HINTS):

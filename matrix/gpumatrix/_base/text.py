@@ -17,6 +17,11 @@ def for_terminal(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def for_log(text: str) -> str:
+    """For whole lines that start with other people's text, which GitHub Actions would take for commands."""
+    return re.sub(r"(?m)^([^\S\n]*)::", r"\1\\::", text).replace("##[", "##\\[")
+
+
 def one_line(text: str) -> str:
     return for_terminal(" ".join(text.split()))
 

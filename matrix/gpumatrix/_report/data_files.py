@@ -15,7 +15,7 @@ from .words import versions
 FORMAT = 1
 _CSV_COLUMNS = (
     *("check", "feature", "arch", "cc", "os", "variant", "stack", "status", "evidence", "emulated_status"),
-    *("reason", "known_issue", "cards", "date", "versions"),
+    *("reason", "known_issue", "cards", "date", "versions", "emulated_reason", "boxes"),
 )
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
 _FORMULA = re.compile(r"""(^|;)(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -28,9 +28,9 @@ def csv_chunks(content: Content) -> Iterator[str]:
     starts = {check: f"{field(check)},{field(table.feature(check))}," for check in table.checks}
     for column in table.columns.values():
         place = ",".join(map(field, [*target_fields(column.target).values(), column.stack.name]))
-        stack = field(versions(column.stack))
+        stack = versions(column.stack)
         ends = {
-            cell: f"{place},{','.join(map(field, _csv_values(cell)))},{stack}\n" for cell in _known(column)
+            cell: f"{place},{','.join(map(field, _csv_values(cell, stack)))}\n" for cell in _known(column)
         }
         yield _lines(column, starts, ends)
 
@@ -65,13 +65,15 @@ def _csv_field(text: str) -> str:
     return '"' + safe.replace('"', '""') + '"' if re.search('[",;]', safe) else safe
 
 
-def _csv_values(cell: Cell) -> tuple[str, ...]:
+def _csv_values(cell: Cell, stack: str) -> tuple[str, ...]:
     headline = cell.headline
     issue = next((f.link or f.known_issue for f in cell.findings.values() if f.known_issue), "")
     cards = headline.cards if headline else ()
     date = max((card.observations[-1].run.started[:10] for card in cards), default="")
-    names = ", ".join(card.name for card in cards)
-    return cell.status, cell.evidence or "", cell.emulated_status or "", cell.reason, issue, names, date
+    names = ", ".join(dict.fromkeys(card.name for card in cards))
+    boxes = ", ".join(sorted({card.box for card in cards if card.box}))
+    statuses = cell.status, cell.evidence or "", cell.emulated_status or ""
+    return *statuses, cell.reason, issue, names, date, stack, cell.emulated_reason, boxes
 
 
 def _json_list(name: str, entries: Iterator[str], *, last: bool = False) -> Iterator[str]:
@@ -90,7 +92,7 @@ def _json_column(column: Column) -> str:
         **target_fields(column.target),
         "python": stack.python,
         "packages": {name: vars(stack.packages[name]) for name in sorted(stack.packages)},
-        "runs": [run.id for run in column.runs],
+        "runs": [run.id for run in column.cited_runs],
         "setback": column.setback and vars(column.setback),
     }
     return to_json(fields)

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import gc
-import os
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from .._base import UserError, for_terminal
 from .._base.config import Site
 from .._table import Table, load_table, narrow
 from .badges import badge_files
-from .content import DEFAULT_TITLE, SIGNATURE, Content
+from .content import DEFAULT_TITLE, Content
 from .data_files import csv_chunks, json_chunks
 from .markdown import markdown_chunks
+from .out_folder import write_files
 from .site import site_files
 from .terminal import print_table
 
@@ -44,21 +43,7 @@ def site_content(table: Table, site: Site) -> Content:
 
 
 def write_outputs(content: Content, out: Path) -> Path:
-    """Each file is complete before any replaces an old one, so a full disk leaves the last table whole."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as drafts:
-            written = {}
-            for number, (name, chunks) in enumerate(_files(content)):
-                written[out / name] = Path(drafts, str(number))
-                with written[out / name].open("w", encoding="utf-8", newline="") as file:
-                    file.writelines(chunks)
-            for path, draft in written.items():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                os.replace(draft, path)
-        _remove_stale(out, set(written))
-    except OSError as error:
-        raise UserError(f"{error.filename2 or out}: cannot be written: {error.strerror}") from None
+    write_files(_files(content), out)
     return out / "index.html"
 
 
@@ -82,13 +67,3 @@ def _files(content: Content) -> Iterator[tuple[str, Iterable[str]]]:
         yield schema.name, [schema.read_text(encoding="utf-8")]
     yield from badge_files(content)
     yield from site_files(content)
-
-
-def _remove_stale(out: Path, written: set[Path]) -> None:
-    """The badges and side files of stacks that are gone. A file that we did not write stays."""
-    for path in {*out.glob("badges/*.svg"), *out.glob("data/*.js")} - written:
-        with suppress(OSError):
-            with path.open("rb") as file:
-                is_ours = SIGNATURE.encode() in file.read(200)
-            if is_ours:
-                path.unlink()

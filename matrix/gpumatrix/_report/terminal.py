@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import islice
 from textwrap import wrap
 
-from .._base import one_line
+from .._base import for_log, one_line
 from .._table import FAULTS, STATUSES, Group, Overview, RollUp
 from . import words
 from .content import Content
@@ -29,7 +29,7 @@ def print_table(content: Content) -> None:
     width = shutil.get_terminal_size((160, 24)).columns
     for overview in content.overviews:
         if overview.was_run:
-            print("\n".join(_section(content, overview, width, colour)), end="\n\n")
+            print(for_log("\n".join(_section(content, overview, width, colour))), end="\n\n")
     if not content.tested_a_gpu:
         print(words.NO_GPU)
 
@@ -89,7 +89,7 @@ def _grid(
     overview: Overview, groups: list[Group], rows: list[int], width: int, colour: bool
 ) -> Iterator[str]:
     """Columns that pass the terminal's width go into another block below."""
-    names = ["feature", *(_shortened(one_line(overview.features[n])) for n in rows)]
+    names = ["feature", *(for_log(_shortened(one_line(overview.features[n]))) for n in rows)]
     name_width = max(map(len, names))
     blocks: list[list[list[str]]] = []
     room = 0

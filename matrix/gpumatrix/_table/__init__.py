@@ -1,14 +1,15 @@
 """From run records to the support table."""
 
-from .build import Column, Table
+from .build import Table
 from .cell import CardResult, Cell, Facts, Finding, count_words, derive_cell
+from .columns import Column
 from .from_records import load_table, table_of
 from .kernels import package_words
 from .loading import record_files
 from .merge import BUILT_IN_SUITE
 from .observe import Observation
 from .releases import KernelRow, kernel_rows
-from .rollup import Group, Overview, RollUp, overviews
+from .rollup import Group, Overview, RollUp, overviews, roll_up
 from .scope import narrow
 from .timeline import Point, Timeline, Trial, timelines
 from .toolkits import ToolkitRow, toolkit_rows
@@ -46,6 +47,7 @@ __all__ = [
     "overviews",
     "package_words",
     "record_files",
+    "roll_up",
     "table_of",
     "timelines",
     "toolkit_rows",

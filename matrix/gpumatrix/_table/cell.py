@@ -6,27 +6,48 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from pytest_gpumatrix._core.facts import known_issues
 from pytest_gpumatrix._core.records import Timing
 
 from .._base import error_message
-from .observe import Observation
+from .observe import Observation, Source
 from .vocabulary import EVIDENCE, STATUSES, Evidence, Status, worst
 
+#: How many runs decide whether a cell is flaky.
+RECENT_RUNS = 5
 _NO_KERNEL = re.compile(r"no kernel image is available|cudaErrorNoKernelImageForDevice")
 _LINK = re.compile(r"https?://[\w.~:/?#\[\]@!$&()*+,;=%-]+", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(eq=False, slots=True)
 class CardResult:
-    """The runs of one cell on one card model, with one kind of evidence."""
+    """The runs of one cell on one card model and box, with one kind of evidence."""
 
-    name: str  # the real card, also under a profile
+    name: str  # the model that a profile is named for, or else the real card
     status: Status
     counts: dict[Status, int]
-    observations: Sequence[Observation]  # oldest first
+    observations: Sequence[Observation]  # of the last five runs, oldest first
+    box: str = ""
+    since: str = ""  # the date on which a fault began, where earlier runs lacked it
+
+    @property
+    def label(self) -> str:
+        return str(self.observations[0].source)
+
+    @property
+    def example(self) -> Observation:
+        """The newest observation of its status; where it is flaky, of the worst outcome."""
+        outcome = worst(self.counts) if self.status == "flaky" else self.status
+        return next(seen for seen in reversed(self.observations) if seen.status == outcome)
+
+    @property
+    def reason(self) -> str:
+        counts = count_words(self.counts)
+        lead = f"runs disagree: {counts}" if self.status == "flaky" else self.since and f"since {self.since}"
+        return "; ".join(filter(None, [lead, self.example.reason]))
 
     @property
     def timings(self) -> dict[str, list[Timing]]:
@@ -77,7 +98,7 @@ class Cell:
     reason: str
     applies: bool = True  # false: left out of roll-ups
     findings: dict[Evidence, Finding] = field(default_factory=dict)  # strongest first
-    observations: Sequence[Observation] = ()  # oldest first, the untested ones too
+    observations: Sequence[Observation] = ()  # the recent ones, oldest first, the untested ones too
 
     @property
     def headline(self) -> Finding | None:
@@ -86,6 +107,20 @@ class Cell:
     @property
     def emulated_status(self) -> Status | None:
         return self.findings["emulated"].status if "emulated" in self.findings else None
+
+    @property
+    def emulated_reason(self) -> str:
+        """Why it went wrong under a profile, or got no answer there."""
+        if "emulated" in self.findings:
+            return self.findings["emulated"].reason
+        return next((s.reason for s in reversed(self.observations) if s.evidence == "emulated"), "")
+
+    def only(self, evidence: Evidence) -> Cell:
+        """The cell as it would be without any other evidence."""
+        finding = self.findings.get(evidence)
+        if finding is None:
+            return Cell("untested", None, f"no {evidence} result", self.applies)
+        return Cell(finding.status, evidence, finding.reason, True, {evidence: finding}, self.observations)
 
     @property
     def is_blank(self) -> bool:
@@ -103,13 +138,16 @@ NEVER_RUN = "never run"
 def derive_cell(observations: Sequence[Observation], facts: Facts) -> Cell:
     """The only place where a cell gets its status and evidence. Observations come oldest first."""
     telling = [seen for seen in observations if seen.status != "untested"]
+    inspected = facts.inspected or _dropped_by_build(telling)
     if facts.inspected:
         telling = [_blame_missing_kernels(seen, facts.inspected) for seen in telling]
-    known = {"inspected": facts.inspected, "reported": facts.reported}
+    known = {"inspected": inspected, "reported": facts.reported}
     findings = {}
     for evidence in EVIDENCE:
         if finding := known.get(evidence) or _finding([s for s in telling if s.evidence == evidence]):
             findings[evidence] = finding
+    if len(observations) > RECENT_RUNS:
+        observations = _recent(observations, findings)
     if findings:
         headline = next(iter(findings.values()))
         return Cell(headline.status, headline.evidence, headline.reason, True, findings, observations)
@@ -128,32 +166,65 @@ def _blame_missing_kernels(seen: Observation, inspected: Finding) -> Observation
     return seen
 
 
+def _dropped_by_build(observations: Sequence[Observation]) -> Finding | None:
+    """A run under a profile goes on where a build has no code for the card, and says so."""
+    last = next((seen for seen in reversed(observations) if seen.dropped), None)
+    if last is None:
+        return None
+    reason = f"{' and '.join(last.dropped)} holds no GPU code for {last.target.cc} (seen under the profile)"
+    return Finding("inspected", "unsupported", reason)
+
+
+def _recent(observations: Sequence[Observation], findings: dict[Evidence, Finding]) -> list[Observation]:
+    """Those that the findings rest on, and each card's last attempts: a cell must not grow with time."""
+    runs = {
+        seen.run.id for finding in findings.values() for card in finding.cards for seen in card.observations
+    }
+    untested = (seen for seen in observations if seen.status == "untested")
+    attempts = {(seen.source, seen.applies, seen.reached, seen.selected): seen for seen in untested}.values()
+    return [
+        seen
+        for seen in observations
+        if seen in attempts or (seen.run.id in runs and seen.status != "untested")
+    ]
+
+
 def _finding(observations: Sequence[Observation]) -> Finding | None:
     if not observations:
         return None
-    by_card: dict[str, list[Observation]] = {}
+    by_source: dict[Source, list[Observation]] = {}
     for seen in observations:
-        by_card.setdefault(seen.card, []).append(seen)
-    cards = [_card_result(name, by_card[name]) for name in sorted(by_card)]
+        by_source.setdefault(seen.source, []).append(seen)
+    cards = [card_result(by_source[source]) for source in sorted(by_source)]
     status = worst(card.status for card in cards)
     card = next(card for card in cards if card.status == status)
-    outcome = worst(card.counts)
-    example = next(seen for seen in reversed(card.observations) if seen.status == outcome)
-
-    parts = [example.reason]
-    if status == "flaky":
-        parts.insert(0, "runs disagree: " + count_words(card.counts))
-    if any(other.status != status for other in cards):
-        parts.insert(0, ", ".join(f"{other.name}: {other.status}" for other in cards))
-    title, link = _known_issue(example.known_issue if outcome != "works" else None)
-    return Finding(example.evidence, status, "; ".join(filter(None, parts)), title, link, cards, example)
+    example, reason = card.example, card.reason
+    if any(other.status != status for other in cards) or (
+        status != "works" and (card.box or example.out_of_memory)
+    ):
+        each = ", ".join(f"{other.label}: {other.status}" for other in cards)
+        reason = "; ".join(filter(None, [each, reason]))
+    title, link = _known_issue(example.known_issue if example.status != "works" else None)
+    return Finding(example.evidence, status, reason, title, link, cards, example)
 
 
-def _card_result(name: str, observations: list[Observation]) -> CardResult:
-    statuses = [seen.status for seen in observations]
-    if statuses.count(statuses[0]) == len(statuses):
-        return CardResult(name, statuses[0], {statuses[0]: len(statuses)}, observations)
-    return CardResult(name, "flaky", in_order(Counter(statuses)), observations)
+def card_result(observations: Sequence[Observation]) -> CardResult:
+    """From the observations of one source, oldest first, of which none is untested."""
+    name, box, first = observations[0].card, observations[0].run.box, observations[0].status
+    if len(observations) <= RECENT_RUNS and all(seen.status == first for seen in observations):
+        return CardResult(name, first, {first: len(observations)}, observations, box)
+    by_run: dict[str, list[Observation]] = {}
+    for seen in observations:
+        by_run.setdefault(seen.run.id, []).append(seen)
+    runs = list(by_run.values())
+    recent = [seen for own in runs[-RECENT_RUNS:] for seen in own]
+    counts = in_order(Counter(seen.status for seen in recent))
+    # A run in which a retry passed is no part of a streak.
+    streak = list(takewhile(lambda own: all(seen.status != "works" for seen in own), reversed(runs)))
+    if len(streak) >= 2:
+        since = streak[-1][0].run.started[:10] if len(streak) < len(runs) else ""
+        return CardResult(name, worst(seen.status for seen in runs[-1]), counts, recent, box, since)
+    return CardResult(name, "flaky" if len(counts) > 1 else recent[0].status, counts, recent, box)
 
 
 def _known_issue(text: str | None) -> tuple[str, str]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from pytest_gpumatrix._core.records import Check, Suite, is_stand_in
+from pytest_gpumatrix._core.records import ANY_FEATURE, Check, Suite, holds, is_stand_in, stand_in_id
 
 from .facts import Demands
 from .merge import suite_age
 from .observe import ObservedRun
+from .suite_state import SuiteState, SuiteStates, file_of
 
 #: Carries a setback where no record lists a check that could.
 INSTALL = Check("(install)")
@@ -20,12 +22,18 @@ def row_of(check: Check) -> str:
     return check.feature or check.id
 
 
-def _file_of(check: str) -> str:
-    return check.partition("::")[0]
+def _grouped(check: Check, group_by: str) -> Check:
+    """Gives a test without a feature the row of its function, class or file."""
+    if check.feature or group_by not in ("function", "class", "file") or "::" not in check.id:
+        return check
+    file, _, name = check.id.partition("::")
+    steps = name.partition("[")[0].split("::")
+    kept = {"function": steps, "class": steps if check.collector else steps[:-1], "file": []}[group_by]
+    return replace(check, feature="::".join([file, *kept]))
 
 
 def _part(check: Check) -> tuple[str, str | None]:
-    return _file_of(check.id), check.feature
+    return file_of(check.id), check.feature
 
 
 @dataclass(eq=False)
@@ -37,35 +45,98 @@ class CheckSet:
 class CheckIndex:
     def __init__(self, runs: Sequence[ObservedRun]) -> None:
         self.checks: dict[str, Check] = {}  # each as the newest suite defines it
-        self.broken_modules: dict[ObservedRun, list[str]] = {}  # those that failed at collection
+        self.states: SuiteStates = defaultdict(SuiteState)
+        #: The checks that ask for no GPU, and were seen using one.
+        self.seen_on_gpu: set[str] = set()
+        #: Oldest suite first.
+        self.ages = {run: age for age, run in enumerate(sorted(runs, key=lambda run: suite_age(run.run)))}
         self._listed: dict[Suite, set[str]] = {}
         self._newest: dict[str, Suite] = {}
+        self._version_on_gpu: dict[str, str | None] = {}
         listed_by: dict[str, set[str]] = {}
-        for run in sorted(runs, key=lambda run: suite_age(run.run)):
-            own = {check.id: check for check in run.checks}
-            self.checks.update(own)
-            self.broken_modules[run] = [check for check in own if "::" not in check]
-            self._listed.setdefault(run.run.suite, set()).update(own.keys() - self.broken_modules[run])
+        grouping: dict[str, tuple[str, set[str]]] = {}
+        for run in self.ages:
+            own = self._add(run)
             listed_by.setdefault(run.run.stack.name, set()).update(own)
             if own:
-                self._newest[run.run.suite.name] = run.run.suite
+                _, members = grouping.get(run.run.suite.name, ("", set()))
+                members.update(own)
+                grouping[run.run.suite.name] = run.run.group_by, members
         self._drop_needless_stand_ins(runs)
+        for group_by, members in grouping.values():
+            self.checks.update({check: _grouped(self.checks[check], group_by) for check in members})
+        #: The checks that were removed or renamed.
+        self.gone = set().union(*(state.gone for state in self.states.values()))
+        self.gone -= set().union(*(state.checks for state in self.states.values()))
+        self._alive = {name: self._with_stand_ins(state) for name, state in self.states.items()}
         self._demands = {check.id: Demands.of(check) for check in (*self.checks.values(), INSTALL)}
+        self._held: dict[str, list[str]] = {}
         self._rows = {label: self._rows_of(listed) for label, listed in listed_by.items()}
         self._expected: dict[tuple[frozenset[Suite], frozenset[str], bool], CheckSet] = {}
 
+    def _add(self, run: ObservedRun) -> dict[str, Check]:
+        suite = run.run.suite
+        own = {check.id: check for check in run.checks}
+        for check in (check for check in run.checks if check.seen):
+            self.seen_on_gpu.add(check.id)
+            self._version_on_gpu[check.id] = suite.version_of(file_of(check.id))
+        self.checks.update({**own, **dict(self._still_on_gpu(run, own))} if self.seen_on_gpu else own)
+        self.states[suite.name].add(run.run, own.keys() - run.collectors)
+        self._listed.setdefault(suite, set()).update(own.keys() - run.collectors)
+        if own:
+            self._newest[suite.name] = suite
+        return own
+
+    def _still_on_gpu(self, run: ObservedRun, own: dict[str, Check]) -> Iterator[tuple[str, Check]]:
+        """Such a check is the CPU's again only once a new version of it has passed beside an idle GPU."""
+        passed = {
+            check for seen, checks in run.observed.items() if seen.status == "works" for check in checks
+        }
+        for check in self.seen_on_gpu.intersection(own):
+            if not own[check].gpu and self.checks[check].seen:
+                has_changed = run.run.suite.version_of(file_of(check)) != self._version_on_gpu[check]
+                if not (has_changed and run.run.machine.gpus and check in passed):
+                    yield check, replace(own[check], gpu=True, seen=True)
+
     def _drop_needless_stand_ins(self, runs: Sequence[ObservedRun]) -> None:
-        """Once a run has collected a file whole, its suite's version has the real checks."""
+        """Records without versions of files list stand-ins themselves, until a run collects the file."""
         self.stand_ins = set(filter(is_stand_in, self.checks))
         for run in runs if self.stand_ins else ():
             partial = {_part(check) for check in run.checks if check.id in self.stand_ins}
             whole = set(map(_part, run.checks)) - partial
             self._listed[run.run.suite] -= {c for c in self.stand_ins if _part(self.checks[c]) in whole}
 
+    def _with_stand_ins(self, state: SuiteState) -> set[str]:
+        """A stand-in keeps a row from working on the strength of those of its checks that are known."""
+        alive = state.checks
+        rows = {(check.feature, check.gpu): check for check in map(self.checks.__getitem__, sorted(alive))}
+        for (feature, gpu), example in rows.items():
+            if feature is None:
+                continue
+            if file_of(feature) == file_of(example.id):  # a row of `group_by` has checks in no other file
+                files = list(state.open_files.keys() & {file_of(feature)})
+            else:
+                files = [
+                    file for file, named in state.open_files.items() if {feature, ANY_FEATURE} & {*named}
+                ]
+            for file in files:
+                stand_in = Check(stand_in_id(file, feature, gpu=gpu), feature, gpu, example.kernels)
+                self.checks[stand_in.id] = stand_in
+                self.stand_ins.add(stand_in.id)
+                self.gone.discard(stand_in.id)
+                alive.add(stand_in.id)
+        return alive
+
+    def held_by(self, collector: str) -> list[str]:
+        """The known checks in a folder, file or class."""
+        if collector not in self._held:
+            self._held[collector] = [c for c in self.checks if c != collector and holds(collector, c)]
+        return self._held[collector]
+
     def _rows_of(self, listed: set[str]) -> frozenset[str]:
         """The rows of a stack: those that its runs list or could not collect. With none listed, all."""
-        modules = tuple(f"{check}::" for check in listed if "::" not in check)
-        missed = [check for check in self.checks if check.startswith(modules)] if modules else []
+        collectors = (check for check in listed if "::" not in check or self.checks[check].collector)
+        missed = [check for collector in collectors for check in self.held_by(collector)]
         return frozenset(row_of(self.checks[check]) for check in ([*listed, *missed] or self.checks))
 
     def check_set(self, checks: Iterable[str]) -> CheckSet:
@@ -79,13 +150,8 @@ class CheckIndex:
         suites = frozenset([*own.values(), *(self._newest[name] for name in own if name in self._newest)])
         rows = self._rows[runs[0].run.stack.name]
         if (suites, rows, on_gpu) not in self._expected:
-            listed = (self.checks[check] for suite in suites for check in self._listed[suite])
-            wanted = {check.id for check in listed if check.gpu == on_gpu and row_of(check) in rows}
+            listed = set().union(*(self._listed[s] | self._alive[s.name] for s in suites)) - self.gone
+            checks = map(self.checks.__getitem__, listed)
+            wanted = {check.id for check in checks if check.gpu == on_gpu and row_of(check) in rows}
             self._expected[suites, rows, on_gpu] = self.check_set(wanted)
         return self._expected[suites, rows, on_gpu]
-
-    def mended_modules(self, run: ObservedRun, later: Sequence[ObservedRun]) -> set[str]:
-        """The modules that this run could not collect, and a later one could."""
-        listed = {check.id for other in later for check in other.checks} - self.stand_ins
-        collected = {_file_of(check) for check in listed if "::" in check}
-        return collected.intersection(self.broken_modules[run])

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from pytest_gpumatrix._core.records import Record, RecordError, read_record
+from pytest_gpumatrix._core.records import Record, RecordError, is_in_future, read_record
 
 from .._base import UserError
 from .observe import ObservedRun, observe
@@ -44,6 +44,11 @@ def load_runs(files: Iterable[Path], warn: Callable[[str], None]) -> list[Observ
         except RecordError as error:
             problems.append(str(error))
             continue
+        if is_in_future(record.run):
+            warn(
+                f"{path}: is dated in the future ({record.run.started[:19]}Z), so it counts as the oldest run. "
+                "Set the clock of the machine that wrote it"
+            )
         runs[record.run.id] = (path, observe(record))
         results += max(len(record.results), len(record.checks))
         if results > RESULT_LIMIT:

@@ -8,18 +8,16 @@ from itertools import chain, pairwise
 import numpy as np
 import pandas as pd
 
-from pytest_gpumatrix._core.records import Run
-
 from .observe import Observation
 
 
 def group_many_runs(
-    columns: Sequence[Mapping[Observation, Sequence[str]]], runs: Sequence[Run]
+    columns: Sequence[Mapping[Observation, Sequence[str]]],
 ) -> Iterator[dict[str, tuple[Observation, ...]]]:
-    """As `merge.group_by_cell`, for up to millions of results. `runs` come oldest suite first."""
+    """As `merge.group_by_cell`, for up to millions of results."""
     observations = [seen for column in columns for seen in column]
-    frame, ids = _frame(columns, observations, runs)
-    frame = _newest_suite_only(frame).sort_values(["cell", "observation"])
+    frame, ids = _frame(columns, observations)
+    frame = frame.sort_values(["cell", "observation"])
     ordered = tuple(map(observations.__getitem__, frame["observation"].tolist()))
     firsts = frame.reset_index(drop=True).drop_duplicates("cell")
     bounds = np.append(firsts.index, len(frame))
@@ -32,27 +30,12 @@ def group_many_runs(
 def _frame(
     columns: Sequence[Mapping[Observation, Sequence[str]]],
     observations: Sequence[Observation],
-    runs: Sequence[Run],
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """One row for each check of each observation, and the check ids that its `check` numbers stand for."""
-    suites = {run.suite: age for age, run in enumerate(runs)}
-    numbers = {run.id: (age, suites[run.suite]) for age, run in enumerate(runs)}
-    rows = [(*numbers[seen.run.id], seen.evidence == "emulated", seen.reached) for seen in observations]
-    frame = pd.DataFrame(rows, columns=["age", "suite", "emulated", "reached"], dtype="int32")
-    frame["observation"] = np.arange(len(observations), dtype="int32")
+    frame = pd.DataFrame({"observation": np.arange(len(observations), dtype="int32")})
     frame["column"] = np.repeat(np.arange(len(columns), dtype="int32"), [len(c) for c in columns])
     checks = [ids for column in columns for ids in column.values()]
     frame = frame.take(np.repeat(frame.index, [len(ids) for ids in checks])).reset_index(drop=True)
     frame["check"], ids = pd.factorize(np.fromiter(chain.from_iterable(checks), object, len(frame)))
     frame["cell"] = frame["column"].astype("int64") * len(ids) + frame["check"]
     return frame, ids
-
-
-def _newest_suite_only(frame: pd.DataFrame) -> pd.DataFrame:
-    """For each cell and kind of evidence, keeps the newest suite version that got as far as the check."""
-    if frame["suite"].nunique() < 2:
-        return frame
-    rank = frame["reached"].astype("int64") * (int(frame["age"].max()) + 1) + frame["age"]
-    newest = rank.groupby(frame["cell"] * 2 + frame["emulated"], sort=False).transform("idxmax")
-    suites = frame["suite"].to_numpy()
-    return frame.take(np.flatnonzero(suites == suites[newest.to_numpy()]))

@@ -1,4 +1,4 @@
-"""Chooses the observations that make up each cell: one identity a label and target, one suite version."""
+"""Chooses the runs that make up each column, and sorts their observations into cells."""
 
 from __future__ import annotations
 
@@ -7,36 +7,37 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core.records import Run
+from pytest_gpumatrix._core.records import Run, run_order
 
-from .observe import Observation, ObservedRun
+from .observe import Observation, ObservedRun, Source
 from .vocabulary import Target, version_order
 
 BUILT_IN_SUITE = "gpumatrix"
 
 
-def suite_age(run: Run) -> tuple[Version, str, str]:
+def suite_age(run: Run) -> tuple[Version, tuple[bool, str, str]]:
     """A sort key. A suite's version is a hash, so its release, or else its run's date, tells its age."""
     release, _ = version_order(run.tool if run.suite.name == BUILT_IN_SUITE else "0")
-    return release, run.started, run.id
+    return release, run_order(run)
 
 
-class Selection(NamedTuple):
+class ColumnRuns(NamedTuple):
     """The runs of one label and identity on one target, oldest first."""
 
     label: str
     target: Target
     runs: list[ObservedRun]
     shown: bool  # false for an identity that a newer one has replaced under this label
+    #: Runs with other versions, each with the cards that have not run since. Their faults still stand.
+    left_behind: dict[ObservedRun, set[Source]]
 
 
-def select_runs(runs: Sequence[ObservedRun]) -> Iterator[Selection]:
+def select_runs(runs: Sequence[ObservedRun]) -> Iterator[ColumnRuns]:
     """`runs` come oldest first."""
     by_column: dict[tuple[str, Target], list[ObservedRun]] = {}
     for run in runs:
-        for target in sorted(run.targets, key=lambda target: target.order):
+        for target in sorted(run.sources, key=lambda target: target.order):
             by_column.setdefault((run.run.stack.name, target), []).append(run)
-    identity = {run: run.run.stack.identity for run in runs}
     for (label, target), candidates in by_column.items():
         # A run that the machine stopped, or that was cut off before its checks, hides no older results.
         started = [run for run in candidates if (run.setback.blame == "stack" if run.setback else run.checks)]
@@ -44,23 +45,40 @@ def select_runs(runs: Sequence[ObservedRun]) -> Iterator[Selection]:
         by_identity: dict[str, list[ObservedRun]] = {}
         for run in candidates:
             if not run.setback:
-                by_identity.setdefault(identity[run], []).append(run)
+                by_identity.setdefault(run.identity, []).append(run)
             elif run in (newest, candidates[-1]):  # a later run has got past any other setback
-                by_identity.setdefault(identity[newest], []).append(run)
-        for key, own in by_identity.items():
-            yield Selection(label, target, own, shown=key == identity[newest])
+                by_identity.setdefault(newest.identity, []).append(run)
+        for identity, own in by_identity.items():
+            shown = identity == newest.identity
+            yield ColumnRuns(label, target, own, shown, _left_behind(target, started, own) if shown else {})
+
+
+def _left_behind(
+    target: Target, started: Sequence[ObservedRun], shown: Sequence[ObservedRun]
+) -> dict[ObservedRun, set[Source]]:
+    last_runs: dict[Source, ObservedRun] = {}
+    for run in started:
+        for source in run.sources[target]:
+            last_runs.pop(source.without_box, None)
+            last_runs[source] = run
+    behind: dict[ObservedRun, set[Source]] = {}
+    for source, last in last_runs.items():
+        if last not in shown:
+            alike = (run for run in started if run.identity == last.identity and not run.setback)
+            for run in [last] if last.setback else alike:
+                behind.setdefault(run, set()).add(source)
+    return behind
 
 
 def group_by_cell(
     columns: Sequence[Mapping[Observation, Sequence[str]]],
 ) -> Iterator[dict[str, tuple[Observation, ...]]]:
     """For each column, the observations of each check. Each column's come oldest first, and stay so."""
-    runs = {seen.run.id: seen.run for column in columns for seen in column}
-    if len(runs) < 2:
+    if len({seen.run.id for column in columns for seen in column}) < 2:
         return map(_by_check, columns)
     from .many_runs import group_many_runs  # pandas is slow to load, and one run has nothing to merge
 
-    return group_many_runs(columns, sorted(runs.values(), key=suite_age))
+    return group_many_runs(columns)
 
 
 def _by_check(column: Mapping[Observation, Sequence[str]]) -> dict[str, tuple[Observation, ...]]:

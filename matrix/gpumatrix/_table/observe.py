@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from pytest_gpumatrix._core.records import Check, Compile, Record, Result, Run, Setback, Timing
+from pytest_gpumatrix._core.records import Check, Compile, Record, Result, Run, Setback, Timing, is_stand_in
 
-from .._base import machine_fault
+from .._base import excusing_fault
 from .vocabulary import Evidence, Status, Target
 
 _STATUS: dict[str, Status] = {"passed": "works", "failed": "fails", "crashed": "crashes", "hung": "hangs"}
@@ -22,13 +23,28 @@ _SKIPS = {
 }
 
 
+class Source(NamedTuple):
+    """Only the runs of one source can agree or disagree: one card never speaks for another."""
+
+    evidence: Evidence
+    card: str
+    box: str
+
+    @property
+    def without_box(self) -> Source:
+        return Source(self.evidence, self.card, "")
+
+    def __str__(self) -> str:
+        return f"{self.card} on {self.box}" if self.box else self.card
+
+
 @dataclass(eq=False, slots=True)
 class Observation:
     """What one run saw on one card model. The checks of a run that ended alike share one."""
 
     run: Run
     target: Target
-    card: str  # the real card, also under a profile
+    card: str  # the model that a profile is named for, or else the real card
     evidence: Evidence  # measured or emulated
     status: Status
     reason: str = ""
@@ -39,6 +55,13 @@ class Observation:
     applies: bool = True
     reached: bool = True  # false where the run never got to the check, or the machine got in its way
     selected: bool = True  # false where the run's arguments left the check out
+    retires_passes: bool = False  # it is untested, and shows that earlier passes no longer hold
+    out_of_memory: bool = False  # for the size of the profile's card
+    dropped: tuple[str, ...] = ()  # the libraries that ran on under a profile without code for its card
+
+    @property
+    def source(self) -> Source:
+        return Source(self.evidence, self.card, self.run.box)
 
 
 @dataclass(eq=False)
@@ -51,11 +74,26 @@ class ObservedRun:
     compiles: list[Compile]
     setback: Setback | None
     complete: bool
+    collectors: set[str]
 
-    @property
-    def targets(self) -> set[Target]:
-        """Every target that the run was made for, whatever became of it."""
-        return {place(self.run, card)[0] for card in (None, *self.run.machine.models)}
+    @cached_property
+    def identity(self) -> str:
+        return self.run.stack.identity
+
+    @cached_property
+    def sources(self) -> dict[Target, set[Source]]:
+        """For every target that the run was made for, whatever became of it."""
+        sources: dict[Target, set[Source]] = {}
+        for card in (None, *self.run.machine.models):
+            target, name, evidence = place(self.run, card)
+            sources.setdefault(target, set()).add(Source(evidence, name, self.run.box))
+        return sources
+
+    @cached_property
+    def files(self) -> set[str]:
+        """Those of which it lists a test."""
+        tests = (check.id for check in self.checks if check.id not in self.collectors)
+        return {check.partition("::")[0] for check in tests if not is_stand_in(check)}
 
 
 def observe(record: Record) -> ObservedRun:
@@ -75,6 +113,9 @@ def observe(record: Record) -> ObservedRun:
             r.detail,
             r.known_issue,
             r.notes,
+            r.error,
+            r.out_of_memory,
+            r.dropped,
             timed,
         )
         if key in alike:
@@ -94,11 +135,13 @@ def observe(record: Record) -> ObservedRun:
         check: gpu for (gpu, *_), (_, ids) in alike.items() for check in set(ids).difference(asks_for_gpu)
     }
     checks = record.checks + [Check(check, gpu=gpu) for check, gpu in sorted(unlisted.items())]
-    return ObservedRun(run, checks, observed, record.compiles, record.setback, record.end is not None)
+    return ObservedRun(
+        run, checks, observed, record.compiles, record.setback, record.end is not None, record.collectors
+    )
 
 
 def place(run: Run, card: int | None) -> tuple[Target, str, Evidence]:
-    """The target that a card of this run, or its CPU, speaks for; the real hardware; and the evidence."""
+    """The target that a card of this run, or its CPU, speaks for; the card's model; and the evidence."""
     machine, profile = run.machine, run.profile
     if card is None:
         # A test that asked for no GPU may have used one all the same, and so have met the profile.
@@ -106,7 +149,9 @@ def place(run: Run, card: int | None) -> tuple[Target, str, Evidence]:
     gpu = machine.gpus[card]
     if profile is None:
         return Target(gpu.cc, machine.os), gpu.name, "measured"
-    return Target(profile.cc or gpu.cc, machine.os, profile.variant), gpu.name, "emulated"
+    # The name has the size too, where a model comes in several.
+    name = profile.name.removesuffix("+no-prefetch") if profile.card or profile.memory else gpu.name
+    return Target(profile.cc or gpu.cc, machine.os, profile.variant), name, "emulated"
 
 
 def setback_observations(run: Run, setback: Setback) -> Iterator[Observation]:
@@ -124,7 +169,9 @@ def _observations(run: Run, result: Result, asks_for_gpu: bool) -> Iterator[Obse
         yield _judged(run, None, result)
         for card in cards if asks_for_gpu or result.card is not None else ():
             reason = "it loaded torch and never used CUDA, so it counts for the CPU"
-            yield Observation(run, *place(run, card), "untested", reason)
+            yield Observation(
+                run, *place(run, card), "untested", reason, retires_passes=bool(run.suite.files)
+            )
     elif result.card is not None:
         yield _judged(run, result.card, result)
     elif not models:
@@ -159,11 +206,12 @@ def _judged(run: Run, card: int | None, result: Result) -> Observation:
         seen.selected = result.cause != "deselected"
         return seen
     unexpected = result.outcome != "passed" and not result.known_issue
-    if unexpected and (fault := machine_fault(result.reason, result.detail)):
+    if unexpected and (fault := excusing_fault(result)):
         seen.reason, seen.reached = f"a fault of the machine: {fault} ({result.reason})", False
         return seen
     seen.status, seen.known_issue = _STATUS[result.outcome], result.known_issue
     seen.reason = seen.reason.removeprefix(f"{seen.status}: ")  # every output has the status beside it
+    seen.out_of_memory, seen.dropped = result.out_of_memory, result.dropped
     if seen.evidence == "measured":  # a profile says nothing about speed
         seen.timings = result.timings
     return seen

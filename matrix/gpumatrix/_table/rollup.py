@@ -11,8 +11,9 @@ from itertools import groupby
 from pytest_gpumatrix._core import ARCHITECTURES
 from pytest_gpumatrix._core.records import Stack
 
-from .build import Column, Table
+from .build import Table
 from .cell import Cell, Verdict, in_order
+from .columns import Column
 from .vocabulary import Evidence, Status, Target, weakest, worst
 
 _ARCH_ORDER = ("cpu", *ARCHITECTURES, "unknown")
@@ -83,9 +84,9 @@ class Overview:
         return found
 
 
-def roll_up(cells: Iterable[Cell]) -> RollUp | None:
-    """None if no cell applies."""
-    return _roll_up(tuple(cell.verdict for cell in cells))
+def roll_up(cells: Iterable[Cell], evidence: Evidence | None = None) -> RollUp | None:
+    """Sums up checks, by their headlines or by one kind of evidence alone. None if no check applies."""
+    return _roll_up(tuple(cell.only(evidence).verdict if evidence else cell.verdict for cell in cells))
 
 
 def overviews(table: Table) -> Iterator[Overview]:

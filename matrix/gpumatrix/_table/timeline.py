@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import KnownIssue, known_issues
 
-from .build import Column, Table
+from .build import Table
 from .cell import in_order
+from .columns import Column
 from .facts import reports_for
 from .kernels import kernel_verdict
 from .releases import KernelRow
@@ -116,6 +117,8 @@ def _trial(column: Column, checks: set[str] | None) -> Trial | None:
     ran: set[Evidence] = set()
     for cell, times in cells.items():
         finding = cell.findings.get("measured") or cell.findings.get("emulated")
+        if finding and finding.example and finding.example.run.stack != column.stack:
+            finding = None  # the fault of a card that last ran other versions
         if finding and finding.status in (*FAULTS, "works"):
             ran.add(finding.evidence)
         if cell.applies:

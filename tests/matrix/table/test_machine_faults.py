@@ -1,5 +1,6 @@
 import pytest
 
+from pytest_gpumatrix._core.records import Result
 from tests.support.records import failed
 
 A = "test_a.py::test_a"
@@ -65,3 +66,35 @@ def test_the_fault_may_be_the_cause_of_another_error(runs):
 def test_a_look_alike_stays_a_failure(runs, result):
     runs.add(result)
     assert runs.cell(A).status == "fails"
+
+
+NO_NETWORK = "Temporary failure in name resolution"
+HANDLED = "During handling of the above exception, another exception occurred:"
+
+
+def died(outcome, how, output):
+    return Result(A, outcome, 0, reason=f"{how} in the test; last output: {output}", detail=output, error=how)
+
+
+@pytest.mark.parametrize(
+    ("result", "status"),
+    [
+        (died("crashed", "killed by SIGSEGV", NO_NETWORK), "crashes"),
+        (died("crashed", "killed by SIGABRT", f"could not look for updates: {NO_NETWORK}"), "crashes"),
+        (died("crashed", "exited with status 1", NO_NETWORK), "crashes"),
+        (died("hung", "passed its limit", NO_NETWORK), "hangs"),
+        (died("crashed", "killed by SIGABRT", "  what():  No space left on device"), "untested"),
+        (died("crashed", "killed by SIGTERM", "*** JOB 7 ON <host> CANCELLED AT 12:00 ***"), "untested"),
+        (failed(A, "KeyError: 1", detail=f"Error output:\n{NO_NETWORK}\n\nKeyError: 1"), "fails"),
+        (failed(A, "KeyError: 1", detail=f"E   OSError: {NO_NETWORK}\n{HANDLED}\nE   KeyError: 1"), "fails"),
+        (failed(A, "KeyError: 1", detail=f"E   {NO_NETWORK}", error="KeyError: 1"), "fails"),
+        (
+            failed(A, "RuntimeError", error=f"RuntimeError\nWarning: {NO_NETWORK}\nSegmentation fault"),
+            "fails",
+        ),
+        (failed(A, "RuntimeError", error=f"RuntimeError\nsocket.gaierror: {NO_NETWORK}"), "untested"),
+    ],
+)
+def test_only_the_error_that_ended_a_check_may_excuse_it(runs, result, status):
+    runs.add(result)
+    assert runs.cell(A).status == status

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_gpumatrix._core.records import Record
+from pytest_gpumatrix._core.records import Record, is_stand_in
 
 from ..._table import FAULTS, STATUSES, Cell, Status, Target, table_of
 from ..doctor import Finding
@@ -93,7 +93,7 @@ def _rows(record: Record) -> Iterator[Row]:
     for column in table.columns.values():
         by_feature: dict[str, list[Cell]] = defaultdict(list)
         for check, cell in column.cells.items() if column.runs else ():
-            if cell.applies and check not in left_out:
+            if cell.applies and check not in left_out and not is_stand_in(check):
                 by_feature[table.feature(check)].append(cell)
         for feature, cells in sorted(by_feature.items()):
             cell = min(cells, key=_gravity)

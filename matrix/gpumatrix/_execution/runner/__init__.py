@@ -9,7 +9,7 @@ from .dry_run import describe
 from .job import Job, Settings, label, make_job
 from .local import Outcome, execute, record_setback
 from .matrix import get_ready, record_failure, run_matrix, show_detail
-from .resume import find_earlier, is_complete
+from .resume import find_earlier, is_complete, is_run_of
 from .selection import Planned, as_seen_by, builds_of, choose_profiles, default_stacks, plan_all, runnable
 from .staging import TEST_TOOLS, package_files
 from .suites import describe_suite
@@ -31,6 +31,7 @@ __all__ = [
     "find_earlier",
     "get_ready",
     "is_complete",
+    "is_run_of",
     "label",
     "make_job",
     "package_files",

@@ -47,6 +47,7 @@ def execute(job: Job, machine: Machine, progress: Progress) -> Outcome:
         earlier = find_earlier(job, machine) if job.resume else Earlier({}, {})
         if job.resume and is_complete(job, machine, earlier):
             return _judge(job, earlier, [], 0, None)
+        earlier = earlier.without_skips()
         verify(job, machine, progress)
         environment = job.environment
         context = RunContext(

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
+from itertools import chain
 
 from ..runner import Outcome, say
 from .hardware import lack_of_gpu
+from .memory_kills import cut_off_records, excuse_kills
 from .on_node import Report
 from .scheduler import State
 from .tickets import Ticket
@@ -26,6 +29,7 @@ _STATE_BY_LOG = {
     "DUE TO NODE FAILURE": "NODE_FAIL",
     "CANCELLED AT": "CANCELLED",
 }
+_OOM_KILL = re.compile(r"Detected \d+ oom[-_]kill event")
 
 
 def outcomes_of(ticket: Ticket, state: State, report: Report) -> dict[str, Outcome]:
@@ -39,14 +43,19 @@ def outcomes_of(ticket: Ticket, state: State, report: Report) -> dict[str, Outco
     outcomes = list(report.outcomes)
     if any(outcome.status == 2 for outcome in outcomes):
         _show_log(ticket)
+    ran_out_of_memory = state.name == "OUT_OF_MEMORY" or any(map(_OOM_KILL.search, ticket.log_lines()))
+    if ran_out_of_memory:
+        begun = (cut_off_records(job, report.machine) for job in order.jobs[len(outcomes) :])
+        for path in [*(outcome.record for outcome in outcomes if outcome.record), *chain(*begun)]:
+            excuse_kills(path)
     if unfinished := order.jobs[len(outcomes) :]:
         reason = _reason(ticket, state, report)
         summary = f"incomplete: {reason}; what had not finished is untested, and --resume runs it"
         for job in unfinished:
             outcome = order.untested(job, reason)
             outcomes.append(replace(outcome, summary=summary) if outcome.record else outcome)
-    elif state.name == "OUT_OF_MEMORY":  # the kernel killed a process, and the job went on
-        warning = f"; {_BY_STATE[state.name]}, so raise its `mem` before you trust a crash"
+    elif ran_out_of_memory:  # the kernel killed a process, and the job went on
+        warning = f"; {_BY_STATE['OUT_OF_MEMORY']}, so what was killed is untested: raise its `mem`"
         outcomes = [replace(o, status=max(o.status, 1), summary=o.summary + warning) for o in outcomes]
     labels = (f"{job.label} on {ticket.node.name}" for job in order.jobs)
     return dict(zip(labels, outcomes, strict=True))

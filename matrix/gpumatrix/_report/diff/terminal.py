@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._base import one_line
+from ..._base import for_log, one_line
 from ..._table.diff import RULE, Comparison, Entry
 from . import words
 
@@ -12,7 +12,7 @@ _CHECKS_SHOWN = 20  # of those that changed alike
 
 
 def as_text(comparison: Comparison) -> str:
-    return "\n".join(_lines(comparison))
+    return for_log("\n".join(_lines(comparison)))
 
 
 def _lines(comparison: Comparison) -> Iterator[str]:

@@ -41,7 +41,7 @@ class _StackData:
         data = {
             "features": features,
             "checks": [[check, position[self._content.table.feature(check)]] for check in self._checks],
-            "runs": {run.id: _run(run) for column in self._columns for run in column.runs},
+            "runs": {run.id: _run(run) for column in self._columns for run in column.cited_runs},
             "oses": {overview.os: self._overview(overview) for overview in self._overviews},
         }
         marks = [[mark._asdict() for mark in each] for each in self._marks]
@@ -73,7 +73,7 @@ class _StackData:
         return {
             "cc": str(column.target.cc or ""),
             "versions": words.versions(column.stack),
-            "runs": [run.id for run in column.runs],
+            "runs": [run.id for run in column.cited_runs],
             "rows": self._rows(rows),
             "cells": list(map(numbers.get, map(column.cells.get, self._checks))),
         }

@@ -31,7 +31,7 @@ class Reading:
     def of(cls, finding: Finding) -> Reading:
         passes = sum(card.counts.get("works", 0) for card in finding.cards)
         runs = sum(len(card.observations) for card in finding.cards)
-        names = ", ".join(card.name for card in finding.cards)
+        names = ", ".join(card.label for card in finding.cards)
         issue = finding.link or finding.known_issue
         return cls(finding.status, finding.evidence, names, finding.reason, issue, runs, passes)
 
@@ -90,7 +90,7 @@ def _alike(old: Cell, new: Cell, evidence: Evidence) -> Iterator[tuple[Reading |
 
 def _by_card(cell: Cell, evidence: Evidence) -> dict[str, Reading]:
     finding = cell.findings.get(evidence)
-    return {card.name: _reading(card, evidence) for card in finding.cards} if finding else {}
+    return {card.label: _reading(card, evidence) for card in finding.cards} if finding else {}
 
 
 def _reading(card: CardResult, evidence: Evidence) -> Reading:
@@ -113,7 +113,7 @@ def _between(old: Reading, new: Reading) -> Change:
 def _gone(before: Reading, old: Cell, new: Cell) -> Change:
     """A pass is lost, unless the check now passes on another card model, or on the real card."""
     after = _untested(new, before)
-    was_tried = any((s.evidence, s.card) == (before.evidence, before.card) for s in new.observations)
+    was_tried = any((s.evidence, str(s.source)) == (before.evidence, before.card) for s in new.observations)
     successors = [
         reading
         for evidence in _RUN
@@ -127,7 +127,11 @@ def _gone(before: Reading, old: Cell, new: Cell) -> Change:
 def _untested(cell: Cell, other: Reading) -> Reading:
     """Why this cell has nothing to set against the other side's reading."""
     untested = Reading("untested", reason=cell.reason)
-    own = [seen for seen in cell.observations if (seen.evidence, seen.card) == (other.evidence, other.card)]
+    own = [
+        seen
+        for seen in cell.observations
+        if (seen.evidence, str(seen.source)) == (other.evidence, other.card)
+    ]
     if own:
         return replace(untested, reason=derive_cell(own, Facts()).reason)
     unlike = [

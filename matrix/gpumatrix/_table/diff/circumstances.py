@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pytest_gpumatrix._core.records import Stack
 
-from ..build import Column
+from ..columns import Column
 from ..kernels import kernel_verdict, package_words
 from ..vocabulary import Target
 from .sides import Pair, Side

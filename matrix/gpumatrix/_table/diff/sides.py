@@ -10,9 +10,10 @@ from typing import NamedTuple
 from pytest_gpumatrix._core import unknown
 
 from ..._base import UserError
-from ..build import Column, Table
+from ..build import Table
 from ..cell import Cell, Facts, derive_cell
 from ..checks import INSTALL
+from ..columns import Column
 from ..vocabulary import Target
 
 

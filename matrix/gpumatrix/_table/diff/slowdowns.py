@@ -59,4 +59,4 @@ def compare_times(old: Cell, new: Cell) -> Iterator[TimeChange]:
 def _times(cell: Cell) -> dict[tuple[str, str], Time]:
     measured = cell.findings.get("measured")
     cards = measured.cards if measured else ()
-    return {(card.name, name): Time.of(runs) for card in cards for name, runs in card.timings.items()}
+    return {(card.label, name): Time.of(runs) for card in cards for name, runs in card.timings.items()}

@@ -2,6 +2,7 @@
 
 from .cleaning import Cleaner
 from .context import GroupBy, Rule, RunContext
+from .dates import is_in_future, run_order, time_text
 from .decoding import decode
 from .fingerprint import source_files, source_hash
 from .installed import LIBRARIES, cuda_in_torch_version, find_distribution, installed_packages
@@ -58,14 +59,17 @@ __all__ = [
     "find_distribution",
     "holds",
     "installed_packages",
+    "is_in_future",
     "is_stand_in",
     "new_run",
     "plain",
     "read_record",
     "read_source",
+    "run_order",
     "source_files",
     "source_hash",
     "stand_in_id",
+    "time_text",
     "top_folder",
     "top_folders",
 ]

@@ -175,6 +175,11 @@ class Record:
     setback: Optional[Setback] = None
     end: Optional[End] = None
 
+    @property
+    def collectors(self) -> set[str]:
+        """The folders, files and classes that failed or skipped themselves at collection."""
+        return {check.id for check in self.checks if check.collector or "::" not in check.id}
+
     def apply_corrections(self) -> None:
         """Lines are only ever added, so what a run learns late stands in a later one."""
         if any(check.seen for check in self.checks):

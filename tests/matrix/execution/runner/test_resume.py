@@ -98,6 +98,17 @@ def test_other_hardware_or_another_suite_runs_again(project, cards):
         assert ran(project) == "0"
 
 
+def test_a_changed_env_or_option_runs_again(project):
+    stack = f"tests = ['tests']\n[stacks.s]\ninterpreter = '{sys.executable}'\n"
+    words = ("run", "--resume", "--", "tests/test_steps.py::test_step[0]")
+    project.configure(stack)
+    assert (project.command(*words, "--setup-only"), ran(project)) == (0, "")
+    assert (project.command(*words), ran(project)) == (0, "0")
+    project.configure(stack + "env = { MODE = 'other' }")
+    assert (project.command(*words), ran(project)) == (0, "0")
+    assert (project.command(*words), ran(project)) == (0, "")
+
+
 @posix_only
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(project, how):

@@ -109,6 +109,17 @@ def test_tests_edited_while_a_job_is_queued_are_recorded_as_they_ran(project, fa
     assert read_record(file).run.suite == describe_suite(load_config())
 
 
+def test_a_kill_for_the_jobs_memory_is_no_crash(project, fake, configure):
+    project.write("tests/test_toy.py", "import os\ndef test_big(gpu): os.kill(os.getpid(), 9)")
+    project.command(*ONE_JOB)
+    fake.run(1, STAND_IN_GPUS=P40)
+    fake.end(1, "OUT_OF_MEMORY")
+    assert project.command(*COLLECT) == 1
+    table = (project.root / ".gpumatrix/site/support.csv").read_text()
+    assert "untested,,,it was killed when the job passed its memory limit" in table
+    assert "crashes" not in table
+
+
 def test_resume_tells_of_a_job_that_nobody_collected_and_submits_it_again(project, fake, configure):
     project.command(*ONE_JOB)
     fake.end(1, "NODE_FAIL")

@@ -1,0 +1,143 @@
+"""The cells of one stack on one target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from pytest_gpumatrix._core.records import Run, Setback, Stack, run_order
+
+from .cell import RECENT_RUNS, Cell, Facts, derive_cell
+from .checks import CheckIndex, CheckSet
+from .facts import ColumnFacts
+from .merge import ColumnRuns
+from .observe import Observation, ObservedRun
+from .standing import Standing
+from .suite_state import file_of
+from .vocabulary import Target
+
+_ByCheck = Mapping[str, tuple[Observation, ...]]
+
+
+@dataclass(eq=False)
+class Column:
+    """One stack on one target."""
+
+    stack: Stack  # the label and the versions that it stands for here
+    target: Target
+    runs: list[Run]  # oldest first; empty where nobody ran it
+    cells: Mapping[str, Cell]  # by check id, in the order of the ids
+    setback: Setback | None = None
+
+    @cached_property
+    def cited_runs(self) -> list[Run]:
+        """The last few runs and those that the cells rest on, oldest first. Outputs list no others."""
+        cells = set(self.cells.values()) if self.runs else ()
+        runs = [*self.runs[-RECENT_RUNS:], *(seen.run for cell in cells for seen in cell.observations)]
+        return sorted({run.id: run for run in runs}.values(), key=run_order)
+
+
+def run_column(own: ColumnRuns, seen: _ByCheck, index: CheckIndex) -> Column:
+    runs, target = own.runs, own.target
+    stack = next((run for run in reversed(runs) if not _stopped_by_machine(run)), runs[-1]).run.stack
+    facts = ColumnFacts(stack, target, [run.run for run in runs if not run.setback], was_run=True)
+    checks = expected = index.expected(runs, on_gpu=bool(target.cc))
+    if unexpected := seen.keys() - expected.numbers.keys():
+        seen = {**seen, **{check: _unless_gone(check, seen[check], own, index) for check in unexpected}}
+        checks = index.check_set(expected.numbers.keys() | (unexpected - index.stand_ins))
+    about = list(map(facts.about, checks.demands))
+    cells = _derive(checks, seen, about, Standing(own, index.states))
+
+    for check in unexpected - index.stand_ins:
+        if not (_shows_a_fault(cells[check]) if check in index.gone else cells[check].observations):
+            del cells[check]
+    for check, reason in _reasons_not_run(cells, runs, index):
+        cells[check] = derive_cell((), about[checks.numbers[check]]._replace(why_not_run=reason))
+    setback = next((run.setback for run in runs if run.setback), None)
+    return Column(stack, target, [run.run for run in runs], cells, setback)
+
+
+def _derive(checks: CheckSet, seen: _ByCheck, about: Sequence[Facts], standing: Standing) -> dict[str, Cell]:
+    """Checks that fared alike are worked out once, and share their cell."""
+    if standing.is_plain:
+        keys = [(seen.get(check, ()), number) for check, number in checks.numbers.items()]
+        derived = {key: derive_cell(key[0], about[key[1]]) for key in set(keys)}
+        return dict(zip(checks.numbers, map(derived.__getitem__, keys), strict=True))
+    derive = lru_cache(maxsize=None)(
+        lambda own, number, versions: derive_cell(standing.counting(own, versions), about[number])
+    )
+    return {
+        check: derive(seen.get(check, ()), number, standing.versions_of(file_of(check)))
+        for check, number in checks.numbers.items()
+    }
+
+
+def _unless_gone(
+    check: str, observations: tuple[Observation, ...], own: ColumnRuns, index: CheckIndex
+) -> tuple[Observation, ...]:
+    """A card is rid of a check once its own run lacks it: ids may depend on the machine that collects."""
+    if check not in index.gone:
+        return observations
+    ages = {run.run.id: index.ages[run] for run in (*own.runs, *own.left_behind)}
+    rid_at = {
+        cleared: index.ages[run]
+        for run in own.runs
+        if index.states[run.run.suite.name].accounts_for(run.run, file_of(check))
+        for source in run.sources[own.target]
+        for cleared in (source, source.without_box)
+    }
+    return tuple(seen for seen in observations if ages[seen.run.id] >= rid_at.get(seen.source, 0))
+
+
+def _shows_a_fault(cell: Cell) -> bool:
+    return any(
+        finding.cards and finding.status not in ("works", "unsupported") for finding in cell.findings.values()
+    )
+
+
+def _reasons_not_run(
+    cells: Mapping[str, Cell], runs: Sequence[ObservedRun], index: CheckIndex
+) -> list[tuple[str, str]]:
+    """For stand-ins, and for what a record without versions of files could not collect after an edit."""
+    reasons = [
+        (
+            check,
+            f"{file_of(check)} may hold checks of {index.checks[check].feature}, and was not collected whole",
+        )
+        for check in index.stand_ins.intersection(cells)
+        if not cells[check].observations
+    ]
+    suite = max(runs, key=index.ages.__getitem__).run.suite
+    modules = set().union(*(run.collectors for run in runs if run.run.suite == suite and not suite.files))
+    return reasons + [
+        (check, f"{module} was not collected")
+        for module in modules
+        for check in index.held_by(module)
+        if check in cells and cells[check].applies
+        if all(seen.run.suite != suite for seen in cells[check].observations)
+    ]
+
+
+def unrun_columns(
+    targets: Sequence[Target], runs: Sequence[ObservedRun], index: CheckIndex
+) -> Iterator[Column]:
+    stack, installed = runs[-1].run.stack, [run.run for run in runs if not run.setback]
+    on_cpu, on_gpu = index.expected(runs, on_gpu=False), index.expected(runs, on_gpu=True)
+    for target in targets:
+        facts = ColumnFacts(stack, target, installed, was_run=False)
+        expected = on_gpu if target.cc else on_cpu
+        yield Column(
+            stack, target, [], _cells_from_facts(expected, tuple(map(facts.about, expected.demands)))
+        )
+
+
+@lru_cache(maxsize=1024)
+def _cells_from_facts(expected: CheckSet, facts: tuple[Facts, ...]) -> Mapping[str, Cell]:
+    """Most columns that nobody ran are alike, and share their cells."""
+    cells = [derive_cell((), each) for each in facts]
+    return {check: cells[number] for check, number in expected.numbers.items()}
+
+
+def _stopped_by_machine(run: ObservedRun) -> bool:
+    return run.setback is not None and run.setback.blame == "machine"

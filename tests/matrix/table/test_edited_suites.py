@@ -1,0 +1,138 @@
+"""A real pytest records a suite that is edited between runs. It runs in this process, to stay quick."""
+
+import pytest
+
+from gpumatrix._table import load_table, roll_up
+from tests.support.records import target
+
+MARK = "import pytest\npytestmark = pytest.mark.feature('f')\n"
+PASSES = MARK + "def test_it(): pass\n"
+
+
+class Suite:
+    def __init__(self, pytester):
+        self._pytester = pytester
+        self.write("pytest.ini", "[pytest]")
+        self.write("tests/test_a.py", PASSES)
+
+    def write(self, name, text):
+        path = self._pytester.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def run(self, *words):
+        options = ["-p", "gpumatrix", "--gpumatrix-record=records", "--continue-on-collection-errors"]
+        self._pytester.inline_run(*options, *words)
+        self.table = load_table([self._pytester.path / "records"])
+        self.cells = next(c for c in self.table.columns.values() if c.runs and not c.target.cc).cells
+        return self.feature("f")
+
+    def feature(self, name):
+        return roll_up(cell for check, cell in self.cells.items() if self.table.feature(check) == name).counts
+
+
+@pytest.fixture
+def suite(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    return Suite(pytester)
+
+
+@pytest.mark.parametrize("words", [["-k", "test_a"], ["tests/test_a.py"], ["--deselect", "tests/test_b.py"]])
+def test_a_pass_goes_with_the_edit_of_its_test(suite, words):
+    suite.write("tests/test_b.py", PASSES)
+    assert suite.run() == {"works": 2}
+    suite.write("tests/test_b.py", MARK + "def test_it(): assert 0")
+    assert "untested" in suite.run(*words)
+    assert "has changed since" in suite.cells["tests/test_b.py::test_it"].reason
+    assert suite.cells["tests/test_a.py::test_it"].status == "works"
+
+
+def test_a_pass_outlasts_an_edit_of_another_test_file_but_not_of_a_helper(suite):
+    suite.write("tests/test_b.py", PASSES)
+    suite.run()
+    suite.write("tests/test_a.py", PASSES + "# a comment")
+    assert suite.run("-k", "test_a") == {"works": 2}
+    suite.write("tests/data/expected.txt", "7")
+    assert suite.run("-k", "test_a") == {"untested": 1, "works": 1}
+
+
+def test_a_new_test_is_listed_although_only_the_last_failures_run(suite):
+    suite.write("tests/test_b.py", "def test_it(): assert 0")
+    suite.run()
+    suite.write("tests/test_c.py", MARK + "def test_new(): assert 0")
+    assert suite.run("--lf") == {"untested": 1, "works": 1}
+    assert suite.cells["tests/test_c.py::test_new"].status == "untested"
+
+
+def test_a_test_that_a_hook_drops_in_silence_is_listed(suite):
+    suite.write("tests/test_b.py", PASSES)
+    suite.write("tests/conftest.py", "def pytest_collection_modifyitems(items): del items[1:]")
+    assert suite.run() == {"untested": 1, "works": 1}
+
+
+BAD_CLASS = "@pytest.mark.parametrize('absent', [1])\nclass TestBad:\n    def test_x(self): pass\n"
+ALIAS = "import pytest\nfor_f = pytest.mark.feature('f')"
+BY_HOOK = (
+    "def pytest_itemcollected(item): item.add_marker(getattr(__import__('pytest').mark, 'feature')('f'))"
+)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tests/gpu/conftest.py": "import absent", "tests/gpu/test_b.py": PASSES},
+        {"tests/test_a.py": PASSES + BAD_CLASS},
+        {"tests/test_b.py": "import absent, pytest\nNAME = 'f'\npytestmark = pytest.mark.feature(NAME)"},
+        {"tests/marks.py": ALIAS, "tests/test_b.py": "import absent\nfrom marks import for_f"},
+        {"tests/conftest.py": BY_HOOK, "tests/test_b.py": "import absent"},
+        {"pytest.ini": "[pytest]\npython_files = test_*.py check_*.py", "tests/check_b.py": MARK + "1/0"},
+        {"tests/test_b.py": MARK + "pytest.importorskip('absent')"},
+    ],
+    ids=["conftest", "class", "constant", "alias", "hook", "other-file-name", "skip"],
+)
+def test_what_was_not_collected_keeps_its_feature_untested(suite, files):
+    for name, text in files.items():
+        suite.write(name, text)
+    assert suite.run().keys() == {"untested", "works"}
+
+
+def test_a_file_of_another_feature_spoils_nothing(suite):
+    suite.write("tests/test_b.py", "import absent, pytest\npytestmark = pytest.mark.feature('g')")
+    assert suite.run() == {"works": 1}
+
+
+def test_a_failure_to_collect_retires_passes_without_any_edit(suite):
+    suite.write("tests/test_b.py", f"open('flag').close()\n{PASSES}")
+    flag = suite.write("flag", "")
+    assert suite.run() == {"works": 2}
+    flag.unlink()
+    assert suite.run() == {"untested": 1, "works": 1}
+    flag.touch()
+    assert suite.run() == {"works": 2}
+    assert "tests/test_b.py" not in suite.cells
+
+
+def test_a_mended_class_leaves_no_trace(suite):
+    suite.write("tests/test_a.py", PASSES + BAD_CLASS)
+    suite.run()
+    suite.write("tests/test_a.py", PASSES)
+    assert suite.run() == {"works": 1}
+    assert list(suite.cells) == ["tests/test_a.py::test_it"]
+
+
+def test_a_renamed_or_deleted_test_no_longer_fails_its_feature(suite):
+    suite.write("tests/test_a.py", MARK + "def test_old(): assert 0")
+    other = suite.write("tests/test_b.py", MARK + "def test_it(): assert 0")
+    assert suite.run() == {"fails": 2}
+    suite.write("tests/test_a.py", PASSES)
+    other.unlink()
+    assert suite.run() == {"works": 1}
+    assert not any("test_old" in check for check in suite.table.checks)
+    assert suite.table.cell("tests/test_b.py::test_it", target(), "here").status == "untested"
+
+
+def test_one_named_test_does_not_answer_for_its_file(suite):
+    suite.write("tests/test_a.py", PASSES + "def test_other(): assert 0")
+    assert suite.run("tests/test_a.py::test_it") == {"untested": 1, "works": 1}
