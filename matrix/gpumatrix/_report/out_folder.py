@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import shutil
 import tempfile
@@ -52,15 +53,23 @@ def write_files(files: Iterable[tuple[str, Iterable[str]]], out: Path) -> None:
 def _draft_folder(out: Path) -> tempfile.TemporaryDirectory[str]:
     """Beside the site, where a kill leaves nothing that would be published; inside it only if it must."""
     beside = f".{out.name}{_DRAFT}"
-    for draft in out.glob(f"{_DRAFT}*"):
-        _remove_draft(draft)
+    for draft in [*out.glob(f"{_DRAFT}*"), *out.parent.glob(f"{glob.escape(beside)}*")]:
+        with suppress(OSError):
+            if _is_abandoned(draft) and all(path.name.isdigit() for path in draft.iterdir()):
+                shutil.rmtree(draft)
     with suppress(OSError):
-        for draft in (path for path in out.parent.iterdir() if path.name.startswith(beside)):
-            if _is_abandoned(draft):
-                _remove_draft(draft)
-        if not os.path.ismount(out) and out.parent.stat().st_dev == out.stat().st_dev:
-            return tempfile.TemporaryDirectory(prefix=f"{beside}{os.getpid()}-", dir=out.parent)
-    return tempfile.TemporaryDirectory(prefix=_DRAFT, dir=out)
+        _try_moving(out.parent, out)
+        return tempfile.TemporaryDirectory(prefix=f"{beside}{os.getpid()}-", dir=out.parent)
+    return tempfile.TemporaryDirectory(prefix=f"{_DRAFT}{os.getpid()}-", dir=out)
+
+
+def _try_moving(source: Path, out: Path) -> None:
+    """Raises OSError across mounts. Nothing else tells a container's volume from a plain folder."""
+    with tempfile.TemporaryDirectory(prefix=f".{out.name}{_DRAFT}{os.getpid()}-", dir=source) as trial:
+        moved = out / f"{_DRAFT}{os.getpid()}-trial"
+        os.mkdir(Path(trial, "0"))
+        os.rename(Path(trial, "0"), moved)
+        moved.rmdir()
 
 
 def _is_abandoned(draft: Path) -> bool:
@@ -68,12 +77,6 @@ def _is_abandoned(draft: Path) -> bool:
     process = draft.name.rpartition(_DRAFT)[2].partition("-")[0]
     is_dead = os.path.isdir("/proc/self") and not os.path.exists(f"/proc/{process}")
     return is_dead or time.time() - draft.stat().st_mtime > _ABANDONED_AFTER
-
-
-def _remove_draft(folder: Path) -> None:
-    with suppress(OSError):
-        if all(path.name.isdigit() for path in folder.iterdir()):
-            shutil.rmtree(folder)
 
 
 def _remove_stale(out: Path, written: set[Path]) -> None:

@@ -46,7 +46,7 @@ def load_runs(files: Iterable[Path], warn: Callable[[str], None]) -> list[Observ
             continue
         if is_in_future(record.run):
             warn(
-                f"{path}: is dated in the future ({record.run.started[:19]}Z), so it counts as the oldest run. "
+                f"{path}: is dated in the future ({record.run.started[:19]}Z), so it counts as the oldest. "
                 "Set the clock of the machine that wrote it"
             )
         runs[record.run.id] = (path, observe(record))
@@ -82,7 +82,10 @@ def _starts_with(whole: Record, part: Record) -> bool:
     return (
         whole.run == part.run
         and whole.checks[: len(part.checks)] == part.checks
-        and whole.results[: len(part.results)] == part.results
+        and len(whole.results) >= len(part.results)
+        and all(
+            ours == theirs or ours.corrects for ours, theirs in zip(whole.results, part.results, strict=False)
+        )
         and whole.compiles[: len(part.compiles)] == part.compiles
         and part.setback in (None, whole.setback)
         and part.end in (None, whole.end)

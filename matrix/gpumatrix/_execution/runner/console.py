@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Generic, TypeVar
 
-from ..._base import for_terminal
+from ..._base import for_log, for_terminal
 from ..stacks import Progress
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ _QUIET_SECONDS = 15
 
 
 def say(line: str = "") -> None:
-    print(for_terminal(line), flush=True)
+    print(for_log(for_terminal(line)), flush=True)
 
 
 @contextmanager

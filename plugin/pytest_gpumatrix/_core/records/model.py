@@ -81,6 +81,7 @@ class Run:
     profile: Optional[Profile] = None
     kernels: dict[str, Kernels] = field(default_factory=dict)
     note: str = ""
+    group_by: str = "test"  # the rows of tests without a feature: test, function, class or file
     box: str = ""  # the user's label for the machine
     #: Hashes of what the runner set besides the suite: the stack's `env`, and pytest's `options`.
     settings: dict[str, str] = field(default_factory=dict)
