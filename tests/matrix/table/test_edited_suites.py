@@ -2,7 +2,10 @@
 
 import pytest
 
+from gpumatrix._execution.runner.staging import SUITE
 from gpumatrix._table import load_table, roll_up
+from pytest_gpumatrix._core.records import ANY_FEATURE
+from pytest_gpumatrix._session.outcomes.uncollected import _named_features
 from tests.support.records import target
 
 MARK = "import pytest\npytestmark = pytest.mark.feature('f')\n"
@@ -136,3 +139,10 @@ def test_a_renamed_or_deleted_test_no_longer_fails_its_feature(suite):
 def test_one_named_test_does_not_answer_for_its_file(suite):
     suite.write("tests/test_a.py", PASSES + "def test_other(): assert 0")
     assert suite.run("tests/test_a.py::test_it") == {"untested": 1, "works": 1}
+
+
+def test_the_built_in_suite_names_its_features_plainly():
+    """Otherwise a file that a stack leaves out would keep every feature untested."""
+    for file in SUITE.rglob("*.py"):
+        named = _named_features(file)
+        assert ANY_FEATURE not in named if file.name.startswith("test_") else not named, file

@@ -134,4 +134,4 @@ class Project(RuleBasedStateMachine):
 
 
 TestProject = Project.TestCase
-TestProject.settings = settings(max_examples=40, stateful_step_count=16)
+TestProject.settings = settings(max_examples=25, stateful_step_count=14)

@@ -17,7 +17,7 @@ from ..marks import Listing
 from ..session_info import SessionInfo
 
 # Not the syntax tree: the file may be one that does not parse. Without a group, the name is no plain string.
-_FEATURE = re.compile(r"""\.feature\b(?:\(\s*["']([^"'\n\\]+)["']\s*,?\s*\))?|getattr\([\w.]*\bmark\b""")
+_FEATURE = re.compile(r"""\.feature\b(?:\(\s*["']([^"'\n\\]+)["']\s*,?\s*\))?|getattr\(.*\bmark\b""")
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 
 
