@@ -17,6 +17,7 @@ from ..._version import __version__
 from ..capability import Capability
 from ..hardware import Machine, Profile
 from .cleaning import FULL, Cleaner, Room
+from .dates import time_text
 from .model import FORMAT, Check, Compile, End, Kernels, Result, Run, Setback, Stack, Suite
 from .reader import SIZE_LIMIT
 
@@ -38,7 +39,7 @@ def new_run(
     kernels: Mapping[str, Kernels] | None = None,
     note: str = "",
 ) -> Run:
-    started = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    started = time_text(datetime.now(timezone.utc))
     return Run(
         uuid.uuid4().hex, started, __version__, machine, stack, suite, profile, dict(kernels or {}), note
     )

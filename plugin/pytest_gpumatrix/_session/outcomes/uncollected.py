@@ -37,7 +37,7 @@ def with_collection(run: Run, listing: Listing, failed: Iterable[str], info: Ses
     missing = sorted(file for file in candidates - whole if not file.endswith("conftest.py"))
     if not missing and not collectors:
         return replace(run, collected=tuple(sorted({place.relative_to(root).as_posix() for place in places})))
-    return replace(run, collected=tuple(sorted(whole)), uncollected=_features(missing, listing, root))
+    return replace(run, collected=tuple(sorted(whole)), uncollected=_features(missing, listing, info))
 
 
 def _test_files(places: Iterable[Path], info: SessionInfo) -> set[str]:
@@ -46,11 +46,13 @@ def _test_files(places: Iterable[Path], info: SessionInfo) -> set[str]:
     return {file.relative_to(info.root).as_posix() for file in files if any(map(file.match, patterns))}
 
 
-def _features(files: list[str], listing: Listing, root: Path) -> dict[str, tuple[str, ...]]:
+def _features(files: list[str], listing: Listing, info: SessionInfo) -> dict[str, tuple[str, ...]]:
     """A file may hold the features that it names, and any that reach tests from elsewhere."""
+    root = info.root
     named_in = cache(lambda file: _named_features(root / file))
     checks = {(entry.check.id.partition("::")[0], entry.check.feature) for entry in listing.entries}
     given = {feature for file, feature in checks if feature and not {feature, ANY_FEATURE} & named_in(file)}
+    given.update(rule.feature for rule in info.context.rules if rule.feature)
     known_tests = {root / file for file in (*files, *(file for file, _ in checks))}
     shared: dict[str, set[str]] = {}
     for folder in top_folders(root, (root / file for file in files)):
