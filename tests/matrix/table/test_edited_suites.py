@@ -1,5 +1,6 @@
 """A real pytest records a suite that is edited between runs. It runs in this process, to stay quick."""
 
+import pandas  # noqa: F401  (pytester forgets the modules that a test loads, and numpy loads only once)
 import pytest
 
 from gpumatrix._execution.runner.staging import SUITE

@@ -158,12 +158,11 @@ def test_what_an_earlier_run_did_is_left_out(run, cards, pytester, options):
 
 
 @pytest.mark.parametrize("options", [("--continue-on-collection-errors",), ("test_it.py",)])
-def test_a_feature_s_checks_in_a_file_that_was_not_collected_are_untested(run, pytester, options):
+def test_the_record_names_the_features_of_a_file_that_was_not_collected(run, pytester, options):
     marked = "import pytest\n@pytest.mark.feature('sums')\ndef test_it(): pass"
     pytester.makepyfile(test_broken=f"import nothing_of_that_name\n{marked}")
     ran = run(marked, *options)
-    assert ran.outcomes["*[cpu-sums]"] == "deselected"
-    assert {check.id for check in ran.record.checks if check.feature == "sums"} == {
-        "test_it.py::test_it",
-        "test_broken.py::*[cpu-sums]",
-    }
+    assert (ran.record.run.collected, ran.record.run.uncollected) == (
+        ("test_it.py",),
+        {"test_broken.py": ("sums",)},
+    )
