@@ -40,6 +40,8 @@ def pytest_itemcollected(item: pytest.Item) -> None:
     if isinstance(item, pytest.Function):
         for marker in known_issue_markers(item):
             item.add_marker(marker)
+    if feature := item.get_closest_marker("feature"):
+        item.extra_keyword_matches.add(feature.args[0])  # so that `-k qlora-training` picks a feature
 
 
 @pytest.hookimpl(tryfirst=True)
