@@ -1,8 +1,10 @@
 """Every command and page gives one answer to each question. They are asked in-process, to be quick."""
 
 import json
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from packaging.version import Version
@@ -15,13 +17,24 @@ from gpumatrix._answers.scan import Question, judge
 from gpumatrix._base import Interpreter
 from gpumatrix._binaries import GpuCode, PackageCode, Target, has_gpu_job
 from gpumatrix._cli import main
-from gpumatrix._compat import Environment, Host, clashes, driver_of, fits, runs_on
+from gpumatrix._compat import (
+    Environment,
+    Host,
+    Needs,
+    clashes,
+    driver_of,
+    entry_runs_on,
+    fits,
+    hardware_limits,
+    runs_on,
+)
 from gpumatrix._compat.catalogue import builds, find_build
+from gpumatrix._execution.stacks.plan import _old_glibc
 from gpumatrix._execution.stacks.torch_builds import newest_that_runs, obstacle
 from gpumatrix._table.kernels import kernel_verdict
 from gpumatrix._table.releases import kernel_rows
 from pytest_gpumatrix._core import TYPICAL, Capability
-from pytest_gpumatrix._core.facts import Condition, Situation
+from pytest_gpumatrix._core.facts import Condition, GpuModel, Situation
 from pytest_gpumatrix._core.hardware import Card, Driver, Machine
 from pytest_gpumatrix._core.records import Package, Stack
 from tests.support.records import target
@@ -154,6 +167,27 @@ def test_what_is_advised_is_what_the_others_accept_and_the_runner_names(os):
         }, cc
         torch = recommend(cc, os, libraries=()).packages["torch"].partition("+")[0]
         assert newest_that_runs(machine(cc, os)) == f"torch=={torch}", cc
+
+
+@pytest.mark.parametrize(
+    ("feature", "name", "version"),
+    [("flash-attention", "flash-attn", "2.8.3"), ("torch-compile", "triton", "3.4.0")],
+)
+def test_a_feature_is_ruled_out_where_its_library_cannot_run(feature, name, version):
+    for cc in CARDS:
+        limits = hardware_limits(Needs((GpuModel("card", cc),)))
+        is_ruled_out = any(limit.rules_out and feature in limit.features for limit in limits)
+        assert is_ruled_out == (entry_runs_on(name, version, Host(cc, "linux")).runs == "no"), cc
+
+
+@pytest.mark.parametrize(
+    ("glibc", "asked", "warned"), [("2.17", "", True), ("2.17", "==0.42.0", False), ("2.28", "", False)]
+)
+def test_the_runner_says_which_library_an_old_glibc_holds_back(glibc, asked, warned):
+    box = replace(machine(RTX_3090, "linux"), glibc=glibc)
+    resolution = SimpleNamespace(pins={"bitsandbytes": "0.42.0"})
+
+    assert bool(_old_glibc(resolution, [f"bitsandbytes{asked}"], box)) is warned
 
 
 def test_the_newest_torch_for_turing_on_windows_is_one_that_surely_exists():

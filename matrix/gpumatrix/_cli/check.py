@@ -14,7 +14,7 @@ from pytest_gpumatrix._core import cache_folder
 from pytest_gpumatrix._core.records import Record, Scrubber, Stack, read_record
 
 from .._answers.advise import wrapped
-from .._answers.check import Verdict, judge
+from .._answers.check import Conclusion, judge
 from .._answers.doctor import Diagnosis, as_json, as_text, diagnose, set_up
 from .._base import one_line, require_writable
 from .._base.config import Config, StackSpec
@@ -72,7 +72,7 @@ def _run_checks(
     return outcome.record
 
 
-def _report(verdict: Verdict, diagnosis: Diagnosis, record: Path | None) -> Iterator[str]:
+def _report(verdict: Conclusion, diagnosis: Diagnosis, record: Path | None) -> Iterator[str]:
     yield ""
     width = max((len(row.feature) for row in verdict.rows), default=0)
     for target in dict.fromkeys(row.target for row in verdict.rows):

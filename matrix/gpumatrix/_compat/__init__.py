@@ -16,14 +16,14 @@ from .features import (
 from .fit import WORST_FIRST, Fit, Host, Runs, entry_runs_on, release_runs_on, runs_on
 from .install import command_line, indexes_of, install_line, pip_line
 from .installed_kernels import installed_kernels
-from .needs import LIBRARIES, Needs, driver_of, needs_for, needs_of
+from .needs import ADVISED_LIBRARIES, Needs, driver_of, needs_for, needs_of
 from .parts import lacking_parts, missing_features
 from .releases import COMPANIONS, Clash, clashes, companion_fits, demands, find_release, fits
 
 __all__ = [
+    "ADVISED_LIBRARIES",
     "COMPANIONS",
     "FEATURES",
-    "LIBRARIES",
     "WORST_FIRST",
     "Choice",
     "Clash",

@@ -25,7 +25,7 @@ from .companions import companions, pin
 from .confirmed import is_confirmed
 from .features import packages_for
 from .fit import Host, runs_on
-from .needs import LIBRARIES, Needs
+from .needs import ADVISED_LIBRARIES, Needs
 from .parts import lacking_parts, missing_features
 from .releases import COMPANIONS, Release, clashes, demands, find_release, fits, releases
 
@@ -128,7 +128,7 @@ def _issues_of(name: str) -> list[tuple[set[str], Condition]]:
 def wanted_libraries(needs: Needs) -> tuple[str, ...]:
     installed = needs.installed
     wanted = {*installed, *packages_for(needs.features), *(() if "torch" in installed else needs.libraries)}
-    return tuple(name for name in LIBRARIES if name in wanted)
+    return tuple(name for name in ADVISED_LIBRARIES if name in wanted)
 
 
 def _installs(build: Build, needs: Needs) -> bool:
@@ -268,4 +268,4 @@ def _known_versions(name: str) -> list[Version]:
 
 def _cost(needs: Needs, choice: Choice) -> tuple[bool, int]:
     loses_companion = any(name in needs.installed and name not in choice.packages for name in COMPANIONS)
-    return loses_companion, sum(name in LIBRARIES for name in choice.changes)
+    return loses_companion, sum(name in ADVISED_LIBRARIES for name in choice.changes)

@@ -27,7 +27,7 @@ from .fit import Host
 if TYPE_CHECKING:
     from .environment import Environment
 
-LIBRARIES = tuple(name for name, library in libraries().items() if library.advised)
+ADVISED_LIBRARIES = tuple(name for name, library in libraries().items() if library.advised)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Needs:
     glibc: str | None = None
     processor: str = "x86_64"
     features: tuple[str, ...] = ()  # none: all that the card can do
-    libraries: tuple[str, ...] = LIBRARIES  # beside torch, for a new environment
+    libraries: tuple[str, ...] = ADVISED_LIBRARIES  # beside torch, for a new environment
     environment: Environment | None = None  # what is there already, to be changed as little as can be
     prefetch: bool | None = None  # the driver's own answer, where it was asked
     pypi_only: bool = False

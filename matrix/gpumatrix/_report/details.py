@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_gpumatrix._core.records import Run, plain
 
-from .._table import CardResult, Cell, Finding, KernelRow, RollUp, Target
+from .._table import CardResult, Cell, EvidencedStatus, KernelRow, RollUp, Target
 from .explanations import Explanations
 
 to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -74,7 +74,7 @@ def _cell(cell: Cell, explanations: Explanations) -> dict[str, Any]:
     return fields
 
 
-def _finding(finding: Finding, explanations: Explanations) -> dict[str, Any]:
+def _finding(finding: EvidencedStatus, explanations: Explanations) -> dict[str, Any]:
     seen, explained = finding.example, explanations.of(finding)
     return _filled(
         evidence=finding.evidence,

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from .._answers.explain import Finding as Explanation
 from .._answers.explain import Sighting, sight, stated_setting, weigh
-from .._table import FAULTS, Finding, Observation, Table, Target
+from .._table import FAULTS, EvidencedStatus, Observation, Table, Target
 
 _EXPLAINED = {*FAULTS, "uninstallable"}
 _BATCH = 100_000  # characters; in a longer log, explain passes over lines that differ only in their numbers
@@ -28,7 +28,7 @@ class Explanations:
                 self._sightings.update({error: found for error in batch if (found := sight([error])).hits})
         self._explain = lru_cache(maxsize=None)(self._weigh)
 
-    def of(self, finding: Finding) -> Explanation | None:
+    def of(self, finding: EvidencedStatus) -> Explanation | None:
         seen = _example(finding)
         if seen is None or (error := _error(seen)) not in self._sightings:
             return None
@@ -59,7 +59,7 @@ class Explanations:
             return None
 
 
-def _example(finding: Finding) -> Observation | None:
+def _example(finding: EvidencedStatus) -> Observation | None:
     return finding.example if finding.status in _EXPLAINED else None
 
 

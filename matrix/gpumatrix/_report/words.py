@@ -15,7 +15,7 @@ from .._table import (
     OS_NAMES,
     STATUSES,
     Evidence,
-    Finding,
+    EvidencedStatus,
     Group,
     Overview,
     RollUp,
@@ -76,7 +76,7 @@ class Mark(NamedTuple):
 class Problem(NamedTuple):
     target: Target
     checks: list[str]
-    finding: Finding
+    finding: EvidencedStatus
 
 
 def os_name(os: str) -> str:

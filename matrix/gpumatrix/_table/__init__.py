@@ -1,7 +1,7 @@
 """From run records to the support table."""
 
 from .build import Table
-from .cell import CardResult, Cell, Facts, Finding, count_words, derive_cell
+from .cell import CardResult, Cell, EvidencedStatus, Facts, count_words, derive_cell
 from .columns import Column
 from .from_records import load_table, table_of
 from .kernels import package_words
@@ -25,8 +25,8 @@ __all__ = [
     "Cell",
     "Column",
     "Evidence",
+    "EvidencedStatus",
     "Facts",
-    "Finding",
     "Group",
     "KernelRow",
     "Observation",

@@ -60,7 +60,7 @@ class CardResult:
 
 
 @dataclass(eq=False, slots=True)
-class Finding:
+class EvidencedStatus:
     """What one kind of evidence says about a cell. Its status is never `untested`."""
 
     evidence: Evidence
@@ -76,12 +76,12 @@ class Facts(NamedTuple):
     """What is known about a cell without running it."""
 
     applies: bool = True
-    inspected: Finding | None = None
-    reported: Finding | None = None
+    inspected: EvidencedStatus | None = None
+    reported: EvidencedStatus | None = None
     why_not_run: str = ""
 
 
-class Verdict(NamedTuple):
+class CellStatus(NamedTuple):
     """As much of a cell as a roll-up needs."""
 
     status: Status
@@ -97,11 +97,11 @@ class Cell:
     evidence: Evidence | None  # None for `untested`
     reason: str
     applies: bool = True  # false: left out of roll-ups
-    findings: dict[Evidence, Finding] = field(default_factory=dict)  # strongest first
+    findings: dict[Evidence, EvidencedStatus] = field(default_factory=dict)  # strongest first
     observations: Sequence[Observation] = ()  # the recent ones, oldest first, the untested ones too
 
     @property
-    def headline(self) -> Finding | None:
+    def headline(self) -> EvidencedStatus | None:
         return self.findings[self.evidence] if self.evidence else None
 
     @property
@@ -128,8 +128,8 @@ class Cell:
         return not self.findings and not self.observations and self.reason == NEVER_RUN
 
     @property
-    def verdict(self) -> Verdict | None:
-        return Verdict(self.status, self.evidence, self.emulated_status) if self.applies else None
+    def verdict(self) -> CellStatus | None:
+        return CellStatus(self.status, self.evidence, self.emulated_status) if self.applies else None
 
 
 NEVER_RUN = "never run"
@@ -159,23 +159,25 @@ def derive_cell(observations: Sequence[Observation], facts: Facts) -> Cell:
     return Cell("untested", None, best.reason, applies, findings, observations)
 
 
-def _blame_missing_kernels(seen: Observation, inspected: Finding) -> Observation:
+def _blame_missing_kernels(seen: Observation, inspected: EvidencedStatus) -> Observation:
     died = seen.evidence == "measured" and seen.status in ("fails", "crashes")
     if died and _NO_KERNEL.search(error_message(seen.reason, seen.detail)):
         return replace(seen, status="unsupported", reason=inspected.reason)
     return seen
 
 
-def _dropped_by_build(observations: Sequence[Observation]) -> Finding | None:
+def _dropped_by_build(observations: Sequence[Observation]) -> EvidencedStatus | None:
     """A run under a profile goes on where a build has no code for the card, and says so."""
     last = next((seen for seen in reversed(observations) if seen.dropped), None)
     if last is None:
         return None
     reason = f"{' and '.join(last.dropped)} holds no GPU code for {last.target.cc} (seen under the profile)"
-    return Finding("inspected", "unsupported", reason)
+    return EvidencedStatus("inspected", "unsupported", reason)
 
 
-def _recent(observations: Sequence[Observation], findings: dict[Evidence, Finding]) -> list[Observation]:
+def _recent(
+    observations: Sequence[Observation], findings: dict[Evidence, EvidencedStatus]
+) -> list[Observation]:
     """Those that the findings rest on, and each card's last attempts: a cell must not grow with time."""
     runs = {
         seen.run.id for finding in findings.values() for card in finding.cards for seen in card.observations
@@ -189,7 +191,7 @@ def _recent(observations: Sequence[Observation], findings: dict[Evidence, Findin
     ]
 
 
-def _finding(observations: Sequence[Observation]) -> Finding | None:
+def _finding(observations: Sequence[Observation]) -> EvidencedStatus | None:
     if not observations:
         return None
     by_source: dict[Source, list[Observation]] = {}
@@ -205,7 +207,7 @@ def _finding(observations: Sequence[Observation]) -> Finding | None:
         each = ", ".join(f"{other.label}: {other.status}" for other in cards)
         reason = "; ".join(filter(None, [each, reason]))
     title, link = _known_issue(example.known_issue if example.status != "works" else None)
-    return Finding(example.evidence, status, reason, title, link, cards, example)
+    return EvidencedStatus(example.evidence, status, reason, title, link, cards, example)
 
 
 def card_result(observations: Sequence[Observation]) -> CardResult:

@@ -12,7 +12,7 @@ from pytest_gpumatrix._core import can_prefetch
 from pytest_gpumatrix._core.facts import Condition, KnownIssue, Report, Situation, known_issues
 from pytest_gpumatrix._core.records import Check, Run, Stack
 
-from .cell import Facts, Finding
+from .cell import EvidencedStatus, Facts
 from .kernels import kernel_verdict, package_words
 from .vocabulary import Status, Target
 
@@ -39,7 +39,7 @@ class ColumnFacts:
 
     def __init__(self, stack: Stack, target: Target, runs: Sequence[Run], *, was_run: bool) -> None:
         self._stack, self._target, self._runs, self._was_run = stack, target, runs, was_run
-        self._inspections: dict[str, Finding | None] = {}
+        self._inspections: dict[str, EvidencedStatus | None] = {}
 
     def about(self, demands: Demands) -> Facts:
         on_gpu = self._target.cc is not None
@@ -51,12 +51,12 @@ class ColumnFacts:
         reported = (self._report(known_issues()[issue]) for issue in demands.issues)
         return Facts(True, inspected, next(filter(None, reported), None))
 
-    def _inspect(self, name: str) -> Finding | None:
+    def _inspect(self, name: str) -> EvidencedStatus | None:
         if name not in self._inspections:
             self._inspections[name] = self._missing_kernels(name)
         return self._inspections[name]
 
-    def _missing_kernels(self, name: str) -> Finding | None:
+    def _missing_kernels(self, name: str) -> EvidencedStatus | None:
         package, torch = self._stack.packages.get(name), self._stack.packages.get("torch")
         # On a machine with that card, the same label would have been given a CUDA build.
         if package is None or (torch and torch.cuda == "cpu" and not self._was_run):
@@ -67,7 +67,7 @@ class ColumnFacts:
         reason = f"{package_words(name, package)} holds no GPU code for {self._target.cc} ({source})"
         return _shared("inspected", "unsupported", reason)
 
-    def _report(self, issue: KnownIssue) -> Finding | None:
+    def _report(self, issue: KnownIssue) -> EvidencedStatus | None:
         versions = {name: package.version for name, package in self._stack.packages.items()}
         reports = reports_for(issue, self._target, versions)
         if not reports:
@@ -79,7 +79,7 @@ class ColumnFacts:
 
 
 #: Equal findings are one object, so that the columns of equal stacks can share their cells.
-_shared = lru_cache(maxsize=65536)(Finding)
+_shared = lru_cache(maxsize=65536)(EvidencedStatus)
 
 
 def reports_for(issue: KnownIssue, target: Target, versions: dict[str, str]) -> list[Report]:

@@ -12,7 +12,7 @@ from pytest_gpumatrix._core import ARCHITECTURES
 from pytest_gpumatrix._core.records import Stack
 
 from .build import Table
-from .cell import Cell, Verdict, in_order
+from .cell import Cell, CellStatus, in_order
 from .columns import Column
 from .vocabulary import Evidence, Status, Target, weakest, worst
 
@@ -123,13 +123,13 @@ def _rows(cells: Mapping[str, Cell], checks: Sequence[Sequence[str]]) -> list[Ro
 
 
 @lru_cache(maxsize=65536)
-def _roll_up(verdicts: tuple[Verdict | None, ...]) -> RollUp | None:
+def _roll_up(verdicts: tuple[CellStatus | None, ...]) -> RollUp | None:
     applying = Counter(filter(None, verdicts))
     return _of_counts(frozenset(applying.items())) if applying else None
 
 
 @lru_cache(maxsize=65536)
-def _of_counts(verdicts: frozenset[tuple[Verdict, int]]) -> RollUp:
+def _of_counts(verdicts: frozenset[tuple[CellStatus, int]]) -> RollUp:
     counts: Counter[Status] = Counter()
     for verdict, count in verdicts:
         counts[verdict.status] += count

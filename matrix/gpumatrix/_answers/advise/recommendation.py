@@ -10,7 +10,7 @@ from packaging.version import Version
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import GpuModel, resolve_gpu
 
-from ..._compat import LIBRARIES, needs_for, parse_feature
+from ..._compat import ADVISED_LIBRARIES, needs_for, parse_feature
 from .advice import Advice, advise
 
 
@@ -21,7 +21,7 @@ def recommend(
     driver: Version | str | None = None,
     python: str | None = None,
     features: Iterable[str] = (),
-    libraries: Sequence[str] = LIBRARIES,
+    libraries: Sequence[str] = ADVISED_LIBRARIES,
 ) -> Advice:
     """The newest stack that holds kernels for the card and has no known issue, for a new environment.
 

@@ -1,5 +1,5 @@
 """Tells whether an application or the libraries under it are at fault."""
 
-from .verdict import Verdict, judge
+from .verdict import Conclusion, judge
 
-__all__ = ["Verdict", "judge"]
+__all__ = ["Conclusion", "judge"]

@@ -30,31 +30,33 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Conclusion:
     side: Side
     words: str
     rows: Sequence[Row] = ()
 
 
-def judge(findings: Sequence[Finding], record: Record | None) -> Verdict:
+def judge(findings: Sequence[Finding], record: Record | None) -> Conclusion:
     rows = list(_rows(record)) if record and record.results else []
     problems = [finding for finding in findings if finding.severity == "problem"]
     if machine := next((problem for problem in problems if problem.kind in _OF_THE_MACHINE), None):
-        return Verdict("machine", f"The machine is at fault. {machine.cause}", rows)
+        return Conclusion("machine", f"The machine is at fault. {machine.cause}", rows)
     if record and record.setback and record.setback.blame == "stack":
-        return Verdict("libraries", f"The installed libraries are at fault: {record.setback.reason}.", rows)
+        return Conclusion(
+            "libraries", f"The installed libraries are at fault: {record.setback.reason}.", rows
+        )
     if faulty := [row for row in rows if row.at_fault]:
         features = ", ".join(dict.fromkeys(row.feature for row in faulty))
         words = f"The installed libraries are at fault: without the application, these go wrong: {features}."
-        return Verdict("libraries", words, rows)
+        return Conclusion("libraries", words, rows)
     if problems:
-        return Verdict("libraries", f"The installed libraries are at fault. {problems[0].cause}", rows)
+        return Conclusion("libraries", f"The installed libraries are at fault. {problems[0].cause}", rows)
     if doubt := _doubt(record, rows):
-        return Verdict("undecided", f"Undecided: {doubt}.", rows)
+        return Conclusion("undecided", f"Undecided: {doubt}.", rows)
     words = "The libraries passed on the GPU, so suspect the application, or a feature that is not listed."
     if lacking := dict.fromkeys(row.feature for row in rows if row.target.cc and row.status == "unsupported"):
         words += f" This card cannot do {', '.join(lacking)}: see whether the application asks for that."
-    return Verdict("application", words, rows)
+    return Conclusion("application", words, rows)
 
 
 def _shows_a_fault(cell: Cell) -> bool:

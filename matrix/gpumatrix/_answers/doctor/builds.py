@@ -19,7 +19,7 @@ from pytest_gpumatrix._core.facts import (
 from pytest_gpumatrix._core.hardware import Card
 from pytest_gpumatrix._core.records import find_distribution
 
-from ..._compat import COMPANIONS, LIBRARIES, Fit, command_line
+from ..._compat import ADVISED_LIBRARIES, COMPANIONS, Fit, command_line
 from ..._compat.catalogue import PACKAGES, builds
 from .finding import Finding, Setup
 from .hardware import unset_line
@@ -143,7 +143,7 @@ def glibc_findings(setup: Setup) -> Iterator[Finding]:
     for name in [name for name in PACKAGES if glibc and name in setup.environment.packages]:
         version, needed = setup.environment.packages[name].version, _glibc_of_wheel(setup, name)
         on_pypi = [build for build in builds(name) if build.os == "linux" and build.index == "pypi"]
-        newest = on_pypi[-1] if on_pypi and name in ("torch", *LIBRARIES) else None
+        newest = on_pypi[-1] if on_pypi and name in ("torch", *ADVISED_LIBRARIES) else None
         if not setup.needs.glibc_runs(needed):
             cause = f"{name} {version} needs glibc {needed}, and this system has {glibc}."
             if setup.cards:

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from pytest_gpumatrix._core.records import find_distribution
 
-from ..._compat import COMPANIONS, LIBRARIES, Clash, Environment, clashes, companion_fits, fits
+from ..._compat import ADVISED_LIBRARIES, COMPANIONS, Clash, Environment, clashes, companion_fits, fits
 from .finding import Finding, Setup, Severity
 
 _KIND = "library-version-conflict"
@@ -77,7 +77,7 @@ def _finding(setup: Setup, clash: Clash) -> Finding:
     # transformers checks its requirements as it is imported; the others mostly bear a near miss.
     fatal = clash.needs in environment.packages or clash.package == "transformers"
     severity: Severity = "problem" if fatal else "warning"
-    is_advised = clash.package in (*LIBRARIES, *COMPANIONS)
+    is_advised = clash.package in (*ADVISED_LIBRARIES, *COMPANIONS)
     if clash.needs == "torch" and there and not is_advised:
         return setup.mended_by_advice(_KIND, cause, clash.package, severity)
     if setup.cards and (clash.needs == "torch" or {clash.package, clash.needs} & {*setup.advice.changes}):

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pytest_gpumatrix._core.hardware import Card, Machine
 
-from ..._compat import COMPANIONS, LIBRARIES, Environment, Needs, command_line, needs_of, pip_line
+from ..._compat import ADVISED_LIBRARIES, COMPANIONS, Environment, Needs, command_line, needs_of, pip_line
 from ..advise import Advice, advise
 
 #: problem: GPU work fails. warning: some kinds of work fail, or it cannot be told. note: good to know.
@@ -50,7 +50,7 @@ class Setup:
         self, kind: str, cause: str, package: str, severity: Severity = "problem"
     ) -> Finding:
         """All faults of the packages share one line, so that no fix undoes another or drops a card."""
-        if package not in ("torch", *LIBRARIES, *COMPANIONS):
+        if package not in ("torch", *ADVISED_LIBRARIES, *COMPANIONS):
             return self._mended_by_upgrade(kind, cause, package, severity)
         advice = self.advice
         if advice.install and package in advice.packages:

@@ -18,10 +18,10 @@ from pytest_gpumatrix._core.records import source_files
 
 from ..._base import UserError
 from ..._base.config import read_requirements
-from ..._compat import LIBRARIES
+from ..._compat import ADVISED_LIBRARIES
 from .declarations import Declarations
 
-_LIBRARIES = ("torch", *LIBRARIES)
+_LIBRARIES = ("torch", *ADVISED_LIBRARIES)
 _NEED_TORCH = set(_LIBRARIES) - {"transformers"}
 # An indented import is likely to be optional.
 _IMPORT = re.compile(rf"(?m)^(?:import|from) +({'|'.join(_LIBRARIES)})\b".encode())

@@ -21,8 +21,7 @@ from pytest_gpumatrix._core.records import LIBRARIES, Package, Stack
 from ..._base import Interpreter, UserError, inspect_interpreter
 from ..._base.config import Config, StackSpec
 from ..._base.index import local_path
-from ..._compat import LIBRARIES as ADVISED
-from ..._compat import needs_of
+from ..._compat import ADVISED_LIBRARIES, needs_of
 from ..._compat.catalogue import builds
 from .checkouts import Snapshot, take_snapshot
 from .pythons import find_python, uv_platform
@@ -153,7 +152,7 @@ def _asked_version(need: Requirement) -> str:
 def _old_glibc(resolution: Resolution, lines: list[str], machine: Machine) -> tuple[str, ...]:
     """For a library that nobody pinned, and that the installer quietly held back."""
     needs, warnings = needs_of(machine), []
-    for name in ADVISED if machine.glibc else ():
+    for name in ADVISED_LIBRARIES if machine.glibc else ():
         pin = resolution.pins.get(name, "")
         if not parse_version(pin) or f"{name}=={pin}" in lines:
             continue

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from ..cell import CardResult, Cell, Facts, Finding, derive_cell
+from ..cell import CardResult, Cell, EvidencedStatus, Facts, derive_cell
 from ..vocabulary import FAULTS, Evidence, Status
 
 Kind = Literal[
@@ -28,7 +28,7 @@ class Reading:
     passes: int = field(default=0, compare=False)
 
     @classmethod
-    def of(cls, finding: Finding) -> Reading:
+    def of(cls, finding: EvidencedStatus) -> Reading:
         passes = sum(card.counts.get("works", 0) for card in finding.cards)
         runs = sum(len(card.observations) for card in finding.cards)
         names = ", ".join(card.label for card in finding.cards)
