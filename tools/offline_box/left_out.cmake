@@ -7,7 +7,7 @@ file(WRITE ${left_out}.c [[
 void left_out(void) { fputs("this kernel was left out of the build\n", stderr); abort(); }
 ]])
 file(WRITE ${left_out}.sh [[
-find . -name '*.o' | xargs nm -u | awk '$2 ~ /^_Z.*(ggml|mul_mat)/ { print "PROVIDE(" $2 " = left_out);" }' > left_out.ld
+find . -name '*.o' | xargs nm -u | awk '$2 ~ /^_Z[0-9]/ { print "PROVIDE(" $2 " = left_out);" }' > left_out.ld
 ]])
 target_sources(ggml-cuda PRIVATE ${left_out}.c)
 add_custom_command(TARGET ggml-cuda PRE_LINK COMMAND sh ${left_out}.sh)

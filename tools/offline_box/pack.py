@@ -35,7 +35,7 @@ RELEASES = {
     "llama": ("gguf==0.19.0", "diskcache==5.6.3"),
 }
 #: The dictionary is large enough to find what nvcc's programs share.
-_FILTERS = ({"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 4, "dict_size": 2**27})
+_FILTERS = ({"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA2, "preset": 2, "dict_size": 2**27})
 _PLATFORMS = ("manylinux_2_28", "manylinux_2_24", "manylinux_2_17", "manylinux2014", "manylinux1")
 
 
