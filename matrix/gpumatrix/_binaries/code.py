@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from packaging.version import Version
@@ -99,7 +99,7 @@ class GpuCode:
             loads[_load(fatbin, cc, driver)] += times
         if self.objects:
             each = {_load(fatbin, cc, driver) for fatbin in self.objects}
-            linked = self._linked_fatbin()
+            linked = self._linked_fatbin
             if linked is None:
                 loads["no" if "no" in each else "jit" if "jit" in each else "native"] += 1
             elif _load(linked, cc, driver) == "no" and "no" not in each:
@@ -107,10 +107,12 @@ class GpuCode:
                 loads["jit"] += 1
         return +loads
 
+    @cached_property
     def general_kernels(self) -> GpuCode:
         """Its commonest kind of fatbin. The others hold special kernels for some architectures."""
         return self._only(lambda fatbin: (self.fatbins[fatbin], len(fatbin)))
 
+    @cached_property
     def widest_kernels(self) -> GpuCode:
         """The kind of fatbin for the most architectures, which special kernels may far outnumber."""
 
@@ -121,9 +123,10 @@ class GpuCode:
 
     def _only(self, merit: Callable[[Fatbin], tuple[int, int]]) -> GpuCode:
         """Separately compiled code is linked into one fatbin, which all its kernels need."""
-        best = self._linked_fatbin() if self.objects else max(sorted(self.fatbins), key=merit, default=None)
+        best = self._linked_fatbin if self.objects else max(sorted(self.fatbins), key=merit, default=None)
         return GpuCode(Counter([best] if best else []), self.objects)
 
+    @cached_property
     def _linked_fatbin(self) -> Fatbin | None:
         """The device linker writes cubins only, for the targets of the objects."""
         targets = {image.target for fatbin in self.objects for image in fatbin}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from packaging.version import Version
 
@@ -14,6 +15,7 @@ from pytest_gpumatrix._core.facts import in_range
 Picker = Callable[[Sequence[str], str | None, Capability, Version], str | None]
 
 
+@lru_cache(maxsize=1024)
 def cuda_in_name(path: str) -> tuple[int, int] | None:
     """(12, 6) for `libexample_cuda126.so`."""
     found = re.search(r"cuda(\d\d)(\d)[^/]*$", path, re.IGNORECASE)

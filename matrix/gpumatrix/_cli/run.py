@@ -24,6 +24,8 @@ from .._execution.runner import (
     say,
 )
 from .._execution.stacks import Workspace, stopping_cleanly
+from . import options
+from .run_packages import stated_stack
 from .run_table import build_table
 
 
@@ -38,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: gpumatrix.toml or pyproject.toml",
     )
     add("--stack", action="append", default=[], metavar="NAME", help="run this stack; may be repeated")
+    add("--packages", nargs="+", metavar="PACKAGE", help="make the one stack of these; --stack labels it")
+    options.add_python(parser, "with --packages: the stack's Python, such as 3.12", metavar="VERSION")
     add("--here", action="store_true", help="use the current environment as the one stack")
     add(
         "--emulate",
@@ -113,10 +117,12 @@ def _refuse_conflicts(arguments: argparse.Namespace) -> None:
     given = {f"--{name.replace('_', '-')}" for name, value in vars(arguments).items() if value}
     if not arguments.slurm and (needy := given & {"--node-type", "--detach", "--collect"}):
         raise UserError(f"{min(needy)} needs --slurm")
+    if arguments.python and not arguments.packages:
+        raise UserError("--python needs --packages; a configured stack names its own")
     if arguments.slurm and sys.platform == "win32":
         raise UserError("--slurm does not run on Windows; use it on the cluster's login node")
-    choosers = {"--stack", "--here", "--emulate", "--node-type", "--resume", "--detach", "--dry-run"}
-    if arguments.collect and (others := given & choosers):
+    choosers = {"--stack", "--packages", "--here", "--emulate", "--node-type"}
+    if arguments.collect and (others := given & {*choosers, "--resume", "--detach", "--dry-run"}):
         raise UserError(f"--collect takes all jobs that were submitted, so it cannot go with {min(others)}")
 
 
@@ -142,8 +148,11 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 
 def _named_stacks(arguments: argparse.Namespace, config: Config) -> list[StackSpec]:
-    if arguments.here and arguments.stack:
-        raise UserError("--here makes the current environment the one stack, so it cannot go with --stack")
+    if arguments.here and (arguments.stack or arguments.packages):
+        other = "--stack" if arguments.stack else "--packages"
+        raise UserError(f"--here makes the current environment the one stack, so it cannot go with {other}")
+    if arguments.packages:
+        return [stated_stack(arguments.packages, arguments.python, arguments.stack, config)]
     return (
         [StackSpec("here", interpreter=sys.executable)] if arguments.here else config.select(arguments.stack)
     )

@@ -214,8 +214,8 @@ def _by_binary(package: PackageCode, path: str, host: Host, basis: Basis) -> Fit
 def _by_fatbins(package: PackageCode, path: str, host: Host, basis: Basis) -> Fit:
     code = package.libraries[path]
     if package.entry and package.entry.kernels_per_architecture:
-        code = code.widest_kernels()
-    general = code.general_kernels()
+        code = code.widest_kernels
+    general = code.general_kernels
     runs = code.runs(host.cc, host.driver)
     if (
         runs == "jit"

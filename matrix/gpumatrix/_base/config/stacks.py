@@ -61,6 +61,12 @@ def read_stacks(name: str, table: Table, root: Path) -> list[StackSpec]:
     return _vary(_with_packages(stack, packages), table.table("vary"), root)
 
 
+def stack_of(name: str, keys: dict[str, object]) -> StackSpec:
+    """From the command line, which gives what a stack's table would hold."""
+    (stack,) = read_stacks(name, Table(keys, Path("the command line")), Path.cwd())
+    return stack
+
+
 def _refuse_dotted_name(name: str, table: Table) -> None:
     for key, value in table.values.items():
         if key[:1].isdigit() and isinstance(value, dict):
