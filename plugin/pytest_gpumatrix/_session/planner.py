@@ -70,13 +70,14 @@ class Planner:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
         outcome = yield
         if outcome.excinfo is None and (report := outcome.get_result()).failed and self.info.recording:
-            from .marks import missing_dependency, observe, symptom_of
+            from .marks import observe_error
 
             # pytest keeps the exception on the report until it has offered it to a debugger.
             if raised := getattr(getattr(report, "call", None), "excinfo", None):
-                observe(report, symptom=symptom_of(raised.value.__cause__ or raised.value)[:2000])
-                if missing := missing_dependency(raised.value, collector.path, self.info.root):
-                    observe(report, missing=missing)
+                error = raised.value
+                if type(error).__name__ in ("CollectError", "ConftestImportFailure"):  # pytest's wrappers
+                    error = error.__cause__ or error
+                observe_error(report, error, collector.path, self.info.root)
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         self._deselected.extend(items)

@@ -39,10 +39,17 @@ def test_so_does_one_in_a_worker_of_xdist(run, pytester):
     assert (ran.status, ran.outcomes) == (1, {"test_it": "crashed"})
 
 
-def test_the_error_of_a_death_holds_none_of_its_output(run):
-    source = "import os\ndef test_it(): print('Network is unreachable'); os._exit(3)"
-    result = run(source, "--gpumatrix-isolate")["test_it"]
-    assert (result.error, "unreachable" in result.detail) == ("exited with status 3", True)
+def test_the_error_is_only_what_ended_the_test(run):
+    source = """
+        import os
+        def test_dies(): print("Network is unreachable"); os._exit(3)
+        def test_raises():
+            try: raise OSError("Network is unreachable")
+            except OSError: raise ValueError("wrong")
+    """
+    results = run(source, "--gpumatrix-isolate").record.results
+    assert [result.error for result in results] == ["exited with status 3", "ValueError: wrong"]
+    assert all("unreachable" in result.detail for result in results)
 
 
 @pytest.mark.parametrize(

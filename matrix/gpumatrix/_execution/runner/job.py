@@ -4,17 +4,29 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
 from pytest_gpumatrix._core.facts import distributions_of, libraries
 from pytest_gpumatrix._core.hardware import PROFILE_VARIABLE, Machine, Profile
-from pytest_gpumatrix._core.records import LIBRARIES, Run, Stack, Suite, find_distribution, new_run
+from pytest_gpumatrix._core.records import (
+    LIBRARIES,
+    GroupBy,
+    Rule,
+    Run,
+    Stack,
+    Suite,
+    find_distribution,
+    new_run,
+)
+from pytest_gpumatrix._emulation import EmulationError, forbids_managed_memory, under_profile
 
 from ..._base.config import Config
-from ..stacks import Environment, Plan, Workspace
+from ..stacks import Environment, Plan, Workspace, shadowed_plugins
 from . import installed_first
 from .run_settings import hash_settings
 from .staging import stage_plugin, stage_pytest
@@ -53,6 +65,8 @@ class Job:
     places: tuple[Path, ...] = ()  # the files and folders that make up the whole suite
     box: str = ""
     settings: dict[str, str] = field(default_factory=dict)  # as `Run.settings`
+    rules: tuple[Rule, ...] = ()
+    group_by: GroupBy = "test"
 
     @property
     def label(self) -> str:
@@ -61,7 +75,7 @@ class Job:
     def new_run(self, machine: Machine) -> Run:
         """For a record that the runner writes itself."""
         run = new_run(machine, self.stack, self.suite, self.profile, note=self.note)
-        return replace(run, box=self.box, settings=self.settings)
+        return replace(run, box=self.box, settings=self.settings, group_by=self.group_by)
 
     def environ(self) -> dict[str, str]:
         env = self.environment.environ()
@@ -73,7 +87,15 @@ class Job:
                 name: value for name, value in env.items() if name not in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS")
             }
             env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        return self.environment.compiling(env) if self.builtin else env
+        return guarded(self.environment.compiling(env) if self.builtin else env)
+
+
+def guarded(environ: dict[str, str]) -> dict[str, str]:
+    """With the library that keeps managed memory from the driver, where that is forbidden."""
+    if sys.platform == "linux" and forbids_managed_memory(environ):
+        with suppress(EmulationError):  # the plugin says so, and skips the tests that are marked
+            return under_profile(None, environ)
+    return environ
 
 
 def label(stack: str, profile: Profile | None) -> str:
@@ -90,6 +112,7 @@ def make_job(plan: Plan, environment: Environment, settings: Settings) -> Job:
     given = [*plan.spec.pytest_args, *settings.pytest_args]
     if config.tests:
         folder, arguments = config.root, project_arguments(config, given)
+        arguments += [f"-pno:{name}" for name in shadowed_plugins(environment.interpreter.search_path)]
     else:
         folder = plugin / "gpumatrix" / "suite"
         arguments = builtin_arguments(folder, given, stack.packages, environment.environ()["PATH"])
@@ -111,6 +134,8 @@ def make_job(plan: Plan, environment: Environment, settings: Settings) -> Job:
         places=whole_places(config) if config.tests else (folder,),
         box=settings.box,
         settings=hash_settings(environment, given, config),
+        rules=config.rules,
+        group_by=config.group_by,
     )
 
 

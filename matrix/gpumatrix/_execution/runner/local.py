@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import (
+    SET_UP_ERROR,
     Record,
     RecordError,
     RecordWriter,
@@ -58,7 +59,9 @@ def execute(job: Job, machine: Machine, progress: Progress) -> Outcome:
             job.note,
             tuple(earlier.results),
             tuple(map(str, job.places)),
-            job.settings,
+            settings=job.settings,
+            rules=job.rules,
+            group_by=job.group_by,
         )
         before = set(job.records.glob("*.jsonl"))
         status = _run_pytest(job, context)
@@ -131,7 +134,7 @@ def _wait(child: subprocess.Popen[bytes]) -> int:
 def _read_outcome(job: Job, machine: Machine, earlier: Earlier, status: int, new: set[Path]) -> Outcome:
     ours = _records_of(job, new)
     finished = [path for path, record in ours.items() if record.end and record.end.exit_status == status]
-    if status == _USAGE_ERROR:
+    if status == _USAGE_ERROR and not any(record.results for record in ours.values()):
         return Outcome(2, "pytest refused its arguments or configuration, and says why above")
     if status == 0 and not ours and {"--co", "--collect-only", "--collectonly"} & set(job.arguments):
         return Outcome(0, "collected only")
@@ -140,6 +143,8 @@ def _read_outcome(job: Job, machine: Machine, earlier: Earlier, status: int, new
     path = max(finished or ours)
     if status == _NO_TESTS:
         return Outcome(1, "no check was selected", path)
+    if finished and status == _USAGE_ERROR:  # as when a conftest.py does not import
+        return _judge(job, earlier, ours[path].results, status, path)
     if not finished or status not in (0, 1):
         return Outcome(1, f"incomplete: pytest ended with status {status}; --resume runs the rest", path)
     if len(ours) == 1:  # otherwise another run of this stack went on beside ours, and either may be it
@@ -171,5 +176,8 @@ def _judge(job: Job, earlier: Earlier, new: list[Result], status: int, path: Pat
     summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()) or "no results"
     if earlier.results:
         summary += f" ({len(earlier.results)} from earlier runs)" if path else " (nothing left to do)"
+    set_up_errors = [*dict.fromkeys(r.reason for r in results if r.reason.startswith(SET_UP_ERROR))]
+    if set_up_errors:
+        summary += f"; {'; '.join(set_up_errors[:3])}. Add what is missing to the stack's packages"
     on_gpu = any(r.card is not None and r.outcome != "skipped" and not r.cuda_unused for r in results)
     return Outcome(int(bool(status or earlier.unexpected(job))), summary, path, on_gpu)

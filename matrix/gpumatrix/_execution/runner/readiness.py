@@ -12,7 +12,7 @@ from pytest_gpumatrix._core.records import Kernels
 from ..._answers.advise import advise
 from ..._compat import Environment, install_line, installed_kernels, needs_of
 from ..stacks import Progress, StackError, digest, fitting_indexes, run_tool
-from .job import Job
+from .job import Job, guarded
 
 _IMPORT_SECONDS = 900  # a first import from a network file system takes minutes
 _IMPORT_ALL = """
@@ -62,7 +62,7 @@ def _import_all(job: Job) -> None:
         _IMPORT_ALL,
         *job.imports,
     ]
-    env = {**(_QUIET if job.builtin else {}), **environment.compiling(environment.environ())}
+    env = {**(_QUIET if job.builtin else {}), **guarded(environment.compiling(environment.environ()))}
     with job.workspace.scratch() as folder:
         try:
             output = run_tool(command, "", env=env, cwd=folder, seconds=_IMPORT_SECONDS)

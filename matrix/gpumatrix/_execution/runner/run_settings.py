@@ -33,7 +33,7 @@ def hash_settings(environment: Environment, arguments: Sequence[str], config: Co
     if environment.variables or modules:
         settings["env"] = digest(environment.variables, modules)
     added = _words(environ.get("PYTEST_ADDOPTS", "")) if config.tests else []
-    if options := list(_options([*added, *arguments], config.root)):
+    if options := [*_options([*added, *arguments], config.root), *map(repr, config.rules)]:
         settings["options"] = digest(options)
     return settings
 

@@ -2,9 +2,9 @@
 
 from .demands import Demands, read_demands
 from .driver_state import loaded_driver
-from .expectation import Expectation, excuse, symptom_of
+from .errors import observe_error
+from .expectation import Expectation, excuse
 from .listing import Entry, Listing, list_entries
-from .missing import missing_dependency
 from .observation import from_summary, observe, observed
 from .observer import Observer
 from .placement import Placement
@@ -25,11 +25,10 @@ __all__ = [
     "from_summary",
     "list_entries",
     "loaded_driver",
-    "missing_dependency",
     "names_cuda",
     "observe",
+    "observe_error",
     "observed",
     "read_demands",
     "started_cuda",
-    "symptom_of",
 ]

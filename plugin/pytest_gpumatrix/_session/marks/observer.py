@@ -15,9 +15,9 @@ from ... import _api
 from ..session_info import SessionInfo
 from . import attribution, torch_state
 from .demands import Demands
+from .errors import observe_error
 from .expectation import Expectation, excuse, judge_pass, symptom_of
 from .listing import Entry, check_id
-from .missing import missing_dependency
 from .observation import observe, summary_of
 from .placement import Placement, as_seen, expectations, place
 from .usage import Meter, Usage, names_cuda
@@ -127,10 +127,7 @@ class Observer:
         if attempt := self._attempts.get(item):
             self._describe(report, item, attempt)
             if call.excinfo and report.failed:
-                error = call.excinfo.value
-                observe(report, symptom=symptom_of(error)[:2000])
-                if missing := missing_dependency(error, item.path, self._info.root):
-                    observe(report, missing=missing)
+                observe_error(report, call.excinfo.value, item.path, self._info.root)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

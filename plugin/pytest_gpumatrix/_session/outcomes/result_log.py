@@ -74,7 +74,7 @@ class ResultLog:
         reports = self._open.setdefault(key, [])
         reports.append(report)
         if str(report.when) == "???":  # a worker of xdist died
-            observe(report, death="crashed")
+            observe(report, death="crashed", error="its process died")
             self._histories.pop(worker, None)
             worker = None
         elif report.outcome not in ("passed", "failed", "skipped"):  # `rerun`, `retried` and the like

@@ -32,7 +32,7 @@ def result_of(reports: Sequence[Report], check: str, card: int | None, *, ran: b
         result.outcome, result.cause, result.reason = "skipped", "emulation", "; ".join(usage.doubts)
     elif "death" in facts:
         _describe_failure(result, next(report for report in reports if "death" in observed(report)))
-        result.outcome, result.error = facts["death"], facts.get("error", "its worker died")
+        result.outcome = facts["death"]
     elif "doubt" in facts and (failures or not skips or facts.get("cause") == "emulation"):
         result.outcome, result.cause, result.reason = "skipped", facts.get("cause", "other"), facts["doubt"]
     elif failures and failures[0].failed and "missing" in observed(failures[0]):
@@ -83,7 +83,7 @@ def _describe_failure(result: Result, report: Report) -> None:
     crash = getattr(report.longrepr, "reprcrash", None)
     reason = facts.get("symptom") or getattr(crash, "message", None) or (errors[-1] if errors else text)
     result.outcome, result.reason, result.detail = "failed", reason, text
-    result.error = reason
+    result.error = facts.get("error", reason)
     if "death" not in facts and (errors_shown := report.capstderr.strip()):
         result.detail = f"Error output:\n{errors_shown[-1500:]}\n\n{text}"
     if report.skipped:

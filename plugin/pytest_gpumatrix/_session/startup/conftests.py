@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ..marks import Listing, missing_dependency, observe, symptom_of
+from ..marks import Listing, observe_error
 from ..outcomes import ResultLog
 from ..planner import describe_files
 from ..session_info import SessionInfo
@@ -14,13 +14,11 @@ from ..session_info import SessionInfo
 
 def import_failure(error: BaseException, root: Path) -> pytest.CollectReport | None:
     """A report for pytest's error about a conftest.py that does not import. None for any other."""
-    path, cause = getattr(error, "path", None), error.__cause__
+    path = getattr(error, "path", None)
     if type(error).__name__ != "ConftestImportFailure" or path is None:
         return None
     report = pytest.CollectReport(conftest_id(path, root), "failed", str(error), [])
-    observe(report, symptom=symptom_of(cause))
-    if missing := missing_dependency(cause, path, root):
-        observe(report, missing=missing)
+    observe_error(report, error.__cause__ or error, path, root)
     return report
 
 

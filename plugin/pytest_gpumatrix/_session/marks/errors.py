@@ -1,4 +1,4 @@
-"""Tells a test dependency that is not installed from a fault of the code under test."""
+"""What a report must say of an exception, which does not travel with it."""
 
 from __future__ import annotations
 
@@ -8,20 +8,31 @@ from pathlib import Path
 import pytest
 
 from ..._core.records import SET_UP_ERROR
+from .expectation import symptom_of
+from .observation import observe
 
+_LONGEST = 2000  # characters
 _TEST_FOLDERS = {"test", "tests", "testing"}
 
 
-def missing_dependency(error: BaseException | None, test_file: Path, root: Path) -> str | None:
+def observe_error(
+    report: pytest.TestReport | pytest.CollectReport, error: BaseException, test_file: Path, root: Path
+) -> None:
+    """An exception that was handled on the way did not end the test, so is no part of `error`."""
+    symptom, ending = symptom_of(error), symptom_of(error, handled=False)
+    observe(report, symptom=symptom[:_LONGEST], error=ending[:_LONGEST])
+    if missing := _missing_dependency(error, test_file, root):
+        observe(report, missing=missing)
+
+
+def _missing_dependency(error: BaseException, test_file: Path, root: Path) -> str | None:
     """The reason to record, if the tests themselves asked for something that is not there.
 
     A module that a library fails to import, or one that has gone from a library, is that library's fault.
     """
     if isinstance(error, pytest.FixtureLookupError) and error.msg is None:
         return f"{SET_UP_ERROR}: no installed plugin or conftest.py has the fixture {error.argname}"
-    while error is not None and not isinstance(error, ModuleNotFoundError):
-        error = error.__cause__  # pytest wraps an error of collection
-    if error is None or not error.name or "." in error.name:
+    if not isinstance(error, ModuleNotFoundError) or not error.name or "." in error.name:
         return None
     files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__)]
     importer = next((file for file in reversed(files) if "importlib" not in str(file)), None)
