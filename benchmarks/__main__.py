@@ -5,7 +5,7 @@ from __future__ import annotations
 import subprocess
 import sys
 
-NAMES = ("plugin", "isolation", "emulation", "environments", "resume", "scan", "answers", "report")
+NAMES = ("plugin", "isolation", "emulation", "environments", "resume", "scan", "answers", "report", "nights")
 
 
 def main(chosen: list[str]) -> int:

@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 from benchmarks.ratios import Ratio, report
 from pytest_gpumatrix._core.facts.cards import resolve_gpu
 from pytest_gpumatrix._core.hardware.machine import Card, Driver, Machine
-from pytest_gpumatrix._core.records.model import FORMAT, Check, Package, Result, Stack, Suite, Timing
+from pytest_gpumatrix._core.records.model import FORMAT, Check, Package, Result, Run, Stack, Suite, Timing
 from pytest_gpumatrix._core.records.writer import new_run, plain
 
+TIME_LIMIT = 8  # times that of parsing the records alone
 _RECORDS, _CHECKS, _FEATURES = 2000, 500, 25
 _CARDS = ("GTX 980", "P100", "P40", "V100", "T4", "A100", "RTX 3090", "L4", "H100", "RTX 5090")
 _MACHINES = [(card, os) for card in _CARDS for os in ("linux", "windows")]
@@ -35,7 +36,7 @@ print(time.process_time(), peak)
 sys.exit(status)"""
 
 
-class _Cost(NamedTuple):
+class Cost(NamedTuple):
     seconds: float  # CPU time, user and system, of the whole process
     peak: float  # bytes
 
@@ -46,11 +47,11 @@ def measure() -> Iterator[Ratio]:
             whole, tenth, out = (Path(scratch, name) for name in ("whole", "tenth", "out"))
             write_records(whole, _RECORDS, repeats)
             write_records(tenth, _RECORDS // 10, repeats)
-            rounds = [(_build(tenth, out), _build(whole, out), _parse(whole)) for _ in range(2)]
+            rounds = [(build_site(tenth, out), build_site(whole, out), parse_time(whole)) for _ in range(2)]
             small = min(cost.seconds for cost, _, _ in rounds)
             large, peak = min(cost for _, cost, _ in rounds)
             parsing = min(seconds for _, _, seconds in rounds)
-            yield Ratio(f"report against json.loads, {shape}", large, parsing, 8)
+            yield Ratio(f"report against json.loads, {shape}", large, parsing, TIME_LIMIT)
             yield Ratio(f"report of ten times the input, {shape}", large, small, 12)
             yield Ratio(f"report's peak memory, {shape}", peak / 1e6, 1000, 1, "MB")
             yield Ratio(f"first page, {shape}", (out / "index.html").stat().st_size / 1e6, 1, 1, "MB")
@@ -64,24 +65,24 @@ def write_records(folder: Path, count: int, repeats: int) -> None:
     for number in range(count):
         stack, machine = divmod(number // repeats, len(_MACHINES))
         lines = [
-            _line("run", format=FORMAT, **_run(stack, *_MACHINES[machine])),
-            _line("checks", checks=checks),
+            line("run", format=FORMAT, **plain(make_run(stack, *_MACHINES[machine]))),
+            line("checks", checks=checks),
         ]
         cell, chance = random.Random(number // repeats), random.Random(-number - 1)
-        lines += [_line("result", **plain(_result(id, cell.random(), chance))) for id in ids]
-        lines.append(_line("end", exit_status=1))
+        lines += [line("result", **plain(make_result(id, cell.random(), chance))) for id in ids]
+        lines.append(line("end", exit_status=1))
         (folder / f"{number}.jsonl").write_text("".join(lines), encoding="utf-8")
 
 
-def _run(stack: int, card: str, os: str) -> Any:
+def make_run(stack: int, card: str, os: str) -> Run:
     model = resolve_gpu(card)
     gpu = Card(model.name, model.cc, 16 * 2**30, os == "linux")
     packages = {"torch": Package(*_TORCH[stack % len(_TORCH)]), "peft": Package(f"0.{stack}.0")}
     machine = Machine(os, "x86_64", Driver("ok", "580.95.05", "13.0"), (gpu,))
-    return plain(new_run(machine, Stack(f"stack-{stack}", "3.11", packages), Suite("bench", "1")))
+    return new_run(machine, Stack(f"stack-{stack}", "3.11", packages), Suite("bench", "1"))
 
 
-def _result(check: str, lot: float, chance: random.Random) -> Result:
+def make_result(check: str, lot: float, chance: random.Random) -> Result:
     result = Result(check, "passed", 0, seconds=round(chance.uniform(0, 3), 3))
     if lot < 0.02 or chance.random() < 0.001:
         reason = f"AssertionError: relative error {lot:.4f} is above 0.001"
@@ -93,25 +94,25 @@ def _result(check: str, lot: float, chance: random.Random) -> Result:
     return result
 
 
-def _line(kind: str, **fields: Any) -> str:
+def line(kind: str, **fields: Any) -> str:
     return json.dumps({"type": kind, **fields}, separators=(",", ":")) + "\n"
 
 
-def _parse(records: Path) -> float:
+def parse_time(records: Path) -> float:
     """The CPU time of json.loads alone. It holds one file at a time: a child inherits our peak memory."""
     seconds = 0.0
     for path in records.iterdir():
         lines = path.read_text(encoding="utf-8").splitlines()
         start = time.process_time()
-        for line in lines:
-            json.loads(line)
+        for text in lines:
+            json.loads(text)
         seconds += time.process_time() - start
     return seconds
 
 
-def _build(records: Path, out: Path) -> _Cost:
+def build_site(records: Path, out: Path) -> Cost:
     command = [sys.executable, "-c", _REPORT, str(records), str(out)]
-    return _Cost(*map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-2:]))
+    return Cost(*map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-2:]))
 
 
 if __name__ == "__main__":

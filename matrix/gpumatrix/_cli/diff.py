@@ -9,17 +9,19 @@ from pathlib import Path
 
 from .._base import UserError
 from .._report.diff import as_data, as_markdown, as_text
-from .._table import Table, load_table, narrow
-from .._table.diff import compare, pair_stacks
+from .._table import ObservedRun, Table, build_table, load_observed, narrow
+from .._table.diff import Comparison, compare, compare_since, pair_stacks, pair_within
 from . import options
+from .times import past_moment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The exit status is 1 for a regression or lost coverage, or if nothing can be compared."
     add = parser.add_argument
     add("old", type=Path, metavar="OLD", help="a record, or a folder of them")
-    add("new", type=Path, metavar="NEW", nargs="?", help="the same; may be left out with --stacks")
+    add("new", type=Path, metavar="NEW", nargs="?", help="the same; may be left out with --stacks or --since")
     add("--stacks", nargs=2, metavar=("BASE", "CANDIDATE"), help="compare these two stacks")
+    add("--since", metavar="WHEN", help="compare the runs since then with what stood then: 1d, 36h or a date")
     add(
         "--target",
         action="append",
@@ -33,13 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    old = _load(arguments.old, arguments.target)
-    if arguments.new is None:
-        _require_two_stacks(arguments.stacks, old, arguments.old)
-    new = _load(arguments.new, arguments.target) if arguments.new else old
-    places = [str(arguments.old), str(arguments.new or arguments.old)]
-    comparison = compare(pair_stacks(old, new, places, arguments.stacks))
-    if not comparison.tallies:
+    comparison = _compare(arguments)
+    if arguments.target and not comparison.tallies:
         raise UserError(f"--target: neither side was run on {' or '.join(arguments.target)}")
     if arguments.json:
         options.print_json(as_data(comparison))
@@ -52,17 +49,36 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if comparison.passes else 1
 
 
-def _load(place: Path, targets: list[str]) -> Table:
-    table = load_table([place])
-    if not table.labels:
+def _compare(arguments: argparse.Namespace) -> Comparison:
+    def narrowed(table: Table) -> Table:
+        return narrow(table, [], arguments.target, []) if table.labels else table
+
+    if arguments.since is not None:
+        if arguments.new or arguments.stacks:
+            raise UserError("--since compares one set of records with its own past; give no NEW or --stacks")
+        since = past_moment(arguments.since, "--since")
+        return compare_since(_load(arguments.old), since, narrowed)
+    old = _load(arguments.old)
+    if arguments.new is None:
+        _require_two_stacks(arguments.stacks, old, arguments.old)
+        return compare([pair_within(old, str(arguments.old), arguments.stacks, narrowed)])
+    tables = narrowed(build_table(old)), narrowed(build_table(_load(arguments.new)))
+    return compare(pair_stacks(*tables, [str(arguments.old), str(arguments.new)], arguments.stacks))
+
+
+def _load(place: Path) -> list[ObservedRun]:
+    runs = [run for run in load_observed([place]) if run.is_of_a_stack]
+    if not runs:
         raise UserError(f"{place}: holds no run record of a stack (*.jsonl)")
-    return narrow(table, [], targets, [])
+    return runs
 
 
-def _require_two_stacks(named: list[str] | None, table: Table, place: Path) -> None:
+def _require_two_stacks(named: list[str] | None, runs: list[ObservedRun], place: Path) -> None:
     if not named:
+        labels = ", ".join(sorted({run.run.stack.name for run in runs}))
         raise UserError(
-            f"give a second set of records, or --stacks BASE CANDIDATE; {place} has {', '.join(table.labels)}"
+            f"give a second set of records, or --stacks BASE CANDIDATE; {place} has {labels}. "
+            "--since WHEN compares a set with its own past"
         )
     if named[0] == named[1]:
         raise UserError(

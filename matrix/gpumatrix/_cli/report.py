@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 
 from pytest_gpumatrix._core.facts import OSES
 
-from .._base import UserError, for_terminal
+from .._base import UserError, for_terminal, one_line
 from .._base.config import Site, load_site
 from .._report import END, START, Readme, print_table, site_content, without_collector, write_outputs
-from .._table import load_table, narrow, record_files
+from .._table import box_problem, load_table, narrow, record_files
 from . import options
+from .times import ago
 
 _USUAL_FOLDERS = (Path(".gpumatrix/records"), Path("reports/runs"))
+_USUALLY_WITHIN = "36h"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,9 +46,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="show only this card, capability or architecture, `cpu` or what was `tested`; may be repeated",
     )
     options.add_os(parser, "show only this one", many=True, among=OSES)
+    add(
+        "--expect-box",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="exit 1 if this box has lost its GPU or has not reported lately; may be repeated",
+    )
+    add("--within", metavar="TIME", help=f"how lately, such as 90m or 2d (default: {_USUALLY_WITHIN})")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.within is not None and not arguments.expect_box:
+        raise UserError("--within needs --expect-box NAME")
+    since = ago(_USUALLY_WITHIN if arguments.within is None else arguments.within, "--within")
     places = arguments.records or [folder for folder in _USUAL_FOLDERS if folder.is_dir()][:1]
     if not places:
         raise UserError(
@@ -64,7 +78,11 @@ def run(arguments: argparse.Namespace) -> int:
             readme.refresh(content)
         print_table(content)
     print(f"The page: {for_terminal(str(page))}")
-    return 0
+    problems = {name: box_problem(table.boxes.get(name), since) for name in arguments.expect_box}
+    for name, problem in problems.items():
+        if problem:
+            print(f"gpumatrix: box {one_line(f'{name} {problem}')}", file=sys.stderr)
+    return int(any(problems.values()))
 
 
 def _not_overridden(site: Site, arguments: argparse.Namespace) -> Site:

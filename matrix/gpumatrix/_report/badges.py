@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 from .._base import one_line
-from .._table import FAULTS, Group, Overview
+from .._table import FAULTS, ArchGroup, Overview
 from . import words
 from .content import SIGNATURE, Content
 
@@ -23,7 +23,7 @@ def badge_files(content: Content) -> Iterator[tuple[str, Iterable[str]]]:
             yield badge_path(overview, group), [_svg(one_line(label), words.score(group), _colour(group))]
 
 
-def badge_path(overview: Overview, group: Group) -> str:
+def badge_path(overview: Overview, group: ArchGroup) -> str:
     parts = [_slug(overview.label), _slug(overview.os), group.arch, group.variant]
     return f"badges/{'-'.join(filter(None, parts))}.svg"
 
@@ -35,7 +35,7 @@ def _slug(text: str) -> str:
     return slug if slug and slug == text else f"{slug}_{digest}"
 
 
-def _colour(group: Group) -> str:
+def _colour(group: ArchGroup) -> str:
     """Green is kept for what was measured, where nothing failed and nothing is left to test."""
     rows = [row for row in group.rows if row]
     statuses = Counter(status for row in rows for status in row.counts)

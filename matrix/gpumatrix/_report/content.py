@@ -9,11 +9,13 @@ from .._table import (
     FAULTS,
     Cell,
     Column,
+    History,
     KernelRow,
     Overview,
     Table,
     Timeline,
     ToolkitRow,
+    histories,
     kernel_rows,
     overviews,
     timelines,
@@ -35,6 +37,10 @@ class Content:
     @cached_property
     def overviews(self) -> list[Overview]:
         return list(overviews(self.table))
+
+    @cached_property
+    def histories(self) -> dict[Column, dict[str, History]]:
+        return histories(self.table)
 
     @cached_property
     def explanations(self) -> Explanations:

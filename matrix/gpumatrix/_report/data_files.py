@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from functools import cache
 
 from .._base import one_line
-from .._table import Cell, Column, Overview
+from .._table import Cell, Column, History, Overview
 from .content import Content
 from .details import release_fields, roll_up_fields, run_fields, target_fields, to_json
+from .nights import box_fields, history_fields
 from .words import versions
 
 FORMAT = 1
@@ -38,7 +39,9 @@ def csv_chunks(content: Content) -> Iterator[str]:
 def json_chunks(content: Content) -> Iterator[str]:
     table = content.table
     yield f'{{"$schema":"support.schema.json","format":{FORMAT},"title":{to_json(content.title)},\n'
-    yield from _json_list("runs", (to_json(run_fields(run)) for run in table.runs))
+    yield from _json_list("runs", (to_json(run_fields(run)) for run in table.cited_runs))
+    yield from _json_list("boxes", (to_json(box_fields(*entry)) for entry in table.boxes.items()))
+    yield from _json_list("history", _json_histories(content))
     yield from _json_list("columns", (_json_column(column) for column in table.columns.values()))
     yield from _json_list("overview", (group for o in content.overviews for group in _json_groups(o)))
     yield from _json_list("releases", (to_json(release_fields(row)) for row in content.kernels))
@@ -106,6 +109,16 @@ def _json_groups(overview: Overview) -> Iterator[str]:
         encoded = {row: to_json(roll_up_fields(row)) for row in set(group.rows) if row}
         rows = ",".join([name + encoded[row] for name, row in zip(names, group.rows, strict=True) if row])
         yield f'{to_json({**place, "capabilities_run": were_run})[:-1]},"features":{{{rows}}}}}'
+
+
+def _json_histories(content: Content) -> Iterator[str]:
+    for column, by_check in content.histories.items():
+        alike: dict[History, list[str]] = {}
+        for check, history in by_check.items():
+            alike.setdefault(history, []).append(check)
+        place = {"stack": column.stack.name, **target_fields(column.target)}
+        for history, checks in alike.items():
+            yield to_json({**place, "checks": checks, "periods": history_fields(history)})
 
 
 def _json_cells(content: Content, details: dict[str, int]) -> Iterator[str]:

@@ -65,10 +65,14 @@ def _cell(cell: Cell, explanations: Explanations) -> dict[str, Any]:
     fields: dict[str, Any] = {"status": cell.status, "evidence": cell.evidence, "reason": cell.reason}
     fields["applies"] = cell.applies
     fields["findings"] = [_finding(finding, explanations) for finding in cell.findings.values()]
-    untested = {(seen.card, seen.reason): seen for seen in cell.observations if seen.status == "untested"}
+    untested = {
+        (seen.card, seen.run.box, seen.reason): seen
+        for seen in cell.observations
+        if seen.status == "untested"
+    }
     if untested:
         fields["attempts"] = [
-            _filled(card=seen.card, run=seen.run.id, reason=seen.reason, error=seen.detail)
+            _filled(card=seen.card, box=seen.run.box, run=seen.run.id, reason=seen.reason, error=seen.detail)
             for seen in untested.values()
         ]
     return fields
@@ -93,6 +97,8 @@ def _finding(finding: EvidencedStatus, explanations: Explanations) -> dict[str, 
 def _card(card: CardResult) -> dict[str, Any]:
     return _filled(
         name=card.name,
+        box=card.box,
+        since=card.since,
         status=card.status,
         counts=card.counts,
         runs=list(dict.fromkeys(seen.run.id for seen in card.observations)),

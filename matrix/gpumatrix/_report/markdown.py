@@ -13,6 +13,7 @@ from .._base import for_markdown
 from .._table import KernelRow, Overview, ToolkitRow
 from . import words
 from .content import Content
+from .nights import box_rows
 
 _PROBLEMS_SHOWN = 100
 _CHECKS_NAMED = 5
@@ -29,6 +30,8 @@ def markdown_chunks(content: Content) -> Iterator[str]:
     )
     for title, meanings in (("Status", words.STATUS_MEANINGS), ("Evidence", words.EVIDENCE_MEANINGS)):
         yield table([title, "Meaning"], meanings.items())
+    if boxes := box_rows(content.table.boxes):
+        yield table(["Box", "Last report", "State"], (map(for_markdown, row) for row in boxes))
     escape = cache(for_markdown)
     for overview in content.overviews:
         if overview.was_run or any(row and row.evidence for group in overview.groups for row in group.rows):

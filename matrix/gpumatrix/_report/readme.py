@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_gpumatrix._core import Capability
 
 from .._base import UserError, for_markdown, read_text, replace_file, text_encoding
-from .._table import FAULTS, Group, Overview, RollUp, Status
+from .._table import FAULTS, ArchGroup, Overview, RollUp, Status
 from . import words
 from .content import Content
 from .markdown import table
@@ -97,13 +97,13 @@ def _stacks(overviews: list[Overview]) -> str:
     return table(["Stack", *headings], rows)
 
 
-def _stack_cell(group: Group, in_heading: str) -> str:
+def _stack_cell(group: ArchGroup, in_heading: str) -> str:
     """A stack that ran on fewer capabilities than the heading has names its own."""
     own = words.capabilities(group.were_run)
     return f"{own}: {_score(group)}" if own and own != in_heading else _score(group)
 
 
-def _cell(roll: RollUp | None, group: Group) -> str:
+def _cell(roll: RollUp | None, group: ArchGroup) -> str:
     parts = []
     for mark in words.marks(roll, group.were_run) if roll else ():
         text = _with_evidence(words.SYMBOLS[mark.status], mark.evidence)
@@ -112,7 +112,7 @@ def _cell(roll: RollUp | None, group: Group) -> str:
     return "; ".join(parts)
 
 
-def _score(group: Group) -> str:
+def _score(group: ArchGroup) -> str:
     """`18/22 E, 2 ✗ E`; where none works or fails, the commonest status. The profile's results follow."""
     rows = [row for row in group.rows if row]
     counts = Counter((row.status, row.evidence) for row in rows if row.status in (*FAULTS, "works"))

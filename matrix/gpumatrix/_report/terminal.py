@@ -7,18 +7,20 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import accumulate, islice
 from textwrap import wrap
 
 from .._base import for_log, one_line
-from .._table import FAULTS, STATUSES, Group, Overview, RollUp
+from .._table import FAULTS, STATUSES, ArchGroup, Overview, RollUp
 from . import words
 from .content import Content
+from .nights import box_rows
 
 _ROWS_SHOWN = 40
 _PROBLEMS_SHOWN = 10
 _LONGEST_ROW_NAME = 70
 _LONGEST_REASON = 200
+_ROOM_FOR_NAMES = 240  # of the rows that were left out
 _GAP = 2
 
 
@@ -30,6 +32,8 @@ def print_table(content: Content) -> None:
     for overview in content.overviews:
         if overview.was_run:
             print(for_log("\n".join(_section(content, overview, width, colour))), end="\n\n")
+    for name, time, state in box_rows(content.table.boxes):
+        print(for_log(one_line(f"Box {name}, {time}: {state}")))
     if not content.tested_a_gpu:
         print(words.NO_GPU)
 
@@ -48,8 +52,10 @@ def _section(content: Content, overview: Overview, width: int, colour: bool) -> 
         yield f"... and {len(rows) - _ROWS_SHOWN:,} more rows, none worse, in support.md. In all:"
         yield from (f"  {words.group_heading(group)}: {words.tally(group)}" for group in groups)
     if left_out:
-        names = ", ".join(overview.features[n] for n in left_out[:_ROWS_SHOWN])
-        more = f" and {len(left_out) - _ROWS_SHOWN:,} more" if len(left_out) > _ROWS_SHOWN else ""
+        lengths = accumulate(len(overview.features[n]) + 2 for n in left_out)
+        named = sum(length <= _ROOM_FOR_NAMES for length in lengths) or 1
+        names = ", ".join(_shortened(overview.features[n]) for n in left_out[:named])
+        more = f" and {len(left_out) - named:,} more" if len(left_out) > named else ""
         yield ""
         yield from wrap(one_line(f"Left out of these runs: {names}{more}"), width, break_on_hyphens=False)
     others: dict[str, list[str]] = {}
@@ -63,7 +69,9 @@ def _section(content: Content, overview: Overview, width: int, colour: bool) -> 
     yield from _problems(content, overview)
 
 
-def _rows_to_show(content: Content, overview: Overview, groups: list[Group]) -> tuple[list[int], list[int]]:
+def _rows_to_show(
+    content: Content, overview: Overview, groups: list[ArchGroup]
+) -> tuple[list[int], list[int]]:
     """The rows of the grid, and those that every run left out, which only get a mention."""
     rows = [n for n in range(len(overview.features)) if any(group.rows[n] for group in groups)]
     tried = _features_tried(content, groups)
@@ -75,7 +83,7 @@ def _rows_to_show(content: Content, overview: Overview, groups: list[Group]) -> 
     return rows, left_out
 
 
-def _features_tried(content: Content, groups: list[Group]) -> set[str]:
+def _features_tried(content: Content, groups: list[ArchGroup]) -> set[str]:
     checks = set()
     for column in (column for group in groups for column in group.columns if column.runs):
         tried = {
@@ -86,7 +94,7 @@ def _features_tried(content: Content, groups: list[Group]) -> set[str]:
 
 
 def _grid(
-    overview: Overview, groups: list[Group], rows: list[int], width: int, colour: bool
+    overview: Overview, groups: list[ArchGroup], rows: list[int], width: int, colour: bool
 ) -> Iterator[str]:
     """Columns that pass the terminal's width go into another block below."""
     names = ["feature", *(for_log(_shortened(one_line(overview.features[n]))) for n in rows)]
@@ -116,7 +124,7 @@ def _grid(
             yield (" " * _GAP).join([name.ljust(name_width), *cells]).rstrip()
 
 
-def _untested(groups: list[Group]) -> Iterator[str]:
+def _untested(groups: list[ArchGroup]) -> Iterator[str]:
     reasons: Counter[str] = Counter()
     for column in (
         column for group in groups for column in group.columns if column.runs and not column.setback

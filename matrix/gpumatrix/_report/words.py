@@ -14,9 +14,9 @@ from .._table import (
     FAULTS,
     OS_NAMES,
     STATUSES,
+    ArchGroup,
     Evidence,
     EvidencedStatus,
-    Group,
     Overview,
     RollUp,
     Status,
@@ -57,7 +57,7 @@ NO_GPU = "No GPU was tested."
 _FIRST_PACKAGES = ("torch", "transformers", "bitsandbytes", "peft")
 
 
-class Mark(NamedTuple):
+class CellLabel(NamedTuple):
     """What a cell of the overview says."""
 
     status: Status
@@ -116,7 +116,7 @@ def build_name(build: Build) -> str:
     return f"PyPI{cuda}" if build.index == "pypi" else build.index
 
 
-def group_heading(group: Group) -> str:
+def group_heading(group: ArchGroup) -> str:
     """The architecture, and the capabilities that were run."""
     return " ".join(filter(None, [group.arch, capabilities(group.were_run), group.variant]))
 
@@ -126,10 +126,10 @@ def target_name(target: Target) -> str:
 
 
 @lru_cache(maxsize=65536)
-def marks(roll: RollUp, were_run: tuple[Target, ...] = ()) -> list[Mark]:
+def marks(roll: RollUp, were_run: tuple[Target, ...] = ()) -> list[CellLabel]:
     """One mark, or one for each set of capabilities that differ."""
     if roll.is_split:
-        alike: dict[Mark, list[Target]] = {}
+        alike: dict[CellLabel, list[Target]] = {}
         for target, part in roll.parts:
             alike.setdefault(marks(part)[0], []).append(target)
         return [mark._replace(capabilities=capabilities(targets)) for mark, targets in alike.items()]
@@ -138,7 +138,7 @@ def marks(roll: RollUp, were_run: tuple[Target, ...] = ()) -> list[Mark]:
     named = "" if were_run and set(were_run) <= set(targets) else capabilities(targets)
     emulated = tuple(target for target, part in roll.parts if part.emulated)
     emulated_on = capabilities(emulated) if roll.emulated_aside and emulated != were_run else ""
-    return [Mark(roll.status, roll.evidence, share, named, roll.emulated_aside, emulated_on)]
+    return [CellLabel(roll.status, roll.evidence, share, named, roll.emulated_aside, emulated_on)]
 
 
 @lru_cache(maxsize=65536)
@@ -146,9 +146,23 @@ def roll_up_words(roll: RollUp | None, were_run: tuple[Target, ...] = ()) -> str
     return "; ".join(map(str, marks(roll, were_run))) if roll else "n/a"
 
 
-def score(group: Group) -> str:
-    """A whole column for a badge: `18/22 work (emulated), 1 fails`."""
+def score(group: ArchGroup) -> str:
+    """A whole column for a badge: `18/22 work (emulated), 1 fails`.
+
+    Checks that no run selected are counted apart, so that they neither swamp the rest nor vanish.
+    """
     rows = [row for row in group.rows if row]
+    left_out = sum(row.left_out for row in rows)
+    tried = [row for row in rows if row.left_out < sum(row.counts.values())]
+    if not left_out or not tried:
+        return _score_of(rows)
+    if any(row.status != "untested" for row in tried):
+        return f"{_score_of(tried)}, {left_out:,} check{'s' * (left_out > 1)} not run"
+    passed = sum(row.counts.get("works", 0) for row in tried)
+    return f"untested: {passed:,} passed, {left_out:,} not run" if passed else "untested"
+
+
+def _score_of(rows: list[RollUp]) -> str:
     counts = Counter(row.status for row in rows)
     if not counts.keys() - {"untested"}:
         return "untested"
@@ -180,7 +194,7 @@ def capabilities(targets: Iterable[Target]) -> str:
     return ", ".join(str(target.cc) for target in targets if target.cc)
 
 
-def tally(group: Group) -> str:
+def tally(group: ArchGroup) -> str:
     """A whole column in a few words: `20 unsupported (inspected), 2 untested`."""
     counts = Counter(
         f"{row.status} ({row.evidence})" if row.evidence else row.status for row in group.rows if row

@@ -1,17 +1,19 @@
 """From run records to the support table."""
 
-from .build import Table
+from .boxes import BoxReport, box_problem
+from .build import Table, build_table
 from .cell import CardResult, Cell, EvidencedStatus, Facts, count_words, derive_cell
 from .columns import Column
-from .from_records import load_table, table_of
+from .from_records import load_observed, load_table, table_of
+from .history import History, histories
 from .kernels import package_words
 from .loading import record_files
 from .merge import BUILT_IN_SUITE
-from .observe import Observation
+from .observe import Observation, ObservedRun
 from .releases import KernelRow, kernel_rows
-from .rollup import Group, Overview, RollUp, overviews, roll_up
+from .rollup import ArchGroup, Overview, RollUp, overviews, roll_up
 from .scope import narrow
-from .timeline import Point, Timeline, Trial, timelines
+from .timeline import ReleasePoint, ReleaseResult, Timeline, timelines
 from .toolkits import ToolkitRow, toolkit_rows
 from .vocabulary import EVIDENCE, FAULTS, OS_NAMES, STATUSES, Evidence, Status, Target, weakest, worst
 
@@ -21,27 +23,34 @@ __all__ = [
     "FAULTS",
     "OS_NAMES",
     "STATUSES",
+    "ArchGroup",
+    "BoxReport",
     "CardResult",
     "Cell",
     "Column",
     "Evidence",
     "EvidencedStatus",
     "Facts",
-    "Group",
+    "History",
     "KernelRow",
     "Observation",
+    "ObservedRun",
     "Overview",
-    "Point",
+    "ReleasePoint",
+    "ReleaseResult",
     "RollUp",
     "Status",
     "Table",
     "Target",
     "Timeline",
     "ToolkitRow",
-    "Trial",
+    "box_problem",
+    "build_table",
     "count_words",
     "derive_cell",
+    "histories",
     "kernel_rows",
+    "load_observed",
     "load_table",
     "narrow",
     "overviews",

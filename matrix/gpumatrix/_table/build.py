@@ -9,7 +9,8 @@ from pytest_gpumatrix._core import CAPABILITIES
 from pytest_gpumatrix._core.records import Check, Compile, Run, run_order
 
 from .._base import UserError
-from .cell import Cell, Facts, derive_cell
+from .boxes import BoxReport, box_reports
+from .cell import RECENT_RUNS, Cell, Facts, derive_cell
 from .checks import INSTALL, CheckIndex, row_of
 from .columns import Column, run_column, unrun_columns
 from .gather import gather
@@ -28,6 +29,7 @@ class Table:
     replaced: list[Column]  # the earlier identities of labels
     runs: list[Run]  # every run that was read, oldest first
     compiles: list[Compile]  # oldest first
+    boxes: dict[str, BoxReport]  # by name
 
     @property
     def labels(self) -> list[str]:
@@ -36,6 +38,17 @@ class Table:
     @property
     def targets(self) -> list[Target]:
         return sorted({target for _, target in self.columns}, key=lambda target: target.order)
+
+    @property
+    def cited_runs(self) -> list[Run]:
+        """Those that the cells rest on, and the last few of each job: outputs must not grow with time."""
+        cited = {run.id for column in self.columns.values() for run in column.cited_runs}
+        by_job: dict[object, list[str]] = {}
+        for run in self.runs:
+            job = run.stack.name, run.suite.name, run.profile, run.box, run.machine.os, run.machine.gpus
+            by_job.setdefault(job, []).append(run.id)
+        cited.update(*(ids[-RECENT_RUNS:] for ids in by_job.values()))
+        return [run for run in self.runs if run.id in cited]
 
     def cell(self, check: str, target: Target, label: str) -> Cell:
         """Any cell, also one that nothing is known about."""
@@ -49,7 +62,7 @@ class Table:
 
 def build_table(observed: Iterable[ObservedRun]) -> Table:
     every = sorted(observed, key=lambda run: run_order(run.run))
-    runs = [run for run in every if run.checks or run.setback or not run.compiles]  # compilers are no stack
+    runs = [run for run in every if run.is_of_a_stack]
     index = CheckIndex(runs)
     selections = list(select_runs(runs))
     by_label: dict[str, list[ObservedRun]] = {}
@@ -83,6 +96,7 @@ def build_table(observed: Iterable[ObservedRun]) -> Table:
         replaced=replaced,
         runs=[run.run for run in every],
         compiles=[attempt for run in every for attempt in run.compiles],
+        boxes=box_reports([run.run for run in every]),
     )
 
 

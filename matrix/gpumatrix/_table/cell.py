@@ -87,6 +87,7 @@ class CellStatus(NamedTuple):
     status: Status
     evidence: Evidence | None
     emulated: Status | None
+    left_out: bool = False  # every run's arguments left it out
 
 
 @dataclass(eq=False, slots=True)
@@ -128,8 +129,13 @@ class Cell:
         return not self.findings and not self.observations and self.reason == NEVER_RUN
 
     @property
-    def verdict(self) -> CellStatus | None:
-        return CellStatus(self.status, self.evidence, self.emulated_status) if self.applies else None
+    def summary(self) -> CellStatus | None:
+        left_out = (
+            not self.findings and bool(self.observations) and not any(s.selected for s in self.observations)
+        )
+        return (
+            CellStatus(self.status, self.evidence, self.emulated_status, left_out) if self.applies else None
+        )
 
 
 NEVER_RUN = "never run"

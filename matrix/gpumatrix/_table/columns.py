@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from pytest_gpumatrix._core.records import Run, Setback, Stack, run_order
@@ -29,6 +29,7 @@ class Column:
     runs: list[Run]  # oldest first; empty where nobody ran it
     cells: Mapping[str, Cell]  # by check id, in the order of the ids
     setback: Setback | None = None
+    every_result: _ByCheck = field(default_factory=dict)  # also those that no longer count
 
     @cached_property
     def cited_runs(self) -> list[Run]:
@@ -42,6 +43,7 @@ def run_column(own: ColumnRuns, seen: _ByCheck, index: CheckIndex) -> Column:
     runs, target = own.runs, own.target
     stack = next((run for run in reversed(runs) if not _stopped_by_machine(run)), runs[-1]).run.stack
     facts = ColumnFacts(stack, target, [run.run for run in runs if not run.setback], was_run=True)
+    every_result = seen
     checks = expected = index.expected(runs, on_gpu=bool(target.cc))
     if unexpected := seen.keys() - expected.numbers.keys():
         seen = {**seen, **{check: _unless_gone(check, seen[check], own, index) for check in unexpected}}
@@ -55,7 +57,7 @@ def run_column(own: ColumnRuns, seen: _ByCheck, index: CheckIndex) -> Column:
     for check, reason in _reasons_not_run(cells, runs, index):
         cells[check] = derive_cell((), about[checks.numbers[check]]._replace(why_not_run=reason))
     setback = next((run.setback for run in runs if run.setback), None)
-    return Column(stack, target, [run.run for run in runs], cells, setback)
+    return Column(stack, target, [run.run for run in runs], cells, setback, every_result)
 
 
 def _derive(checks: CheckSet, seen: _ByCheck, about: Sequence[Facts], standing: Standing) -> dict[str, Cell]:

@@ -20,12 +20,17 @@ from pytest_gpumatrix._core.records import Record
 from .._base import for_terminal
 from .build import Table, build_table
 from .loading import load_runs, record_files
-from .observe import observe
+from .observe import ObservedRun, observe
 
 
 def load_table(places: Iterable[Path]) -> Table:
     """The table of these record files and folders. Raises UserError, naming each file that is refused."""
-    return build_table(load_runs(record_files(places), _warn))
+    return build_table(load_observed(places))
+
+
+def load_observed(places: Iterable[Path]) -> list[ObservedRun]:
+    """For building several tables from the same records."""
+    return load_runs(record_files(places), _warn)
 
 
 def table_of(records: Iterable[Record]) -> Table:

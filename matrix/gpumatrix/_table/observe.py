@@ -60,6 +60,13 @@ class Observation:
     dropped: tuple[str, ...] = ()  # the libraries that ran on under a profile without code for its card
 
     @property
+    def is_of_named_profile(self) -> bool:
+        """Whether `card` is the model of a profile, and not the card beneath it."""
+        return bool(
+            self.target.cc and self.run.profile and (self.run.profile.card or self.run.profile.memory)
+        )
+
+    @property
     def source(self) -> Source:
         return Source(self.evidence, self.card, self.run.box)
 
@@ -75,6 +82,11 @@ class ObservedRun:
     setback: Setback | None
     complete: bool
     collectors: set[str]
+
+    @property
+    def is_of_a_stack(self) -> bool:
+        """Not one that only asked compilers."""
+        return bool(self.checks or self.setback or not self.compiles)
 
     @cached_property
     def identity(self) -> str:

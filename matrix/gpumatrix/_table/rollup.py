@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
 
@@ -27,6 +27,7 @@ class RollUp:
     counts: dict[Status, int]
     #: For an architecture: the targets that were run or have evidence. It speaks for no other.
     parts: tuple[tuple[Target, RollUp], ...] = ()
+    left_out: int = 0  # the untested checks that no run selected
 
     @property
     def emulated_aside(self) -> Status | None:
@@ -41,7 +42,7 @@ class RollUp:
 
 
 @dataclass(eq=False)
-class Group:
+class ArchGroup:
     """The columns of one architecture and variant."""
 
     arch: str
@@ -62,7 +63,7 @@ class Overview:
     label: str
     os: str
     features: list[str]
-    groups: list[Group]
+    groups: list[ArchGroup]
 
     @property
     def columns(self) -> list[Column]:
@@ -86,7 +87,9 @@ class Overview:
 
 def roll_up(cells: Iterable[Cell], evidence: Evidence | None = None) -> RollUp | None:
     """Sums up checks, by their headlines or by one kind of evidence alone. None if no check applies."""
-    return _roll_up(tuple(cell.only(evidence).verdict if evidence else cell.verdict for cell in cells))
+    own = list(cells)
+    statuses = {cell: (cell.only(evidence) if evidence else cell).summary for cell in set(own)}
+    return _roll_up(tuple(map(statuses.__getitem__, own)))
 
 
 def overviews(table: Table) -> Iterator[Overview]:
@@ -109,34 +112,35 @@ def _group_key(column: Column) -> tuple[int, str]:
     return _ARCH_ORDER.index(column.target.arch), column.target.variant
 
 
-def _group(columns: list[Column], column_rows: list[list[RollUp | None]]) -> Group:
+def _group(columns: list[Column], column_rows: list[list[RollUp | None]]) -> ArchGroup:
     targets = tuple((column.target, bool(column.runs)) for column in columns)
     joined = {rolls: _join(targets, rolls) for rolls in set(zip(*column_rows, strict=True))}
     rows = list(map(joined.__getitem__, zip(*column_rows, strict=True)))
-    return Group(columns[0].target.arch, columns[0].target.variant, columns, rows, column_rows)
+    return ArchGroup(columns[0].target.arch, columns[0].target.variant, columns, rows, column_rows)
 
 
 def _rows(cells: Mapping[str, Cell], checks: Sequence[Sequence[str]]) -> list[RollUp | None]:
-    verdicts = {cell: cell.verdict for cell in set(cells.values())}
-    by_check = dict(zip(cells, map(verdicts.__getitem__, cells.values()), strict=True))
+    statuses = {cell: cell.summary for cell in set(cells.values())}
+    by_check = dict(zip(cells, map(statuses.__getitem__, cells.values()), strict=True))
     return [_roll_up(tuple(map(by_check.get, members))) for members in checks]
 
 
 @lru_cache(maxsize=65536)
-def _roll_up(verdicts: tuple[CellStatus | None, ...]) -> RollUp | None:
-    applying = Counter(filter(None, verdicts))
+def _roll_up(statuses: tuple[CellStatus | None, ...]) -> RollUp | None:
+    applying = Counter(filter(None, statuses))
     return _of_counts(frozenset(applying.items())) if applying else None
 
 
 @lru_cache(maxsize=65536)
-def _of_counts(verdicts: frozenset[tuple[CellStatus, int]]) -> RollUp:
+def _of_counts(statuses: frozenset[tuple[CellStatus, int]]) -> RollUp:
     counts: Counter[Status] = Counter()
-    for verdict, count in verdicts:
-        counts[verdict.status] += count
-    emulated = {verdict.emulated for verdict, _ in verdicts}
+    for own, count in statuses:
+        counts[own.status] += count
+    emulated = {own.emulated for own, _ in statuses}
     # A feature works under a profile only if all its checks ran under it.
     under_profile = worst(status or "untested" for status in emulated) if any(emulated) else None
-    return _summed(counts, [verdict.evidence for verdict, _ in verdicts], under_profile)
+    roll = _summed(counts, [own.evidence for own, _ in statuses], under_profile)
+    return replace(roll, left_out=sum(count for own, count in statuses if own.left_out))
 
 
 @lru_cache(maxsize=65536)
@@ -164,4 +168,4 @@ def _summed(
 ) -> RollUp:
     status = worst(counts)
     kind = None if status == "untested" else weakest(filter(None, evidence))
-    return RollUp(status, kind, emulated, in_order(counts), parts)
+    return RollUp(status, kind, emulated, in_order(counts), parts, sum(part.left_out for _, part in parts))

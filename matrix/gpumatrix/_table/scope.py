@@ -39,6 +39,7 @@ def narrow(table: Table, stacks: Sequence[str], targets: Sequence[str], oses: Se
         replaced=replaced,
         runs=[run for run in table.runs if run.id in runs],
         compiles=table.compiles,
+        boxes=table.boxes,
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -10,33 +9,33 @@ from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import KnownIssue, known_issues
 
 from .build import Table
-from .cell import in_order
+from .cell import Cell
 from .columns import Column
 from .facts import reports_for
 from .kernels import kernel_verdict
 from .releases import KernelRow
-from .vocabulary import EVIDENCE, FAULTS, STATUSES, Evidence, Status, Target, version_order, weakest, worst
+from .rollup import roll_up
+from .vocabulary import EVIDENCE, FAULTS, STATUSES, Evidence, Status, Target, version_order, weakest
 
 
 @dataclass(frozen=True)
-class Trial:
+class ReleaseResult:
     """How the checks of one library fared in one column."""
 
     column: Column
     evidence: Evidence
     counts: dict[Status, int]
-
-    @property
-    def status(self) -> Status:
-        """A hardware floor is no fault of a release, so `unsupported` counts only where nothing works."""
-        return worst(self.counts.keys() - {"unsupported"} if "works" in self.counts else self.counts)
+    #: A hardware floor is no fault of a release, so `unsupported` counts only where nothing works.
+    status: Status
 
 
 @dataclass
-class Point:
+class ReleasePoint:
     """One release on one capability. Kernels in a wheel never show that it works."""
 
-    trials: list[Trial] = field(default_factory=list)  # strongest evidence first, then the best outcome
+    trials: list[ReleaseResult] = field(
+        default_factory=list
+    )  # strongest evidence first, then the best outcome
     issues: list[KnownIssue] = field(default_factory=list)
     builds: dict[str, bool] = field(default_factory=dict)  # by index: whether its build holds kernels
 
@@ -46,18 +45,18 @@ class Timeline:
     package: str
     os: str
     releases: dict[str, str | None]  # oldest first, each with its date if known
-    points: dict[Capability, dict[str, Point]]
+    points: dict[Capability, dict[str, ReleasePoint]]
 
 
 def timelines(table: Table, kernels: Sequence[KernelRow]) -> Iterator[Timeline]:
     targets = [target for target in table.targets if target.cc and not target.variant]
     found: dict[tuple[str, str], Timeline] = {}
 
-    def point(package: str, version: str, target: Target, date: str | None = None) -> Point:
+    def point(package: str, version: str, target: Target, date: str | None = None) -> ReleasePoint:
         assert target.cc
         line = found.setdefault((package, target.os), Timeline(package, target.os, {}, {}))
         line.releases[version] = line.releases.get(version) or date
-        return line.points.setdefault(target.cc, {}).setdefault(version, Point())
+        return line.points.setdefault(target.cc, {}).setdefault(version, ReleasePoint())
 
     for row in kernels:
         build = row.build
@@ -84,7 +83,7 @@ def _issues(package: str, version: str, target: Target) -> list[KnownIssue]:
     return [issue for issue in about_it if reports_for(issue, target, {package: version})]
 
 
-def _trials(table: Table) -> Iterator[tuple[str, str, Trial]]:
+def _trials(table: Table) -> Iterator[tuple[str, str, ReleaseResult]]:
     """A library with kernels answers for the checks that need them; torch, for those that need no other's."""
     own: dict[str, set[str]] = {}
     for check in table.checks.values():
@@ -107,22 +106,29 @@ def _only_seemed_to_run(package: str, column: Column) -> bool:
     return emulated and kernel_verdict(package, column.stack, column.target, column.runs)[0] == "no"
 
 
-def _trial(column: Column, checks: set[str] | None) -> Trial | None:
+def _trial(column: Column, checks: set[str] | None) -> ReleaseResult | None:
     """Only what was run counts: another package's missing kernels say nothing about this release."""
-    if checks is None or column.cells.keys() <= checks:
-        cells = Counter(column.cells.values())
-    else:
-        cells = Counter(cell for check, cell in column.cells.items() if check in checks)
-    counts: Counter[Status] = Counter()
-    ran: set[Evidence] = set()
-    for cell, times in cells.items():
-        finding = cell.findings.get("measured") or cell.findings.get("emulated")
-        if finding and finding.example and finding.example.run.stack != column.stack:
-            finding = None  # the fault of a card that last ran other versions
-        if finding and finding.status in (*FAULTS, "works"):
-            ran.add(finding.evidence)
-        if cell.applies:
-            refused = (cell.status, cell.evidence) == ("unsupported", "measured")
-            lacked_kernels = refused and "inspected" in cell.findings
-            counts[finding.status if finding and not lacked_kernels else "untested"] += times
-    return Trial(column, weakest(ran), in_order(counts)) if ran else None
+    cells = [cell for check, cell in column.cells.items() if checks is None or check in checks]
+    as_run = {cell: _as_run(cell, column) for cell in set(cells)}
+    ran = {cell.evidence for cell in as_run.values() if cell.status in (*FAULTS, "works") and cell.evidence}
+    own = list(map(as_run.__getitem__, cells))
+    whole = roll_up(own) if ran else None
+    if whole is None:
+        return None
+    above_floors = whole
+    if {"works", "unsupported"} <= whole.counts.keys():
+        above_floors = roll_up(cell for cell in own if cell.status != "unsupported") or whole
+    return ReleaseResult(column, weakest(ran), whole.counts, above_floors.status)
+
+
+def _as_run(cell: Cell, column: Column) -> Cell:
+    run = cell.only("measured" if "measured" in cell.findings else "emulated")
+    lacked_kernels = (run.status, run.evidence) == (
+        "unsupported",
+        "measured",
+    ) and "inspected" in cell.findings
+    example = run.headline.example if run.headline else None
+    # A card that last ran other versions tells nothing about these.
+    if lacked_kernels or (example and example.run.stack != column.stack):
+        return Cell("untested", None, cell.reason, cell.applies)
+    return run

@@ -48,6 +48,9 @@ def test_csv_has_a_row_for_a_cell(sample):
         "status": "fails",
         "evidence": "measured",
         "emulated_status": "fails",
+        "emulated_reason": "RuntimeError: expected mat1 and mat2 to have the same dtype, "
+        "but got: c10::Half != float",
+        "boxes": "",
         "reason": "RuntimeError: expected mat1 and mat2 to have the same dtype, but got: c10::Half != float",
         "known_issue": "https://github.com/bigcode-project/starcoder/issues/156",
         "cards": "Tesla P40",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._table import Target
-from ..._table.diff import Comparison, Entry, Kind, Reading, Slowdown, Tally
+from ..._table.diff import ChangedChecks, Comparison, Kind, SideResult, Slowdown, TargetSummary
 from . import words
 
 _LISTS: dict[Kind, str] = {
@@ -31,13 +31,14 @@ def as_data(comparison: Comparison) -> dict[str, Any]:
             {"old": pair.old.label, "new": pair.new.label, "notes": notes}
             for pair, notes in comparison.notes.items()
         ],
+        "boxes": [{"name": name, "problem": problem} for name, problem in comparison.boxes.items()],
         **changes,
         "slowdowns": list(map(_slowdown, comparison.slowdowns)),
         "verdicts": [_verdict(target, tally) for target, tally in comparison.tallies.items()],
     }
 
 
-def _change(entry: Entry, check: str) -> dict[str, Any]:
+def _change(entry: ChangedChecks, check: str) -> dict[str, Any]:
     return {
         "check": check,
         **_target(entry.target),
@@ -47,12 +48,13 @@ def _change(entry: Entry, check: str) -> dict[str, Any]:
     }
 
 
-def _reading(stack: str, reading: Reading) -> dict[str, Any]:
+def _reading(stack: str, reading: SideResult) -> dict[str, Any]:
     return {
         "stack": stack,
         "status": reading.status,
         "evidence": reading.evidence,
         "card": reading.card or None,
+        "box": reading.box or None,
         "reason": reading.reason,
         "known_issue": reading.known_issue or None,
     }
@@ -71,7 +73,7 @@ def _slowdown(slowdown: Slowdown) -> dict[str, Any]:
     }
 
 
-def _verdict(target: Target, tally: Tally) -> dict[str, Any]:
+def _verdict(target: Target, tally: TargetSummary) -> dict[str, Any]:
     return {
         **_target(target),
         "verdict": tally.verdict,

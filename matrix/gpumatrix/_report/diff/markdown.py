@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..._base import for_markdown
-from ..._table.diff import RULE, Comparison, Entry, Slowdown
+from ..._table.diff import RULE, ChangedChecks, Comparison, Slowdown
 from . import words
 
 #: GitHub takes 65,536 characters in a comment. The verdicts come on top of this, and are never left out.
@@ -19,7 +19,12 @@ def as_markdown(comparison: Comparison) -> str:
         f"- Stack {_text(pair.name)}{': ' if notes else ''}{'; '.join(map(_text, notes))}"
         for pair, notes in comparison.notes.items()
     ]
-    blocks = ["## gpumatrix diff", f"**{words.summary(comparison)}**", _within(notes, _ROOM_FOR_NOTES)]
+    boxes = [f"- **{for_markdown(line)}**" for line in words.box_lines(comparison)]
+    blocks = [
+        "## gpumatrix diff",
+        f"**{words.summary(comparison)}**",
+        _within([*boxes, *notes], _ROOM_FOR_NOTES),
+    ]
     for heading, columns, rows in _tables(comparison):
         room = min(_ROOM - sum(map(len, blocks)), _ROOM // 3)  # so that one table crowds out no other
         blocks += [f"### {heading}", f"{_head(columns)}\n{_within(rows, room)}"]
@@ -43,7 +48,7 @@ def _tables(comparison: Comparison) -> Iterator[tuple[str, list[str], list[str]]
         yield "Slowdowns", ["Where", "Check", "Timing", "Old", "New", "Ratio"], rows
 
 
-def _entry(comparison: Comparison, entry: Entry) -> str:
+def _entry(comparison: Comparison, entry: ChangedChecks) -> str:
     checks = [_text(check) for check in entry.checks[:_CHECKS_SHOWN]]
     if len(entry.checks) > _CHECKS_SHOWN:
         checks.append(f"and {len(entry.checks) - _CHECKS_SHOWN:,} more")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._base import for_log, one_line
-from ..._table.diff import RULE, Comparison, Entry
+from ..._table.diff import RULE, ChangedChecks, Comparison
 from . import words
 
 _CHECKS_SHOWN = 20  # of those that changed alike
@@ -16,6 +16,7 @@ def as_text(comparison: Comparison) -> str:
 
 
 def _lines(comparison: Comparison) -> Iterator[str]:
+    yield from map(one_line, words.box_lines(comparison))
     for pair, notes in comparison.notes.items():
         yield one_line(f"Stack {pair.name}")
         yield from (f"  {one_line(note)}" for note in notes)
@@ -33,12 +34,12 @@ def _lines(comparison: Comparison) -> Iterator[str]:
         yield f"  {RULE}"
     yield f"\n{words.summary(comparison)}"
     yield "\nVerdicts:"
-    width = max(len(one_line(str(target))) for target in comparison.tallies)
+    width = max(len(one_line(str(target))) for target in ["", *comparison.tallies])
     for target, tally in comparison.tallies.items():
         yield f"  {one_line(str(target)):<{width}}  {tally.verdict}: {words.details(tally)}"
 
 
-def _entry(comparison: Comparison, entry: Entry) -> Iterator[str]:
+def _entry(comparison: Comparison, entry: ChangedChecks) -> Iterator[str]:
     yield f"  {one_line(words.place(comparison, entry))}: {words.transition(entry.change)}"
     yield from (f"    {one_line(check)}" for check in entry.checks[:_CHECKS_SHOWN])
     if len(entry.checks) > _CHECKS_SHOWN:

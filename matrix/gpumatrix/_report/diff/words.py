@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._table import EVIDENCE, Target
-from ..._table.diff import Change, Comparison, Entry, Kind, Slowdown, Tally
+from ..._table.diff import Change, ChangedChecks, Comparison, Kind, SideResult, Slowdown, TargetSummary
 
 #: In the order shown.
 HEADINGS: dict[Kind, str] = {
@@ -29,11 +29,11 @@ _PLURALS = {
 _LONGEST_TEXT = 300
 
 
-def entries_of(comparison: Comparison, kind: Kind) -> list[Entry]:
+def entries_of(comparison: Comparison, kind: Kind) -> list[ChangedChecks]:
     return [entry for entry in comparison.entries if entry.change.kind == kind]
 
 
-def place(comparison: Comparison, entry: Entry | Slowdown) -> str:
+def place(comparison: Comparison, entry: ChangedChecks | Slowdown) -> str:
     """The target and the real card, and the stack where there are several."""
     target, stack = entry.target, entry.pair.name if len(comparison.notes) > 1 else ""
     cards = [entry.time.card] if isinstance(entry, Slowdown) else _cards(entry.change, target)
@@ -41,9 +41,17 @@ def place(comparison: Comparison, entry: Entry | Slowdown) -> str:
 
 
 def _cards(change: Change, target: Target) -> list[str]:
-    sides = [side for side in (change.old, change.new) if side.card and target.cc]
-    names = (f"a profile on {side.card}" if side.evidence == "emulated" else side.card for side in sides)
-    return list(dict.fromkeys(names))
+    names = (_card(side, target) for side in (change.old, change.new) if side.card)
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _card(side: SideResult, target: Target) -> str:
+    profile = "a profile of " if side.is_of_named_profile else "a profile on " * (side.evidence == "emulated")
+    return ", ".join(filter(None, [profile + side.card if target.cc else "", side.box and f"box {side.box}"]))
+
+
+def box_lines(comparison: Comparison) -> list[str]:
+    return [shortened(f"Box {name} {problem}.") for name, problem in comparison.boxes.items()]
 
 
 def transition(change: Change) -> str:
@@ -63,7 +71,7 @@ def reasons(change: Change) -> Iterator[str]:
         yield shortened(change.remark)
 
 
-def details(tally: Tally) -> str:
+def details(tally: TargetSummary) -> str:
     """`1 fix; 2 compared (emulated), 1 still failing`."""
     kinds = ", ".join(_count(tally.kinds[kind], kind) for kind in _PLURALS if tally.kinds[kind])
     basis = [f"{tally.compared[kind]:,} compared ({kind})" for kind in EVIDENCE if tally.compared[kind]]

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_gpumatrix._core.facts import toolkit_range
 
-from ..._table import Point, Timeline, Trial, count_words
+from ..._table import ReleasePoint, ReleaseResult, Timeline, count_words
 from .. import words
 from ..content import Content
 from ..details import release_fields, to_json
@@ -39,7 +39,7 @@ def history_part(content: Content) -> str:
 
 
 def _timeline(line: Timeline, points: dict[str, int]) -> dict[str, Any]:
-    def number(point: Point | None) -> int | None:
+    def number(point: ReleasePoint | None) -> int | None:
         return points.setdefault(to_json(_point(point)), len(points)) if point else None
 
     return {
@@ -50,7 +50,7 @@ def _timeline(line: Timeline, points: dict[str, int]) -> dict[str, Any]:
     }
 
 
-def _point(point: Point) -> dict[str, Any]:
+def _point(point: ReleasePoint) -> dict[str, Any]:
     """Evidence ranks as in a cell: measured, no kernels, emulated, reported. Kernels alone come last."""
     serving = [index for index, holds in point.builds.items() if holds]
     trial = point.trials[0] if point.trials else None
@@ -75,7 +75,7 @@ def _point(point: Point) -> dict[str, Any]:
     }
 
 
-def _trial(trial: Trial) -> dict[str, str]:
+def _trial(trial: ReleaseResult) -> dict[str, str]:
     return {
         "stack": trial.column.stack.name,
         "versions": words.versions(trial.column.stack),

@@ -14,6 +14,7 @@ from ..._base import for_terminal
 from .. import words
 from ..content import SIGNATURE, Content
 from ..details import to_json
+from ..nights import box_rows
 from .history_data import history_part
 from .index_data import index_part
 from .stack_data import stack_parts
@@ -24,7 +25,18 @@ _STATIC_ROWS = 100
 _ASSETS = Path(__file__).parent / "assets"
 #: In JSON. An escaped backslash and a whole surrogate pair are matched only to be stepped over.
 _CONTROL = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(u(?:00[0189].|202[a-e]|206[6-9]|d[89a-f]..)))")
-_SCRIPTS = ("dom", "state", "marks", "search", "answer", "overview", "cell", "history", "main")
+_SCRIPTS = (
+    "dom",
+    "state",
+    "marks",
+    "search",
+    "answer",
+    "overview",
+    "cell",
+    "cell_history",
+    "releases",
+    "main",
+)
 _STYLES = ("page", "marks", "tables")
 
 
@@ -43,6 +55,7 @@ def site_files(content: Content) -> Iterator[tuple[str, Iterable[str]]]:
     fixed = {
         "title": content.title,
         "tested_a_gpu": content.tested_a_gpu,
+        "boxes": box_rows(content.table.boxes),
         "tables": list(_static_tables(content, templates.get_template("overview.html"))),
         "style": _joined(_STYLES, "css"),
         "script": _joined(_SCRIPTS, "js"),

@@ -11,7 +11,7 @@ from typing import Any
 from pytest_gpumatrix._core.facts import resolve_gpu
 from pytest_gpumatrix._core.records import Run
 
-from ..._table import BUILT_IN_SUITE, Cell, Column, Group, Overview, RollUp, Target
+from ..._table import BUILT_IN_SUITE, ArchGroup, Cell, Column, History, Overview, RollUp, Target
 from .. import words
 from ..badges import badge_path
 from ..content import Content
@@ -32,19 +32,21 @@ class _StackData:
         self._content, self._overviews = content, overviews
         self._columns = [column for overview in overviews for column in overview.columns]
         self._checks = sorted(set().union(*{id(c.cells): c.cells for c in self._columns}.values()))
-        self._marks: dict[tuple[words.Mark, ...], int] = {}
+        self._marks: dict[tuple[words.CellLabel, ...], int] = {}
         self._details: dict[str, int] = {}
+        self._histories: dict[History, int] = {}
 
     def encoded(self) -> str:
         features = self._overviews[0].features
         position = {feature: number for number, feature in enumerate(features)}
-        data = {
+        data: dict[str, Any] = {
             "features": features,
             "checks": [[check, position[self._content.table.feature(check)]] for check in self._checks],
             "runs": {run.id: _run(run) for column in self._columns for run in column.cited_runs},
             "oses": {overview.os: self._overview(overview) for overview in self._overviews},
         }
         marks = [[mark._asdict() for mark in each] for each in self._marks]
+        data |= self._history_lists()
         return f'{to_json({**data, "marks": marks})[:-1]},"details":[{",".join(self._details)}]}}'
 
     def _overview(self, overview: Overview) -> dict[str, Any]:
@@ -55,7 +57,7 @@ class _StackData:
             "groups": [self._group(overview, group) for group in overview.groups],
         }
 
-    def _group(self, overview: Overview, group: Group) -> dict[str, Any]:
+    def _group(self, overview: Overview, group: ArchGroup) -> dict[str, Any]:
         return {
             "arch": group.arch,
             "variant": group.variant,
@@ -76,7 +78,26 @@ class _StackData:
             "runs": [run.id for run in column.cited_runs],
             "rows": self._rows(rows),
             "cells": list(map(numbers.get, map(column.cells.get, self._checks))),
+            "history": self._history_numbers(column),
         }
+
+    def _history_numbers(self, column: Column) -> list[int | None] | None:
+        by_check = self._content.histories.get(column)
+        if not by_check:
+            return None
+        own = map(by_check.get, self._checks)
+        return [self._histories.setdefault(each, len(self._histories)) if each else None for each in own]
+
+    def _history_lists(self) -> dict[str, Any]:
+        sources: dict[str, int] = {}
+        histories = [
+            [
+                [sources.setdefault(f"{period.source} ({period.source.evidence})", len(sources)), *period[1:]]
+                for period in history
+            ]
+            for history in self._histories
+        ]
+        return {"sources": list(sources), "histories": histories}
 
     def _rows(self, rows: list[RollUp | None], were_run: tuple[Target, ...] = ()) -> list[int | None]:
         numbers: dict[RollUp | None, int] = {

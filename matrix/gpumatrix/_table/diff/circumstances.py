@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from pytest_gpumatrix._core.records import Stack
+from pytest_gpumatrix._core.records import Run, Stack
 
 from ..columns import Column
 from ..kernels import kernel_verdict, package_words
@@ -56,11 +56,17 @@ def _differences(old: Column, new: Column) -> Iterator[str]:
                 yield f"the {name} side did not get to its checks: {setback.reason}"
         return
     yield ", ".join(version_changes(old.stack, new.stack)) or "the versions are the same"
-    if {run.suite for run in old.runs} != {run.suite for run in new.runs}:
+    if {run.suite for run in _last_runs(old)} != {run.suite for run in _last_runs(new)}:
         yield "the tests or what they import from the project differ too, so a change may come from the tests"
-    drivers = [sorted({run.machine.driver.version or "none" for run in side.runs}) for side in (old, new)]
+    drivers = [
+        sorted({run.machine.driver.version or "none" for run in _last_runs(side)}) for side in (old, new)
+    ]
     if old.target.cc and drivers[0] != drivers[1]:
         yield f"driver {', '.join(drivers[0])} -> {', '.join(drivers[1])}"
+
+
+def _last_runs(column: Column) -> Iterable[Run]:
+    return {(run.box, run.machine.gpus, run.profile): run for run in column.runs}.values()
 
 
 def _code_changes(pair: Pair) -> Iterator[str]:

@@ -27,7 +27,7 @@ _VERDICTS = {
 _FAILING = ("regression", "lost coverage")
 
 
-class Entry(NamedTuple):
+class ChangedChecks(NamedTuple):
     """The checks that changed alike."""
 
     pair: Pair
@@ -44,7 +44,7 @@ class Slowdown(NamedTuple):
 
 
 @dataclass
-class Tally:
+class TargetSummary:
     """One target, over all stacks. A check counts once for each card model and kind of evidence."""
 
     kinds: Counter[str] = field(default_factory=Counter)
@@ -68,9 +68,10 @@ class Tally:
 @dataclass
 class Comparison:
     notes: dict[Pair, list[str]] = field(default_factory=dict)
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[ChangedChecks] = field(default_factory=list)
     slowdowns: list[Slowdown] = field(default_factory=list)
-    tallies: dict[Target, Tally] = field(default_factory=dict)
+    tallies: dict[Target, TargetSummary] = field(default_factory=dict)
+    boxes: dict[str, str] = field(default_factory=dict)  # those that are silent or have lost a GPU, and how
 
     @property
     def compared_anything(self) -> bool:
@@ -81,26 +82,26 @@ class Comparison:
         return self.compared_anything and not any(tally.fails for tally in self.tallies.values())
 
 
-def compare(pairs: Sequence[Pair]) -> Comparison:
+def compare(pairs: Sequence[Pair], *, in_sequence: bool = False) -> Comparison:
     comparison = Comparison({pair: list(notes_on(pair)) for pair in pairs})
     were_run = {pair: pair.old.targets_run | pair.new.targets_run for pair in pairs}
     for target in sorted(set().union(*were_run.values()), key=lambda target: target.order):
-        comparison.tallies[target] = Tally()
+        comparison.tallies[target] = TargetSummary()
         for pair in pairs:
             if target in were_run[pair]:
-                _compare_on(target, pair, comparison)
+                _compare_on(target, pair, comparison, in_sequence)
     # Every run has a CPU, also one that holds only GPU checks.
     tallies = {target: tally for target, tally in comparison.tallies.items() if target.cc or tally.kinds}
     comparison.tallies = tallies or comparison.tallies
     return comparison
 
 
-def _compare_on(target: Target, pair: Pair, comparison: Comparison) -> None:
+def _compare_on(target: Target, pair: Pair, comparison: Comparison, in_sequence: bool) -> None:
     tally = comparison.tallies[target]
     tally.ran_again |= not share_all_runs(pair.old.column(target), pair.new.column(target))
     changes: dict[Change, list[str]] = {}
     for (old, new), checks in _checks_by_cells(pair, target).items():
-        for change in compare_cells(old, new):
+        for change in compare_cells(old, new, in_sequence=in_sequence):
             changes.setdefault(change, []).extend(checks)
             tally.lacks_code |= new.evidence == "inspected"
         for time in compare_times(old, new) if target.cc else ():  # a record does not name the CPU's model
@@ -113,7 +114,7 @@ def _compare_on(target: Target, pair: Pair, comparison: Comparison) -> None:
         if change.was_compared and change.new.evidence:
             tally.compared[change.new.evidence] += len(checks)
         if change.kind != "same":
-            comparison.entries.append(Entry(pair, target, change, sorted(checks)))
+            comparison.entries.append(ChangedChecks(pair, target, change, sorted(checks)))
         elif change.new.status in FAULTS:
             tally.still_failing += len(checks)
 

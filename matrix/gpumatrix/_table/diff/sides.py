@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,10 +10,11 @@ from typing import NamedTuple
 from pytest_gpumatrix._core import unknown
 
 from ..._base import UserError
-from ..build import Table
+from ..build import Table, build_table
 from ..cell import Cell, Facts, derive_cell
 from ..checks import INSTALL
 from ..columns import Column
+from ..observe import ObservedRun
 from ..vocabulary import Target
 
 
@@ -58,6 +59,18 @@ def pair_stacks(old: Table, new: Table, places: Sequence[str], named: Sequence[s
             f"{', '.join(new.labels)}. Choose two with --stacks BASE CANDIDATE"
         )
     return [Pair(Side(old, label), Side(new, label)) for label in sorted({*old.labels, *new.labels})]
+
+
+def pair_within(
+    runs: Sequence[ObservedRun], place: str, named: Sequence[str], narrowed: Callable[[Table], Table]
+) -> Pair:
+    """Each side is a table of its own, so that the candidate's edits retire no pass of the base."""
+    labels = sorted({run.run.stack.name for run in runs})
+    for label in named:
+        if label not in labels:
+            raise UserError(f"{place}: {unknown('stack', label, labels)}")
+    tables = (build_table(run for run in runs if run.run.stack.name == label) for label in named)
+    return Pair(*map(Side, map(narrowed, tables), named))
 
 
 class Cells:

@@ -35,21 +35,22 @@ function columnSection(place, data, group, column, row) {
   return h("section", null,
     h("h3", null, `${archName(group.arch)} ${column.cc}`, " ", data.marks[column.rows[row]]?.map(mark)),
     quiet(column.versions),
-    entries.slice(0, CHECKS_LISTED).map((entry, position) => checkDetails(place, data, entry, opensFirst(position))),
+    entries.slice(0, CHECKS_LISTED).map((entry, position) => checkDetails(place, data, column, entry, opensFirst(position))),
     entries.length > CHECKS_LISTED && quiet(`${entries.length - CHECKS_LISTED} more checks, none worse, are in support.csv.`));
 }
 
-function checkDetails(place, data, { id, cell }, open) {
+function checkDetails(place, data, column, { id, cell }, open) {
   const emulated = cell.evidence !== "emulated" && cell.findings.find(({ evidence }) => evidence === "emulated")?.status;
   const status = cell.applies ? mark({ ...cell, emulated }) : h("span", { class: "mark untested" }, "n/a");
-  const attempt = ({ card, run, reason, error }) =>
+  const attempt = ({ card, box, run, reason, error }) =>
     h("div", { class: "finding" }, mark({ status: "untested" }),
-      facts([["Reason", reason], ["Tried on", `${card || ""}, ${data.runs[run].date}`], ["Error", errorText(error)]]));
+      facts([["Reason", reason], ["Tried on", `${onBox(card || "", box)}, ${data.runs[run].date}`], ["Error", errorText(error)]]));
   return h("details", { class: "check", open },
     h("summary", null, status, " ", h("code", null, id)),
     h("div", null,
       cell.findings.map((finding) => findingDetails(place, data, id, finding)),
       cell.attempts?.map(attempt),
+      checkHistory(data, column, id),
       !cell.findings.length && !cell.attempts && quiet(cell.applies ? cell.reason : "It is meant for another architecture, OS or kind of card.")));
 }
 
@@ -57,13 +58,16 @@ function findingDetails(place, data, id, finding) {
   const { explanation, cards = [] } = finding;
   const runs = cards.flatMap((card) => card.runs).map((run) => data.runs[run]);
   const profile = runs.at(-1)?.profile;
+  const realCards = unique(runs.flatMap((run) => Object.keys(run.cards)));
+  const ranAsAnother = Boolean(profile) && cards.some(({ name }) => !name.startsWith("CPU") && !realCards.includes(name));
   const issue = finding.known_issue && outsideLink(finding.link, finding.known_issue);
   return h("div", { class: "finding" },
     mark(finding), " ", h("span", { class: "quiet" }, index.meanings[finding.evidence]),
     facts([
       ["Reason", finding.reason],
       ["Known issue", issue],
-      [finding.evidence === "emulated" ? "Real card" : "Ran on", cards.map((card) => cardLine(data, card))],
+      [ranAsAnother ? "Ran as" : finding.evidence === "emulated" ? "Real card" : "Ran on", cards.map((card) => cardLine(data, card))],
+      ["Real card", ranAsAnother && realCards.join(", ")],
       ["Profile", finding.evidence === "emulated" && profile],
       ["Suite", unique(runs.map((run) => run.suite)).join(", ")],
       ["Notes", unique([...(finding.notes || []), ...runs.map((run) => run.note)]).filter(Boolean).map((note) => h("div", null, note))],
@@ -75,17 +79,18 @@ function findingDetails(place, data, id, finding) {
     ]));
 }
 
-function cardLine(data, { name, status, counts, runs, timings = {} }) {
+function cardLine(data, { name, box, status, counts, runs, timings = {} }) {
   const own = runs.map((run) => data.runs[run]);
   const dates = unique([own[0].date, own.at(-1).date]).join(" to ");
   const tally = Object.entries(counts).map(([outcome, count]) => `${outcome} in ${count} ${count > 1 ? "runs" : "run"}`).join(", ");
   const driver = own.at(-1).driver && !name.startsWith("CPU") ? `, driver ${own.at(-1).driver}` : "";
   return h("div", null,
-    h("strong", null, name), `: ${status === "flaky" ? "flaky; " : ""}${tally}. ${dates}${driver}`,
+    h("strong", null, onBox(name, box)), `: ${status === "flaky" ? "flaky; " : ""}${tally}. ${dates}${driver}`,
     Object.entries(timings).map(([what, time]) =>
       h("div", { class: "quiet" }, `${what}: ${+time.median_ms.toPrecision(4)} ms, the median of ${time.samples}`)));
 }
 
+const onBox = (card, box) => (box ? `${card} on ${box}` : card);
 const errorText = (error) => error && h("pre", { tabindex: 0 }, error);
 
 function reproduction(place, id, profile) {

@@ -1,0 +1,42 @@
+"""Compares the runs since some moment with what stood at that moment."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from datetime import datetime, timezone
+
+from pytest_gpumatrix._core.records import Run, is_in_future, run_order, time_text
+
+from ..boxes import box_problem, box_reports
+from ..build import Table, build_table
+from ..observe import ObservedRun
+from .comparison import Comparison, compare
+from .sides import Pair, Side
+
+
+def compare_since(
+    runs: Sequence[ObservedRun], since: datetime, narrowed: Callable[[Table], Table]
+) -> Comparison:
+    """The new side has only the newer runs, so that no old pass hides a skip or a box that is down."""
+    moment = time_text(since)
+    dated = [run for run in runs if not is_in_future(run.run)]
+    newer = [run for run in dated if run.run.started >= moment]
+    older = [run for run in dated if run.run.started < moment]
+    if newer:
+        # What has stopped running is lost coverage once. After as long again it is taken to be retired.
+        period = min(datetime.now(timezone.utc) - since, since - datetime(1970, 1, 1, tzinfo=timezone.utc))
+        active = {_job(run.run) for run in dated if run.run.started >= time_text(since - period)}
+        silent = {_job(run.run) for run in older} - active
+        older = [run for run in older if _job(run.run) not in silent]
+    old, new = narrowed(build_table(older)), narrowed(build_table(newer))
+    labels = sorted({*old.labels, *new.labels})
+    comparison = compare([Pair(Side(old, label), Side(new, label)) for label in labels], in_sequence=True)
+    for name, report in box_reports(sorted((run.run for run in older + newer), key=run_order)).items():
+        if problem := box_problem(report, since):
+            comparison.boxes[name] = problem
+    return comparison
+
+
+def _job(run: Run) -> object:
+    machine = run.box or (run.machine.os, frozenset(card.name for card in run.machine.gpus))
+    return run.stack.name, run.profile, machine
