@@ -17,8 +17,9 @@ from .fit import WORST_FIRST, Fit, Host, Runs, entry_runs_on, release_runs_on, r
 from .install import command_line, indexes_of, install_line, pip_line
 from .installed_kernels import installed_kernels
 from .needs import ADVISED_LIBRARIES, Needs, driver_of, needs_for, needs_of
-from .parts import lacking_parts, missing_features
+from .parts import lacking_parts, missing_features, part_fits
 from .releases import COMPANIONS, Clash, clashes, companion_fits, demands, find_release, fits
+from .requirements import cmake_flags, requirement_notes
 
 __all__ = [
     "ADVISED_LIBRARIES",
@@ -35,6 +36,7 @@ __all__ = [
     "Runs",
     "choose",
     "clashes",
+    "cmake_flags",
     "command_line",
     "companion_fits",
     "demands",
@@ -54,8 +56,10 @@ __all__ = [
     "needs_of",
     "packages_for",
     "parse_feature",
+    "part_fits",
     "pip_line",
     "release_runs_on",
+    "requirement_notes",
     "runs_on",
     "torch_builds",
     "wanted_libraries",

@@ -29,7 +29,7 @@ def lacking_parts(
     With `features`, only the parts that these features or torch's main job need.
     """
     for name, version, card, fit in (
-        _installed(needs, features) if build is None else _pinned(build, needs, features)
+        _installed(needs, features) if build is None else part_fits(build, needs, features)
     ):
         library = library_of(name)
         if library and fit.runs != "unknown" and not fit.usable:
@@ -54,7 +54,8 @@ def missing_features(build: Build | None, needs: Needs) -> set[str]:
 _Judged = Iterator[tuple[str, str, GpuModel, Fit]]
 
 
-def _pinned(build: Build, needs: Needs, features: Sequence[str] | None) -> _Judged:
+def part_fits(build: Build, needs: Needs, features: Sequence[str] | None) -> _Judged:
+    """Each part's distribution and version, and how it runs on each card."""
     names = [name for name in build.pins if _matters(name, features)]
     for name, part in pinned_builds(build, names).items():
         for card in needs.cards:
@@ -71,7 +72,7 @@ def _installed(needs: Needs, features: Sequence[str] | None) -> _Judged:
         for card in needs.cards:
             yield name, environment.versions[name], card, environment.fit(name, card.cc, card.name)
     if not names and (build := environment.build("torch")):  # on Windows they lie inside torch
-        yield from _pinned(build, needs, features)
+        yield from part_fits(build, needs, features)
 
 
 def _matters(name: str, features: Sequence[str] | None) -> bool:

@@ -13,6 +13,8 @@ from .._base import excusing_fault
 from .vocabulary import Evidence, Status, Target
 
 _STATUS: dict[str, Status] = {"passed": "works", "failed": "fails", "crashed": "crashes", "hung": "hangs"}
+#: Coarse, so that checks which ended alike still share one observation.
+_MEMORY_STEP = 256 * 2**20
 _SKIPS = {
     "floor": "the card lies below a hardware floor",
     "refused": "the check refused this card",
@@ -57,6 +59,7 @@ class Observation:
     selected: bool = True  # false where the run's arguments left the check out
     retires_passes: bool = False  # it is untested, and shows that earlier passes no longer hold
     out_of_memory: bool = False  # for the size of the profile's card
+    peak_memory: int | None = None  # bytes, rounded up
     dropped: tuple[str, ...] = ()  # the libraries that ran on under a profile without code for its card
 
     @property
@@ -128,6 +131,7 @@ def observe(record: Record) -> ObservedRun:
             r.error,
             r.out_of_memory,
             r.dropped,
+            r.peak_memory and _rounded_up(r.peak_memory),
             timed,
         )
         if key in alike:
@@ -150,6 +154,10 @@ def observe(record: Record) -> ObservedRun:
     return ObservedRun(
         run, checks, observed, record.compiles, record.setback, record.end is not None, record.collectors
     )
+
+
+def _rounded_up(size: int) -> int:
+    return -(-size // _MEMORY_STEP) * _MEMORY_STEP
 
 
 def place(run: Run, card: int | None) -> tuple[Target, str, Evidence]:
@@ -224,6 +232,7 @@ def _judged(run: Run, card: int | None, result: Result) -> Observation:
     seen.status, seen.known_issue = _STATUS[result.outcome], result.known_issue
     seen.reason = seen.reason.removeprefix(f"{seen.status}: ")  # every output has the status beside it
     seen.out_of_memory, seen.dropped = result.out_of_memory, result.dropped
+    seen.peak_memory = result.peak_memory and _rounded_up(result.peak_memory)
     if seen.evidence == "measured":  # a profile says nothing about speed
         seen.timings = result.timings
     return seen

@@ -27,6 +27,7 @@ from ..._compat import (
     without_part,
 )
 from ..._compat.catalogue import builds, find_build
+from ..._table import CheckedStack
 from .notes import notes
 
 _HOLDS: dict[str, str] = {
@@ -48,6 +49,7 @@ class Advice:
     evidence: tuple[str, ...] = ()
     limits: tuple[Limit, ...] = ()
     notes: tuple[str, ...] = ()
+    checked: CheckedStack | None = None  # the versions that ran, beside these newest ones
 
     @property
     def indexes(self) -> list[str]:

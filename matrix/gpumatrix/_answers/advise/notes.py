@@ -7,26 +7,27 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core.facts import first_server_cuda, last_driver, toolkit_range
+from pytest_gpumatrix._core.facts import first_server_cuda, toolkit_range
 
 from ..._compat import (
     COMPANIONS,
     FEATURES,
     Choice,
     Needs,
-    find_release,
+    cmake_flags,
     fits,
     install_line,
     is_confirmed,
     lacking_parts,
     matching_companion,
     missing_features,
+    requirement_notes,
     torch_builds,
 )
 
 
 def notes(needs: Needs, choice: Choice) -> tuple[str, ...]:
-    kinds = (_unconfirmed, _requirements, _platform, _other_torch, _companion_notes, _building)
+    kinds = (_unconfirmed, requirement_notes, _platform, _other_torch, _companion_notes, _building)
     return tuple(note for kind in kinds for note in kind(needs, choice))
 
 
@@ -42,23 +43,6 @@ def _unconfirmed(needs: Needs, choice: Choice) -> Iterator[str]:
     newest = next((build for build in torch_builds(needs) if not is_confirmed(build)), None)
     if newest and Version(newest.version) > Version(choice.torch.version):
         yield f"The newer torch {newest.version}+{newest.index} {doubt}."
-
-
-def _requirements(needs: Needs, choice: Choice) -> Iterator[str]:
-    if choice.torch and needs.python is None:
-        libraries = [r for name, version in choice.packages.items() if (r := find_release(name, version))]
-        pythons = [p for p in choice.torch.pythons if all(release.runs_on(p) for release in libraries)]
-        yield f"It needs Python {pythons[0]} to {pythons[-1]}; --python advises for another."
-    floor = needs.driver_floor(choice.cuda)
-    if floor and needs.driver is None and not any(card.cc.is_tegra for card in needs.cards):
-        yield f"It needs {floor}, for CUDA {choice.cuda}; --driver advises for an older one."
-    elif needs.driver and floor.met_by(needs.driver) is None:
-        yield f"It needs {floor}, so driver {needs.driver} may be too old."
-    if choice.torch and choice.torch.glibc and needs.glibc is None:
-        yield f"It needs glibc {choice.torch.glibc} or newer."
-    for card in needs.cards:
-        if (last := last_driver(card.cc)) and not (needs.driver and needs.driver.major > last):
-            yield f"Driver branch {last} is the last for {card.name}: do not update past it."
 
 
 def _platform(needs: Needs, choice: Choice) -> Iterator[str]:
@@ -120,8 +104,7 @@ def _building(needs: Needs, choice: Choice) -> Iterator[str]:
         listed = ";".join(map(str, capabilities))
         yield f'The card needs {nvcc}; extensions need {choice.cuda} and TORCH_CUDA_ARCH_LIST="{listed}".'
     if any(feature.startswith("llama-cpp") for feature in needs.features):
-        listed = ";".join(f"{cc.major}{cc.minor}" for cc in capabilities)
         yield (
             f"The line leaves out llama-cpp-python, which is compiled here: install it with {nvcc} and "
-            f'CMAKE_ARGS="-DGGML_CUDA=on -DCMAKE_CUDA_ARCHITECTURES={listed}".'
+            f"{cmake_flags(needs)}."
         )

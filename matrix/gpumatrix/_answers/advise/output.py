@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -10,7 +9,10 @@ from typing import Any
 from pytest_gpumatrix._core.facts import GpuModel
 
 from ..._compat import Limit
+from ..._table import CheckedStack
 from .advice import Advice, from_pypi_alone
+from .checked import checked_text
+from .wrapping import wrapped
 
 
 def as_json(advice: Advice) -> dict[str, Any]:
@@ -35,6 +37,7 @@ def as_json(advice: Advice) -> dict[str, Any]:
         "caveats": [asdict(limit) for limit in advice.limits if not limit.rules_out],
         "evidence": advice.evidence,
         "notes": advice.notes,
+        "checked": advice.checked and asdict(advice.checked),
     }
 
 
@@ -50,20 +53,39 @@ def as_text(advice: Advice) -> Iterator[str]:
             yield ""
             yield from as_text(part)
         return
+    checked = advice.checked
+    if checked and not needs.environment:
+        yield from checked_text(checked, needs.features, "Install the checked stack:")
+        if checked.packages == advice.packages:
+            return
+        yield ""
+    yield from _newest_or_nearest(advice)
+    if checked and needs.environment:
+        yield from ("", "Or, for a new environment, the checked stack:", f"  {checked.install}")
+
+
+def _newest_or_nearest(advice: Advice) -> Iterator[str]:
+    needs = advice.needs
+    after_checked = advice.checked is not None and not needs.environment
     if advice.install:
-        yield "The smallest change to that interpreter:" if needs.environment else "Install:"
+        title = "The newest stack, which is untried:" if after_checked else "Install, though it is untried:"
+        yield "The smallest change to that interpreter:" if needs.environment else title
         yield f"  {advice.install}"
     else:
         yield f"Nothing to change: {', '.join(f'{name} {v}' for name, v in advice.packages.items())}."
 
     wanted = [limit for limit in advice.limits if limit.rules_out and {*limit.features} & {*needs.features}]
-    rest = [limit for limit in advice.limits if limit not in wanted]
-    for title, limits in (
+    said = advice.checked if after_checked else None
+    rest = [limit for limit in advice.limits if limit not in wanted and not _is_said(limit, said)]
+    for title, some in (
         ("Wanted, and will not work", wanted),
-        ("Will not work", [limit for limit in rest if limit.rules_out]),
+        (
+            "Will not work either" if after_checked else "Will not work",
+            [limit for limit in rest if limit.rules_out],
+        ),
         ("Take care", [limit for limit in rest if not limit.rules_out]),
     ):
-        yield from _section(title, [wrapped(_limit(limit, len(needs.cards))) for limit in limits])
+        yield from _section(title, [wrapped(_limit(limit, len(needs.cards))) for limit in some])
     yield from _section("Notes", [f"  {note}" for note in advice.notes])  # unwrapped: some hold a command
     if other := from_pypi_alone(advice):
         own = [note for note in other.notes if note.startswith("It needs")]
@@ -73,15 +95,10 @@ def as_text(advice: Advice) -> Iterator[str]:
     yield from _section("Evidence", [wrapped(line) for line in advice.evidence])
 
 
-def wrapped(text: str) -> str:
-    return textwrap.fill(
-        text,
-        100,
-        initial_indent="  ",
-        subsequent_indent="    ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+def _is_said(limit: Limit, checked: CheckedStack | None) -> bool:
+    """A limit of the card holds for any stack, so the checked one's outlook has told it."""
+    known = [checked.features.get(feature) for feature in limit.features] if checked else [None]
+    return limit.rules_out and all(found and found.is_hardware_limit for found in known)
 
 
 def _card(card: GpuModel) -> str:

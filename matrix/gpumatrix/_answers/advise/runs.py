@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pytest_gpumatrix._core.facts import parse_version
 
-from ..._table import FAULTS, Cell, Column, Table, worst
+from ..._table import FAULTS, Cell, Column, Table, checked_stack, experience_of, published_experience, roll_up
 from .advice import Advice
 
 _NOT_RUN = (
@@ -18,13 +18,15 @@ _NOT_RUN = (
 
 
 def with_runs(advice: Advice, table: Table | None) -> Advice:
-    """Adds what the records show to the evidence, or else that none does."""
+    """Adds the checked stack, and what the records show of the advised one, or else that none does."""
     if advice.split:
         return replace(advice, split=tuple(with_runs(part, table) for part in advice.split))
     if not advice.packages:
         return advice
     runs = list(_run_evidence(advice, table)) if table else []
-    return replace(advice, evidence=(*advice.evidence, *(runs or [_NOT_RUN])))
+    checked = checked_stack((*published_experience(), *(experience_of(table) if table else ())), advice.needs)
+    not_run = [] if checked and checked.packages == advice.packages else [_NOT_RUN]
+    return replace(advice, evidence=(*advice.evidence, *(runs or not_run)), checked=checked)
 
 
 def _run_evidence(advice: Advice, table: Table) -> Iterator[str]:
@@ -63,9 +65,8 @@ def _outcomes(column: Column, table: Table, wanted: tuple[str, ...]) -> Iterator
     for evidence in ("measured", "emulated"):
         by_status = defaultdict(list)
         for feature, own in cells.items():
-            findings = [cell.findings.get(evidence) for cell in own]
-            if any(findings):
-                by_status[worst(f.status if f else "untested" for f in findings)].append(feature)
+            if any(evidence in cell.findings for cell in own) and (summed := roll_up(own, evidence)):
+                by_status[summed.status].append(feature)
         cards = {
             c.name for own in cells.values() for x in own if (f := x.findings.get(evidence)) for c in f.cards
         }

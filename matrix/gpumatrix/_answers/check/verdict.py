@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_gpumatrix._core.records import Record, is_stand_in
+from pytest_gpumatrix._core.facts import Condition, Situation
+from pytest_gpumatrix._core.records import Check, Record, is_stand_in
 
 from ..._table import FAULTS, STATUSES, Cell, Status, Target, table_of
 from ..doctor import Finding
@@ -91,15 +92,24 @@ def _doubt(record: Record | None, rows: Sequence[Row]) -> str:
 
 def _rows(record: Record) -> Iterator[Row]:
     table = table_of([record])
+    checks = {check.id: check for check in record.checks}
     left_out = {result.check for result in record.results if result.cause == "deselected"}
     for column in table.columns.values():
         by_feature: dict[str, list[Cell]] = defaultdict(list)
         for check, cell in column.cells.items() if column.runs else ():
             if cell.applies and check not in left_out and not is_stand_in(check):
-                by_feature[table.feature(check)].append(cell)
+                own = cell.only("measured") if _is_below_a_floor(checks.get(check), column.target) else cell
+                by_feature[table.feature(check)].append(own)
         for feature, cells in sorted(by_feature.items()):
             cell = min(cells, key=_gravity)
             yield Row(feature, column.target, cell.status, cell.evidence, cell.reason, _shows_a_fault(cell))
+
+
+def _is_below_a_floor(check: Check | None, target: Target) -> bool:
+    """No build could serve such a card, so what this one lacks is beside the point."""
+    situation = Situation(target.os, target.cc)
+    conditions = map(Condition.parse, check.needs if check else ())
+    return any(unmet.floor for condition in conditions for unmet in condition.unmet(situation))
 
 
 def _gravity(cell: Cell) -> tuple[bool, bool, int]:

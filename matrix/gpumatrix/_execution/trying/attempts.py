@@ -52,8 +52,8 @@ def _able_machine(profiles: Sequence[Profile], executable: str) -> Machine:
         raise UserError(f"the command {executable!r} {problem}")
     machine = probe()
     for profile in profiles:
-        if problem := refusal(profile, machine, allow_newer=True):
-            raise UserError(problem)
+        if reason := refusal(profile, machine, allow_newer=True):
+            raise UserError(reason)
     return machine
 
 

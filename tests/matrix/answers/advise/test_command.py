@@ -225,3 +225,14 @@ def test_it_loads_nothing_heavy():
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
     assert not {"pandas", "pytest", "nox", "jinja2", "ssl"} & set(output.splitlines()[-1].split())
+
+
+def test_the_checked_line_comes_first_and_the_newest_after_it_as_untried(advise, capsys):
+    answer = advise("--gpu", "P40")
+    main(["advise", "--gpu", "P40", "--os", "linux"])
+
+    before, _, after = capsys.readouterr().out.partition("untried")
+    assert answer["checked"]["install"] in before
+    assert answer["install"] in after
+    assert answer["checked"]["features"]["bf16"]["outlook"] == "no"
+    assert "works" not in {found["outlook"] for found in answer["checked"]["features"].values()}

@@ -94,3 +94,12 @@ def test_no_record_clears_nothing():
 )
 def test_the_doctors_problems_count(verdict, kind, severity, side):
     assert verdict(ALL_PASS, [Finding(kind, severity, "cause", "fix")]).side == side
+
+
+def test_a_hardware_floor_is_nobody_s_fault_where_torch_has_dropped_the_card(verdict):
+    checks = [gpu_check("a", "matmul"), gpu_check("b", "bf16", needs=[{"features": ["bf16"]}])]
+    results = [skipped("a", "refused"), skipped("b", "floor")]
+
+    answer = verdict(results, checks=checks, kernels=scan(torch={"6.1": "no"}))
+
+    assert answer.words.endswith("these go wrong: matmul.")

@@ -1,0 +1,36 @@
+"""The checked stack and its outlook, as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..._table import FEATURE_WORDS, CheckedStack, Outlook, settling_command
+from .wrapping import wrapped
+
+_TITLES = {"works": "Works", "expected": "Expected to work", "no": "Will not work", "unknown": "Not known"}
+_HARDWARE = "The card cannot do"
+_ORDER = (_TITLES["works"], _TITLES["expected"], _TITLES["no"], _HARDWARE, _TITLES["unknown"])
+
+
+def checked_text(checked: CheckedStack, wanted: tuple[str, ...], title: str) -> Iterator[str]:
+    yield from (title, f"  {checked.install}", *(f"  {note}" for note in checked.notes))
+    sections: dict[str, dict[Outlook, list[str]]] = {title: {} for title in _ORDER}
+    for feature, found in checked.features.items():
+        if feature in wanted or not checked.features.keys() & wanted:
+            section = sections[_HARDWARE if found.is_hardware_limit else _TITLES[found.outlook]]
+            section.setdefault(replace(found, command=""), []).append(feature)
+    for heading, alike in sections.items():
+        yield from ("", f"{heading}:") if alike else ()
+        for found, features in alike.items():
+            yield wrapped(f"{', '.join(map(FEATURE_WORDS.__getitem__, features))}: {_reason(found, heading)}")
+    if unknown := [feature for features in sections[_TITLES["unknown"]].values() for feature in features]:
+        yield f"  To find out: {settling_command(unknown)}"
+
+
+def _reason(found: Outlook, heading: str) -> str:
+    """Without the words that the heading has said."""
+    why = found.why
+    for opening in (f"{heading}. ", f"{heading}: ", "A limit of the card: "):
+        why = why.removeprefix(opening)
+    return why + (f" Use {found.instead}." if found.instead else "")

@@ -1,0 +1,23 @@
+"""What to expect of a card with the versions that were checked. It is derived, and never a cell's status."""
+
+from .checked_stack import CheckedStack, checked_stack, outlook_key
+from .experience import Experience, experience_of
+from .features import FEATURE_WORDS
+from .from_runs import settling_command
+from .published import PUBLISHED_FILE, as_lines, published_experience
+from .question import PROSPECTS, Outlook
+
+__all__ = [
+    "FEATURE_WORDS",
+    "PROSPECTS",
+    "PUBLISHED_FILE",
+    "CheckedStack",
+    "Experience",
+    "Outlook",
+    "as_lines",
+    "checked_stack",
+    "experience_of",
+    "outlook_key",
+    "published_experience",
+    "settling_command",
+]

@@ -1,0 +1,116 @@
+"""What the built-in suite's runs showed, feature by feature: all that an outlook rests on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.facts import resolve_gpu
+from pytest_gpumatrix._core.records import Run
+
+from ..build import Table
+from ..cell import CardResult, Cell
+from ..columns import Column
+from ..merge import BUILT_IN_SUITE
+from ..observe import Source
+from ..vocabulary import FAULTS, Status, worst
+from .features import FEATURES, TOOLKIT
+
+_REASON_LIMIT = 200
+
+
+class Shown(NamedTuple):
+    """One feature on one card. A feature with a check that nobody ran, and no fault, has none."""
+
+    status: Status
+    reason: str = ""
+    peak_memory: int | None = None  # bytes, at most
+    out_of_memory: bool = False
+
+
+@dataclass(frozen=True)
+class CardRuns:
+    """The runs of one stack on one card model, real or emulated."""
+
+    versions: Mapping[str, str]  # only releases from an index; and the toolkit
+    torch_cuda: str | None
+    cc: Capability
+    os: str
+    processor: str
+    prefetch: bool
+    memory: int
+    real_card: str
+    emulated_card: str | None  # None where the real card ran as itself
+    features: Mapping[str, Shown]
+
+
+Experience = tuple[CardRuns, ...]
+
+
+def experience_of(table: Table) -> Experience:
+    columns = (*table.columns.values(), *table.replaced)
+    return tuple(runs for column in columns if column.runs for runs in _of_column(column, table))
+
+
+def _of_column(column: Column, table: Table) -> Iterator[CardRuns]:
+    cc = column.target.cc
+    if cc is None or any(run.suite.name != BUILT_IN_SUITE for run in column.runs):
+        return
+    cells: dict[str, list[Cell]] = {}
+    for check, cell in column.cells.items():
+        if cell.applies and table.feature(check) in FEATURES:
+            cells.setdefault(table.feature(check), []).append(cell)
+    newest = {
+        seen.source: seen.run
+        for cell in column.cells.values()
+        for card in _cards(cell).values()
+        for seen in card.observations[-1:]
+        if seen.run.stack.identity == column.stack.identity
+    }
+    for source, run in sorted(newest.items()):
+        shown = {feature: _shown(own, source) for feature, own in sorted(cells.items())}
+        yield _card_runs(run, cc, source, {feature: each for feature, each in shown.items() if each})
+
+
+def _cards(cell: Cell) -> dict[Source, CardResult]:
+    return {card.observations[0].source: card for found in cell.findings.values() for card in found.cards}
+
+
+def _shown(cells: list[Cell], source: Source) -> Shown | None:
+    results = [_cards(cell).get(source) for cell in cells]
+    status = worst(card.status if card else "untested" for card in results)
+    cards = [card for card in results if card and card.status == status]
+    if status in FAULTS or status == "unsupported":
+        return Shown(status, cards[0].reason[:_REASON_LIMIT], None, cards[0].example.out_of_memory)
+    if status != "works":
+        return None
+    peaks = [card.example.peak_memory for card in cards]
+    return Shown(status, peak_memory=None if None in peaks else max(filter(None, peaks), default=0))
+
+
+def _model(name: str) -> str:
+    try:
+        return resolve_gpu(name).name
+    except ValueError:
+        return name
+
+
+def _card_runs(run: Run, cc: Capability, source: Source, features: Mapping[str, Shown]) -> CardRuns:
+    machine, profile, packages = run.machine, run.profile, run.stack.packages
+    real = next((card for card in machine.gpus if card.name == source.card), machine.gpus[0])
+    versions = {name: each.version.partition("+")[0] for name, each in packages.items() if not each.source}
+    emulated = profile and (profile.card or (f"card of capability {cc}" if profile.cc else _model(real.name)))
+    return CardRuns(
+        versions={**versions, **({TOOLKIT: machine.toolkit} if machine.toolkit else {})},
+        torch_cuda=packages["torch"].cuda if "torch" in packages else None,
+        cc=cc,
+        os=machine.os,
+        processor=machine.processor,
+        prefetch=real.prefetch and (profile is None or profile.prefetch),
+        memory=(profile and profile.memory) or real.memory,
+        real_card=_model(real.name),
+        emulated_card=emulated or None,
+        features=features,
+    )

@@ -1,0 +1,181 @@
+"""A feature's outlook on a card. The rules are in docs/reference/outlook.md."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.facts import allowance, shared_memory
+
+from ..vocabulary import FAULTS, OS_NAMES
+from .experience import CardRuns, Experience, Shown
+from .features import Feature
+from .obstacles import build_fits, obstacle
+from .question import Outlook, Question, least_memory
+
+#: No profile stands for a card past Hopper, so such a card leans on a real card from Hopper on.
+_HOPPER = Capability(9, 0)
+_OTHER_VERSIONS = "another release of the library, or do without the feature"
+
+
+class _Seen(NamedTuple):
+    runs: CardRuns
+    shown: Shown
+
+
+def outlook_of(experience: Experience, question: Question, feature: Feature) -> Outlook:
+    if found := obstacle(question, feature):
+        return found
+    seen = [
+        _Seen(runs, runs.features[feature.name])
+        for runs in experience
+        if feature.name in runs.features and _speaks_for(runs, question, feature)
+    ]
+    own = [each for each in seen if each.runs.cc == question.card.cc]
+    measured = [each for each in own if not _differences(each.runs, question, feature)]
+    if not _fault(measured, question) and (passed := _best_pass(measured, question)):
+        return Outlook("works", f"Works. These builds passed on a real {passed.runs.real_card}.")
+    if fault := _fault([*measured, *own], question):
+        return Outlook("no", _fault_words(fault, question, feature), _OTHER_VERSIONS)
+    passes = [best] if (best := _best_pass(own, question)) else _for_a_newer_card(seen, question)
+    if doubt := _doubt(question, feature) or ("" if passes else _why_no_pass(own, question, feature)):
+        return Outlook("unknown", f"Not known: {doubt}.", command=settling_command([feature.name]))
+    return Outlook("expected", _expected_words(passes, question, feature))
+
+
+def settling_command(features: Sequence[str]) -> str:
+    """To run on such a card, with the stack installed and its environment active."""
+    choice = features[0] if len(features) == 1 else f'"{" or ".join(features)}"'
+    return f"gpumatrix check --python python -- -k {choice}"
+
+
+def _speaks_for(runs: CardRuns, question: Question, feature: Feature) -> bool:
+    versions = question.versions
+    if any(name not in versions or runs.versions.get(name) != versions[name] for name in feature.rests_on):
+        return False
+    if runs.os not in (question.needs.os, "linux"):
+        return False
+    if runs.os != "windows" and question.needs.os == "windows" and feature.unlike_on_windows:
+        return False
+    return not feature.goes_by_prefetch or runs.prefetch == bool(question.situation.prefetch)
+
+
+def _fault(seen: Sequence[_Seen], question: Question) -> _Seen | None:
+    """Running out of memory counts only against a card that is no larger."""
+    memory = least_memory(question.card) or 0
+    faults = (each for each in seen if each.shown.status in (*FAULTS, "unsupported"))
+    return next((each for each in faults if not each.shown.out_of_memory or memory <= each.runs.memory), None)
+
+
+def _best_pass(seen: Sequence[_Seen], question: Question) -> _Seen | None:
+    def likeness(each: _Seen) -> tuple[bool, ...]:
+        runs = each.runs
+        return (
+            runs.emulated_card is None,
+            runs.os == question.needs.os,
+            runs.emulated_card == question.card.name,
+            runs.prefetch == question.situation.prefetch,
+        )
+
+    passes = (each for each in seen if each.shown.status == "works" and _fits_in_memory(each, question))
+    return max(passes, key=likeness, default=None)
+
+
+def _fits_in_memory(seen: _Seen, question: Question) -> bool:
+    memory, peak = least_memory(question.card), seen.shown.peak_memory
+    if memory is None:
+        return False
+    if seen.runs.memory <= memory:
+        return True
+    if peak is None:  # it was not measured, so only the card itself can vouch
+        return seen.runs.emulated_card is None and seen.runs.real_card == question.card.name
+    return peak + sum(allowance(memory)) <= memory
+
+
+def _for_a_newer_card(seen: Sequence[_Seen], question: Question) -> list[_Seen]:
+    """A pass on a real card shows the newest code paths, and one under a profile the card's limits."""
+    cc = question.card.cc
+    recent = [each for each in seen if _HOPPER <= each.runs.cc < cc]
+    if cc.is_tegra or _fault(recent, question) or not (newest := _best_pass(recent, question)):
+        return []
+    if _within_shared_memory(newest.runs.cc, cc):
+        return [newest]
+    limited = [each for each in seen if each.runs.cc < cc and _within_shared_memory(each.runs.cc, cc)]
+    for capability in sorted({each.runs.cc for each in limited}, reverse=True):
+        if passed := _best_pass([each for each in limited if each.runs.cc == capability], question):
+            return [newest, passed]
+    return []
+
+
+def _within_shared_memory(ran: Capability, card: Capability) -> bool:
+    used, offered = shared_memory(ran), shared_memory(card)
+    return used is not None and offered is not None and used.block <= offered.block
+
+
+def _doubt(question: Question, feature: Feature) -> str:
+    fits = build_fits(question, feature)
+    unjudged = next((release for release, fit in fits.items() if fit.runs == "unknown"), None)
+    if unjudged:
+        return f"nothing tells whether {unjudged} holds code for the card"
+    if "torch" in feature.rests_on and not question.torch.pins:
+        return "nothing tells which of NVIDIA's libraries this torch brings"
+    return ""
+
+
+def _why_no_pass(own: Sequence[_Seen], question: Question, feature: Feature) -> str:
+    if question.needs.os == "windows" and feature.unlike_on_windows:
+        return f"{feature.unlike_on_windows}, and nobody ran it there"
+    if any(each.shown.status == "works" for each in own):
+        return "it passed on a larger card, and nothing shows that it fits in this one's memory"
+    paging = " without prefetch" if feature.goes_by_prefetch and not question.situation.prefetch else ""
+    return f"no run of these versions at compute capability {question.card.cc}{paging} has a result for it"
+
+
+def _differences(runs: CardRuns, question: Question, feature: Feature) -> list[str]:
+    """Each way in which the run was not this stack on this kind of machine."""
+    needs, found = question.needs, []
+    if runs.emulated_card:
+        found.append("")  # `_where` says so
+    if "torch" in feature.rests_on and runs.torch_cuda != question.torch.cuda:
+        found.append(f"with torch's CUDA {runs.torch_cuda} build")
+    if runs.os != needs.os:
+        found.append(f"on {OS_NAMES[runs.os]}")
+    if runs.processor != needs.processor:
+        found.append(f"with an {runs.processor} processor")
+    return found
+
+
+def _where(runs: CardRuns, feature: Feature) -> str:
+    real = runs.real_card
+    if runs.emulated_card is None:
+        return f"on a real {real}"
+    paging = " without prefetch" if feature.goes_by_prefetch and not runs.prefetch else ""
+    if runs.emulated_card == runs.real_card:
+        return f"on a real {real}{paging and ' that was made to answer' + paging}"
+    return f"as an emulated {runs.emulated_card}{paging} on a real {real}"
+
+
+def _expected_words(passes: Sequence[_Seen], question: Question, feature: Feature) -> str:
+    places = " and ".join(_where(each.runs, feature) for each in passes)
+    differences = dict.fromkeys(
+        word for each in passes for word in _differences(each.runs, question, feature)
+    )
+    ran = ", ".join(filter(None, [places, *differences]))
+    os = (
+        f" on {OS_NAMES[question.needs.os]}"
+        if any(each.runs.os != question.needs.os for each in passes)
+        else ""
+    )
+    is_real = all(each.runs.emulated_card is None and each.runs.cc == question.card.cc for each in passes)
+    unrun = f"not run{os or ' with these builds'}" if is_real else f"not run on a real {question.name}{os}"
+    unscanned = [name for name, fit in build_fits(question, feature).items() if fit.basis == "build settings"]
+    settings = f" Known from build settings, and not scanned: {', '.join(unscanned)}." if unscanned else ""
+    return f"Expected to work. These versions passed {ran}; {unrun}.{settings}"
+
+
+def _fault_words(fault: _Seen, question: Question, feature: Feature) -> str:
+    how = ", ".join(filter(None, [_where(fault.runs, feature), *_differences(fault.runs, question, feature)]))
+    verb = "is" if fault.shown.status in ("flaky", "unsupported") else ""
+    status = " ".join(filter(None, ["It", verb, fault.shown.status]))
+    return f"{status} with these versions {how}: {fault.shown.reason.rstrip('.')}."
