@@ -27,8 +27,8 @@ def under_profile(
         changed[LEDGER_VARIABLE] = str(watch.ledger)
     if profile:
         changed[PROFILE_VARIABLE] = to_variable(profile)
+        changed[FLOORS_VARIABLE] = floors_variable(profile.cc) if profile.cc else ""
     if profile and profile.cc:
-        changed[FLOORS_VARIABLE] = floors_variable(profile.cc)
         changed.update(cache_variables(profile.cc, environment))
         environment = {name: value for name, value in environment.items() if name not in _TARGET_LISTS}
     return {**environment, **changed}

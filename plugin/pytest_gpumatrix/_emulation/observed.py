@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # The layout is `struct ledger` in preload/ledger.c.
-_HEADER = struct.Struct("=5Q")  # launches, peak, recent peak, diverted allocations, notes
+_HEADER = struct.Struct("=5Q")  # launches, peak, recent peak + 1, diverted allocations, notes
 _RECENT_PEAK_AT = 16
 _NOTES_AT = 64 + 256 * 17 * 8  # past the header and the accounts of 256 processes
 _NOTE = struct.Struct("=3Q256s744s")  # count, kind, bytes, library, text
@@ -88,7 +88,7 @@ class Tally:
             entries = file.read(min(notes, _MOST_NOTES) * _NOTE.size)
         self.launches += launches
         self.diverted += diverted
-        self.peak, self.recent_peak = max(self.peak, peak), max(self.recent_peak, recent_peak)
+        self.peak, self.recent_peak = max(self.peak, peak), max(self.recent_peak, recent_peak - 1)
         for count, kind, size, library, text in _NOTE.iter_unpack(entries):
             if count:
                 self.notes[_Note(kind, _text(library), _text(text))] += count

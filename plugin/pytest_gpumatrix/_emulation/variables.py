@@ -27,8 +27,8 @@ def to_variable(profile: Profile) -> str:
         fields.update(card=profile.card, device_name=maker + profile.card)
         if count := multiprocessors(profile.card):
             fields["multiprocessors"] = count
-    if profile.memory:
-        driver, context = allowance(profile.memory)
+    if profile.memory and profile.cc:
+        driver, context = allowance(profile.memory, profile.cc, profile.card)
         fields.update(memory=profile.memory, driver_memory=driver, context_memory=context)
     return ";".join(f"{name}={value}" for name, value in fields.items())
 

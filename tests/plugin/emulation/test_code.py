@@ -52,10 +52,22 @@ def test_what_runs(under, library, profile, images, status, loaded, found):
     assert seen.missing_code == ((("libkernels.so", "scale"),) if MISSING in found else ())
 
 
-def test_separately_compiled_code_has_its_ptx_with_each_object(under, library):
-    path = library("libkernels.so", fatbin("sm_90") + fatbin("sm_90 compute_90"))
-    seen = under("RTX 5090", f"CDLL({path!r}).run_linked(b'scale', {len(fatbin('sm_90'))})").seen
-    assert findings(seen) == {STAND_IN}
+@pytest.mark.parametrize(
+    ("profile", "linked", "each_object", "loaded", "found"),
+    [
+        ("RTX 5090", "sm_90", "sm_90 compute_90", "", {OWN}),
+        ("turing", "sm_75 sm_90", "sm_75 compute_75 sm_90", "", {OWN}),
+        ("turing", "sm_75 sm_90", "sm_75 sm_90 compute_90", "sm_75 sm_90", {STAND_IN}),
+        ("ada", "sm_75 sm_90", "sm_75 sm_90 compute_90", "sm_75 sm_90", {MISSING}),
+    ],
+)
+def test_separately_compiled_code_has_its_ptx_with_each_object(
+    under, library, profile, linked, each_object, loaded, found
+):
+    path = library("libkernels.so", fatbin(linked) + fatbin(each_object))
+    code = f"CDLL({path!r}).run_linked(b'scale', {len(fatbin(linked))}); answer = loaded_entries()"
+    answer, seen = under(profile, code)
+    assert (answer, findings(seen)) == (loaded, found)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +89,10 @@ def test_only_a_build_that_has_dropped_the_card_runs_on(under, library, profile,
     assert (answer, seen.dropped, seen.torch_dropped) == (statuses, dropped, bool(dropped))
 
 
-@pytest.mark.parametrize(("profile", "dropped"), [("pascal", ("libcublas.so.13",)), ("turing", ())])
+@pytest.mark.parametrize(
+    ("profile", "dropped"),
+    [("pascal", ("libcublas.so.13",)), ("turing", ()), ("ada", ()), ("blackwell", ("libcublas.so.13",))],
+)
 def test_nvidias_code_is_left_alone_and_judged_as_a_whole(under, library, profile, dropped):
     path = library("libcublas.so.13", fatbin("sm_90") + fatbin("sm_75"))
     answer, seen = under(profile, f"answer = CDLL({path!r}).run(b'gemm', 0)")
@@ -159,6 +174,16 @@ def test_what_ptxas_made_for_the_card_runs_from_its_ptx(under, tmp_path, profile
     """
     answer, seen = under(profile, code)
     assert (answer, findings(seen)) == ({(0, f".target {target}, debug\n// assembled".encode())}, {OWN})
+
+
+def test_arithmetic_on_pairs_is_split_for_a_chip_that_lacks_it(under):
+    code = r"""get("cuModuleLoadData", b".target sm_120a\n\tmul.rn.f32x2 \t%rd3, %rd1, %rd2;\nret;")"""
+    text = under("RTX 5090", f"{code}; answer = loaded_text().decode()").answer
+    assert "mov.b64 pair_whole, %rd2; mov.b64 {pair_low2, pair_high2}, pair_whole;" in text
+    assert (
+        "mul.rn.f32 pair_high0, pair_high1, pair_high2; mov.b64 %rd3, {pair_low0, pair_high0}; }\nret;"
+        in text
+    )
 
 
 def test_what_nvrtc_made_for_the_card_runs_from_its_ptx(under, library):

@@ -42,8 +42,8 @@ def test_nvidias_libraries_see_the_real_chip(under, library):
 @pytest.mark.parametrize(
     ("profile", "name", "offered", "nvml"),
     [
-        ("RTX 3060", b"NVIDIA GeForce RTX 3060", 12042, (b"NVIDIA GeForce RTX 3060", 8, 6, 12288)),
-        ("T4", b"Tesla T4", 15052, (b"Tesla T4", 7, 5, 15360)),
+        ("RTX 3060", b"NVIDIA GeForce RTX 3060", 12017, (b"NVIDIA GeForce RTX 3060", 8, 6, 12288)),
+        ("T4", b"Tesla T4", 15022, (b"Tesla T4", 7, 5, 15360)),
         ("turing", b"NVIDIA H100 80GB HBM3", 81079, (b"H", 7, 5, 81920)),
     ],
 )
@@ -82,11 +82,12 @@ def test_a_child_with_a_clean_environment_stays_under_the_profile(under):
         answer = {
             subprocess.check_output(command, env=clean),
             subprocess.check_output(command, env=clean, close_fds=False),
+            subprocess.check_output(command, env={**clean, "LD_PRELOAD": os.environ["LD_PRELOAD"]}),
             subprocess.check_output([*through_env, *command]),
         }
     """
     answer, seen = under("pascal", code)
-    assert (answer, seen.launches) == ({b"6 True\n"}, 3)
+    assert (answer, seen.launches) == ({b"6 True\n"}, 4)
 
 
 def test_other_libraries_still_find_their_own_symbols(under, library):

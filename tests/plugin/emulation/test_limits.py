@@ -3,7 +3,7 @@
 import pytest
 
 GIB, MIB = 2**30, 2**20
-ALLOWANCE = int(4 * GIB * 0.02) + 256 * MIB  # of a 4 GB card with one process
+ALLOWANCE = int(4 * GIB * 0.022) + 64 * MIB + 14 * 1024 * 2048  # with one process on its 14 multiprocessors
 CARD = "GTX 1650"
 
 

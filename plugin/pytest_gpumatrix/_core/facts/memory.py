@@ -35,9 +35,14 @@ def total_memory(card: str | None, gibibytes: float) -> int:
     return int(gibibytes * 2**30)
 
 
-def allowance(memory: int) -> Allowance:
-    stated = _memory_data()["allowance"]
-    return Allowance(int(memory * stated["driver_share"]), stated["context_mebibytes"] * 2**20)
+def allowance(memory: int, cc: Capability, card: str | None) -> Allowance:
+    shares, context = _memory_data()["driver_share"], _memory_data()["context"]
+    share = shares[max((first for first in shares if Capability.parse(first) <= cc), key=Capability.parse)]
+    count, limits = card and multiprocessors(card), shared_memory(cc)
+    if not count or not limits:
+        return Allowance(int(memory * share), context["mebibytes_where_threads_are_unknown"] * 2**20)
+    stacks = count * limits.threads * context["bytes_for_each_thread"]
+    return Allowance(int(memory * share), context["mebibytes"] * 2**20 + stacks)
 
 
 def shared_memory(cc: Capability) -> SharedMemory | None:

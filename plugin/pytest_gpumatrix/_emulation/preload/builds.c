@@ -32,7 +32,7 @@ static struct bytes fatbin_section(const struct library *library) {
     return found;
 }
 
-struct coverage { size_t serving, lacking; };
+struct coverage { size_t serving, lacking; struct span span; };
 
 static struct coverage coverage_of(const struct library *library, size_t enough_serving) {
     enum { ALIGNMENT = 8, HEADER_SIZE = 16 };
@@ -44,6 +44,7 @@ static struct coverage coverage_of(const struct library *library, size_t enough_
         if (fatbin_size(fatbin) > section.size - at) break;
         if (preferred(fit_for(fatbin, profile()->capability)).form) coverage.serving++;
         else coverage.lacking++;
+        widen(&coverage.span, fatbin);
         at += (fatbin_size(fatbin) - 1) / ALIGNMENT * ALIGNMENT;
     }
     return coverage;
@@ -63,11 +64,14 @@ bool dropped_with_torch(struct library *library) {
     return torch && torch->dropped;
 }
 
-/* NVIDIA's libraries keep a fatbin for each chip and choose among them, so one that serves is enough. */
+/* NVIDIA's libraries choose among their fatbins, and keep other code in forms of their own (cuFFT has no
+ * fatbin for an RTX 4090). So only a card outside the span of all of them counts as dropped. */
 void count_if_dropped(struct library *library) {
     if (!library->examined) {
+        int card = profile()->capability, real = real_capability();
         struct coverage coverage = coverage_of(library, 1);
-        record(library, coverage.lacking && !coverage.serving);
+        bool too_new = card > coverage.span.highest && coverage.span.highest >= real;
+        record(library, !coverage.serving && (card < coverage.span.lowest || too_new));
     }
     count(library->dropped);
 }

@@ -56,16 +56,23 @@ struct room { char **variables, *preload; };
     __builtin_alloca((length_of(environment) + MOST_KEPT + 2) * sizeof(char *)), \
     __builtin_alloca(strlen(preloaded ?: "") + strlen(named_like("LD_PRELOAD=", environment) ?: "") + 2)})
 
-/* A parent that keeps the library and changes the rest means it, as the probe of the real card does. */
+static bool names_any_kept(char *const *environment) {
+    for (size_t i = 0; i < COUNT(kept_names); i++)
+        if (named_like(kept_names[i], environment)) return true;
+    return false;
+}
+
+/* A parent that keeps the library and only some of its settings means it, as the probe of the real card does. */
 static char *const *restored(char *const *environment, struct room room) {
     if (!real_execve) find_real_functions();
     const char *theirs = named_like("LD_PRELOAD=", environment);
-    if (!preloaded || strchr(preloaded, ' ') || (theirs && strstr(theirs, "libgpumatrix-"))) return environment;
+    bool has_library = theirs && strstr(theirs, "libgpumatrix-");
+    if (has_library ? names_any_kept(environment) : !preloaded || strchr(preloaded, ' ')) return environment;
     char **next = room.variables;
-    *next++ = strcpy(room.preload, preloaded);
-    if (theirs) strcat(strcat(room.preload, ":"), strchr(theirs, '=') + 1);
+    if (!has_library) *next++ = strcpy(room.preload, preloaded);
+    if (!has_library && theirs) strcat(strcat(room.preload, ":"), strchr(theirs, '=') + 1);
     for (size_t i = 0; i < length_of(environment); i++)
-        if (environment[i] != theirs) *next++ = environment[i];
+        if (has_library || environment[i] != theirs) *next++ = environment[i];
     for (size_t i = 0; i < kept_count; i++)
         if (!named_like(kept[i], environment)) *next++ = kept[i];
     *next = NULL;

@@ -11,18 +11,35 @@ static bool objects_serve(const void *code, int capability) {
     return *objects;
 }
 
-static bool objects_are_the_same(const void *code, int card, int real) {
-    for (const void *const *object = linked_objects(code); *object; object++)
-        if (is_fatbin(*object) && !same(preferred(fit_for(*object, card)), preferred(fit_for(*object, real))))
-            return false;
-    return true;
-}
-
 /* The piece that holds what the card would run, in a form that the real chip loads. */
 static struct piece own_piece(struct fit card, int real) {
     if (serves(card.cubin, real)) return card.cubin;
     bool is_same_code = !card.cubin.form || card.cubin.capability == card.ptx.capability;
     return is_same_code && serves(card.ptx, real) ? card.ptx : (struct piece){0};
+}
+
+/* nvcc links NVIDIA's device runtime into all such code, with a cubin for each chip. */
+static bool is_device_runtime(struct piece piece) {
+    static const char name[] = "cuda_device_runtime";
+    struct bytes cubin = contents(piece);
+    bool found = cubin.data && memmem(cubin.data, cubin.size, name, strlen(name));
+    free(cubin.data);
+    return found;
+}
+
+static bool relink_for_card(struct image *image, const void *const *objects, int card, int real) {
+    size_t count = 0;
+    while (objects[count]) count++;
+    struct piece *pieces = zeroed(count * sizeof *pieces);
+    bool whole = true;
+    for (size_t i = 0; whole && i < count; i++) {
+        if (!(whole = is_fatbin(objects[i]))) break;
+        pieces[i] = own_piece(fit_for(objects[i], card), real);
+        whole = pieces[i].form || (i + 1 == count && is_device_runtime(preferred(fit_for(objects[i], real))));
+    }
+    if (whole) image->substitute = fatbin_to_link(objects, pieces, count);
+    free(pieces);
+    return whole;
 }
 
 static char *ptx_text(struct fit card) {
@@ -60,17 +77,14 @@ static enum fate fate_of(struct image *image, const void *code, struct library *
     if (!card_loads && !real_loads) return LACKS_CODE;
     if (!card_loads) return dropped_with_torch(owner) ? RUNS_DROPPED : card > real ? RUNS_LACKING : LACKS_CODE;
     if (same(preferred(cards), preferred(reals))) return RUNS_OWN;
-    if (!preferred(cards).form) {
-        if (!real_loads) return CANNOT_RUN;
-        return !preferred(reals).form && objects_are_the_same(code, card, real) ? RUNS_OWN : RUNS_STAND_IN;
-    }
-    struct piece own = own_piece(cards, real);
     image->may_not_fit = cards.cubin.form; /* the card would not have needed the driver's compiler */
-    if (own.entry && !*linked_objects(code)) {
+    struct piece own = own_piece(cards, real);
+    if (*linked_objects(code)) {
+        if (relink_for_card(image, linked_objects(code), card, real)) return RUNS_OWN;
+    } else if (own.entry) {
         image->substitute = fatbin_of(own, code);
         return RUNS_OWN;
     }
-    if (own.form && same(own, preferred(reals))) return RUNS_OWN;
     return real_loads ? RUNS_STAND_IN : run_from_ptx(image, cards, real);
 }
 

@@ -22,6 +22,9 @@ struct piece {
 /* What a card could load from an image. It prefers the cubin. */
 struct fit { struct piece cubin, ptx; };
 
+struct span { int lowest, highest; }; /* capabilities */
+
+void widen(struct span *span, const void *fatbin);
 bool is_fatbin(const void *image);
 bool is_readable(const void *image);
 struct fit fit_for(const void *image, int capability);
@@ -31,6 +34,7 @@ bool serves(struct piece piece, int capability);
 const void *const *linked_objects(const void *image); /* ends with NULL */
 size_t fatbin_size(const void *container);
 void *fatbin_of(struct piece piece, const void *replaced);
+void *fatbin_to_link(const void *const *objects, const struct piece *pieces, size_t count);
 const char *ptx_target(const char *ptx); /* where it says `sm_...` */
 struct bytes contents(struct piece piece); /* a copy that ends with a zero; empty where it cannot be read */
 
@@ -56,6 +60,9 @@ struct body *cubin_bodies(const void *cubin);
 char *ptx_of(const void *cubin); /* what it was assembled from under a profile, or NULL */
 void remember_linked(const void *cubin);
 bool was_linked_by_driver(const void *cubin);
+
+/* ---- retarget.c ---- */
+
 char *retargeted(const char *ptx, int capability);
 
 /* ---- builds.c ---- */

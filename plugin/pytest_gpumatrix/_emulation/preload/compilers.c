@@ -36,16 +36,6 @@ static void keep(struct bytes cubin, const char *ptx) {
     if (close(file) || !written || rename(draft, path)) unlink(draft);
 }
 
-/* PTX for a newer card often needs nothing that the real chip lacks. Where it does, the driver refuses it. */
-char *retargeted(const char *ptx, int capability) {
-    const char *target = ptx_target(ptx);
-    char *changed;
-    if (!target) return NULL;
-    const char *suffix = capability >= 90 ? "a" : "", *rest = target + strcspn(target, ", \t\r\n");
-    int size = asprintf(&changed, "%.*ssm_%d%s%s", (int)(target - ptx), ptx, capability, suffix, rest);
-    return size < 0 ? NULL : changed;
-}
-
 /* ---- The driver's own linker builds for the real chip, from inputs that were judged. ---- */
 
 static struct table linked;

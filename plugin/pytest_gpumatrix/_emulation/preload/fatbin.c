@@ -66,39 +66,72 @@ static void consider(struct fit *fit, struct piece piece, int capability) {
     if (serves(piece, capability) && better) *best = piece;
 }
 
+/* The entry after `last`, of any form, or the first. One without data is the end. */
+static struct piece next_piece(const struct container *container, const struct entry *last) {
+    const char *start = (const char *)container + container->header_size;
+    const char *at = last ? (const char *)last + last->header_size + last->size : start;
+    const struct entry *entry = (const struct entry *)at;
+    size_t left = start + container->size - at;
+    if (left < sizeof *entry || entry->header_size < sizeof *entry || entry->header_size > left) return (struct piece){0};
+    if (entry->size > left - entry->header_size) return (struct piece){0};
+    char suffix = entry->flags & ONE_CAPABILITY ? 'a' : entry->flags & ONE_FAMILY ? 'f' : 0;
+    enum form form = entry->form == PTX || entry->form == CUBIN ? entry->form : NOTHING;
+    return (struct piece){form, entry->capability, suffix, entry, at + entry->header_size};
+}
+#define FOR_EACH(piece, container) \
+    for (struct piece piece = next_piece(container, NULL); piece.data; piece = next_piece(container, piece.entry))
+
 struct fit fit_for(const void *image, int capability) {
     struct fit fit = {0};
     const struct container *container = container_of(image);
-    if (!container) {
-        consider(&fit, lone_piece(image), capability);
-        return fit;
-    }
-    const char *at = (const char *)container + container->header_size, *end = at + container->size;
-    while ((size_t)(end - at) >= sizeof(struct entry)) {
-        const struct entry *entry = (const struct entry *)at;
-        size_t left = end - at;
-        if (entry->header_size < sizeof *entry || entry->header_size > left) break;
-        if (entry->size > left - entry->header_size) break;
-        char suffix = entry->flags & ONE_CAPABILITY ? 'a' : entry->flags & ONE_FAMILY ? 'f' : 0;
-        struct piece piece = {entry->form, entry->capability, suffix, entry, at + entry->header_size};
-        if (entry->form == PTX || entry->form == CUBIN) consider(&fit, piece, capability);
-        at += entry->header_size + entry->size;
-    }
+    if (!container) consider(&fit, lone_piece(image), capability);
+    else FOR_EACH(piece, container) consider(&fit, piece, capability);
     return fit;
+}
+
+void widen(struct span *span, const void *fatbin) {
+    FOR_EACH(piece, container_of(fatbin)) {
+        if (!span->lowest || piece.capability < span->lowest) span->lowest = piece.capability;
+        if (piece.capability > span->highest) span->highest = piece.capability;
+    }
 }
 
 struct piece preferred(struct fit fit) { return fit.cubin.form ? fit.cubin : fit.ptx; }
 
+static size_t room_for(struct piece piece) {
+    return (sizeof(struct container) + piece.entry->header_size + piece.entry->size + 7) / 8 * 8;
+}
+
+static struct container *write_container(void *place, struct piece piece) {
+    struct container *container = place;
+    *container = (struct container){CONTAINER_MAGIC, 1, sizeof *container, piece.entry->header_size + piece.entry->size};
+    memcpy(container + 1, piece.entry, container->size);
+    return container;
+}
+
 /* A fatbin that holds this one entry, wrapped if the image that it replaces was. One free() frees it. */
 void *fatbin_of(struct piece piece, const void *replaced) {
-    size_t size = piece.entry->header_size + piece.entry->size;
-    size_t start = has_magic(replaced, WRAPPER_MAGIC) ? sizeof(struct wrapper) : 0;
-    char *copy = zeroed(start + sizeof(struct container) + size);
-    struct container *container = (struct container *)(copy + start);
-    if (start) *(struct wrapper *)copy = (struct wrapper){WRAPPER_MAGIC, 1, container, NULL};
-    *container = (struct container){CONTAINER_MAGIC, 1, sizeof *container, size};
-    memcpy(container + 1, piece.entry, size);
-    return copy;
+    if (!has_magic(replaced, WRAPPER_MAGIC)) return write_container(zeroed(room_for(piece)), piece);
+    struct wrapper *wrapper = zeroed(sizeof *wrapper + room_for(piece));
+    *wrapper = (struct wrapper){WRAPPER_MAGIC, 1, write_container(wrapper + 1, piece), NULL};
+    return wrapper;
+}
+
+/* Separately compiled code without its linked cubins: the driver then links each object's one piece, or the
+ * whole object where that has no form. One free() frees it. */
+void *fatbin_to_link(const void *const *objects, const struct piece *pieces, size_t count) {
+    size_t size = sizeof(struct wrapper) + sizeof(struct container) + (count + 1) * sizeof(void *), used = size;
+    for (size_t i = 0; i < count; i++) size += pieces[i].form ? room_for(pieces[i]) : 0;
+    struct wrapper *wrapper = zeroed(size);
+    struct container *empty = (struct container *)(wrapper + 1);
+    const void **list = (const void **)(empty + 1);
+    *wrapper = (struct wrapper){WRAPPER_MAGIC, WITH_LINKED_OBJECTS, empty, list};
+    *empty = (struct container){CONTAINER_MAGIC, 1, sizeof *empty, 0};
+    for (size_t i = 0; i < count; i++) {
+        list[i] = pieces[i].form ? write_container((char *)wrapper + used, pieces[i]) : objects[i];
+        used += pieces[i].form ? room_for(pieces[i]) : 0;
+    }
+    return wrapper;
 }
 
 bool is_packed(struct piece piece) { return piece.entry && piece.entry->flags & (LZ4 | ZSTD); }

@@ -109,3 +109,13 @@ static int get_module(struct call *call) { /* (module *, library) */
     return explain_failure(status, image, "");
 }
 REPLACE(cuLibraryGetModule, get_module)
+
+/* Libraries ask for an attribute to learn whether they have code for the card. */
+static int get_attribute(struct call *call) { /* (int *value, attribute, function or kernel) */
+    struct kernel *kernel = is_followed(call) ? kernel_of(call->argument[2]) : NULL;
+    if (!kernel) return forward(call);
+    int status = kernel->image->fate == LACKS_CODE ? NO_KERNEL_IMAGE : forward(call);
+    return explain_failure(status, kernel->image, kernel->name);
+}
+REPLACE(cuFuncGetAttribute, get_attribute)
+REPLACE(cuKernelGetAttribute, get_attribute)

@@ -151,7 +151,7 @@ void refund(int card, uint64_t bytes) {
 void raise_peak(int card) {
     uint64_t bytes = memory_in_use(card);
     raise_to(&mapped->peak, bytes);
-    raise_to(&mapped->recent_peak, bytes ?: 1);
+    raise_to(&mapped->recent_peak, bytes + 1); /* 0 stands for none since the last mark */
 }
 
 void count_launch(void) {
