@@ -130,9 +130,7 @@ def _stand_in_for_triton(monkeypatch):
 
     for module in ("test_compile", "test_attention", "test_triton"):
         monkeypatch.setattr(f"gpumatrix.suite.{module}.need_triton", lambda: None)
-    monkeypatch.setitem(
-        sys.modules, "gpumatrix.suite.cuda.triton_product", SimpleNamespace(multiply=multiply)
-    )
+    monkeypatch.setitem(sys.modules, "gpumatrix.suite._triton_kernel", SimpleNamespace(multiply=multiply))
     monkeypatch.setattr("torch.nn.attention.flex_attention.flex_attention", attend)
 
 

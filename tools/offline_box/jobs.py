@@ -8,7 +8,7 @@ from dataclasses import dataclass
 NEWEST = "bnb-0.50.2"
 LLAMA = "llama-cpp"
 #: CUDA 13 has dropped these, so they get what their owners install: CUDA 12's nvcc and bitsandbytes library.
-CUDA_12_CARDS = ("M40", "GTX 980", "P100", "P40", "GTX 1070", "V100")
+CUDA_12_CARDS = ("M40", "GTX 980", "P100", "P40", "V100")
 CARDS = ("M40", "P100", "P40", "V100", "T4", "A100", "RTX 3090", "RTX 4090")
 _NATIVE = (NEWEST, "transformers-4.57.6", "bnb-0.49.2", "bnb-0.48.2")
 _GPU_ONLY = ("-m", "hardware")  # the native run has the CPU halves
@@ -38,14 +38,15 @@ class Job:
         return self.step == "cards" and (self.profile or "").partition("+")[0] in CUDA_12_CARDS
 
 
+def _with_and_without_prefetch(cards: Sequence[str]) -> tuple[str, ...]:
+    return (*cards, *(f"{card}+no-prefetch" for card in cards if card != "M40"), "no-prefetch")
+
+
 _CARD_RUNS = {
-    NEWEST: (
-        *CARDS,
-        *(f"{card}+no-prefetch" for card in CARDS if card != "M40"),  # which has none anyway
-        *("no-prefetch", "GTX 1070", "RTX 3060 12GB"),
-    ),
-    "bnb-0.47.0": ("M40", "GTX 980"),  # the last release with code for Maxwell
-    "bnb-0.49.2": ("T4", "T4+no-prefetch"),  # the last whose 4-bit kernels a Turing profile can all run
+    NEWEST: _with_and_without_prefetch(CARDS),
+    # The last release whose 4-bit kernels all have a body in the real chip's code.
+    "bnb-0.49.2": _with_and_without_prefetch([card for card in CARDS if card not in CUDA_12_CARDS]),
+    "bnb-0.47.0": ("M40", "GTX 980"),  # the last with code for Maxwell
 }
 _OLD_STACKS = ("bnb-0.42.0", "bnb-0.39.0")
 

@@ -8,12 +8,10 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pytest
 from packaging.version import Version
 
-from pytest_gpumatrix import Gpu, unsupported
+from pytest_gpumatrix import unsupported
 
-from ._launches import ran_own_code
 from ._refusals import unsupported_on
 
 if TYPE_CHECKING:
@@ -140,16 +138,6 @@ def paged_optimizer_class(device: torch.device, name: str) -> Any:
 def need_4bit() -> None:
     if older_than("bitsandbytes", "0.39"):
         unsupported("bitsandbytes has 4-bit layers only from 0.39")
-
-
-def need_fused_4bit_kernel(gpu: Gpu) -> None:
-    """bitsandbytes 0.50 has a Turing kernel for 4 to 64 rows, whose body only its sm_75 cubin holds.
-
-    In a newer chip's code that kernel writes nothing. The other checks keep out of that range of rows.
-    """
-    picks_it = gpu.emulated and gpu.cc == (7, 5) and not older_than("bitsandbytes", "0.50")
-    if picks_it and not ran_own_code("libbitsandbytes"):
-        pytest.skip("a profile runs the Turing 4-bit kernel only from PTX, which needs a source build")
 
 
 def load_model(folder: Path, dtype: torch.dtype, **options: Any) -> Any:

@@ -31,12 +31,3 @@ def computed_on(device: torch.device, what: str) -> Iterator[None]:
     before = launches_so_far() if device.type == "cuda" else None
     yield
     verify_launches_since(before, what)
-
-
-def ran_own_code(library: str) -> bool:
-    """Whether, under a profile, a file of this name has run the card's own PTX and no stand-in."""
-    watch = Watch.current()
-    if watch is None:
-        return False
-    seen = watch.read()
-    return any(library in name for name in seen.own_code) and not any(library in n for n in seen.stand_ins)

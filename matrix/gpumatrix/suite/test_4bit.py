@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ._compat import need_fused_4bit_kernel
 from ._layers import Layer, four_bit_layer, timed_shape
 from ._marks import BITSANDBYTES, runs_on
 from ._timing import time_on_gpu
@@ -44,11 +43,9 @@ def test_4bit_forward(device: torch.device, quant_type: str, request: pytest.Fix
 @pytest.mark.feature("4bit-inference")
 @_each_format
 @runs_on("cpu", "cuda", libraries=BITSANDBYTES)
-def test_4bit_small_batch(device: torch.device, quant_type: str, request: pytest.FixtureRequest) -> None:
+def test_4bit_small_batch(device: torch.device, quant_type: str) -> None:
     """A few rows at once take the fused tensor-core kernel, where the library and the card have one."""
     layer = _verified_layer(device, quant_type, (512, 256))
-    if device.type == "cuda":
-        need_fused_4bit_kernel(request.getfixturevalue("gpu"))
     layer.quantized.eval()
     inputs = layer.inputs(16)
 

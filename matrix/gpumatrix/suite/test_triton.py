@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 import pytest
@@ -23,10 +22,11 @@ def test_triton_kernel(device: torch.device) -> None:
     import torch
 
     need_triton()
-    kernel = import_module(".cuda.triton_product", __package__)
+    from ._triton_kernel import multiply
+
     left, right = torch.randn(2, 128, 128).half()
     product = torch.zeros(128, 128).to(device)
 
-    kernel.multiply(left.to(device), right.to(device), product)
+    multiply(left.to(device), right.to(device), product)
 
     verify("the product", product, left.double() @ right.double(), on=device, tolerance=1e-3)

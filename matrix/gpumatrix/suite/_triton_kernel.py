@@ -1,5 +1,7 @@
 """A tiled matrix product in Triton. It is apart from its check, as importing it imports Triton."""
 
+from typing import Any
+
 import triton
 import triton.language as tl
 
@@ -19,7 +21,7 @@ def _product(left, right, result, size: tl.constexpr, tile: tl.constexpr):
     tl.store(result + rows * size + columns, total)
 
 
-def multiply(left, right, result):
+def multiply(left: Any, right: Any, result: Any) -> None:
     """Square matrices, whose size is a multiple of the tile's."""
     size = len(result)
     _product[(size // TILE, size // TILE)](left, right, result, size, TILE)
