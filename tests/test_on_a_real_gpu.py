@@ -10,7 +10,7 @@ import pytest
 
 from pytest_gpumatrix._core.hardware.probing import find_nvcc
 
-pytestmark = pytest.mark.hardware(cc=">=7.0", packages=["torch"])
+pytestmark = pytest.mark.hardware(cc=">=8.0", packages=["torch"])
 
 ASKS_THE_RUNTIME = """
 #include <stdio.h>
@@ -22,6 +22,7 @@ int main() {
     cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
     cudaDeviceGetAttribute(&managed, cudaDevAttrConcurrentManagedAccess, 0);
     cudaMalloc(&place, sizeof value);
+    cudaMemset(place, 0, sizeof value);
     answer<<<1, 1>>>(place);
     cudaMemcpy(&value, place, sizeof value, cudaMemcpyDeviceToHost);
     printf("%d.%d %d %d %d %d", card.major, card.minor, card.concurrentManagedAccess, major, managed, value);
@@ -55,19 +56,30 @@ def test_torch_and_both_kinds_of_runtime_give_the_profiles_answer(pytester, gpu)
     source = pytester.makefile(".cu", ASKS_THE_RUNTIME)
     for linking in ("static", "shared"):
         options = [
-            f"-arch={gpu.cc.sm}",
+            "-arch=compute_75",
             f"-cudart={linking}",
             f"-Xlinker=-rpath={nvcc.resolve().parents[1]}/lib64",
         ]
         subprocess.run([nvcc, *options, source, "-o", linking], check=True)
+    subprocess.run([nvcc, f"-arch={gpu.cc.sm}", source, "-o", "too_new"], check=True)
     pytester.makepyfile("""
         import subprocess, pytest, torch
+        from torch.nn.functional import scaled_dot_product_attention as attention
         def test_torch(gpu):
-            assert torch.cuda.get_device_capability() == (5, 2) == gpu.cc
+            assert torch.cuda.get_device_capability() == (7, 5) == gpu.cc
             assert not torch.cuda.is_bf16_supported(including_emulation=False)
-            ones = torch.ones(64, 64, device=gpu.device)
-            assert (ones @ ones).min() == 64
-        @pytest.mark.parametrize("program", ["./static", "./shared"])
-        def test_runtime(program): assert subprocess.check_output(program) == b"5.2 0 5 0 42"
+            with pytest.raises(torch.OutOfMemoryError):
+                torch.empty(15 * 2**30, dtype=torch.uint8, device=gpu.device)
+            ones = torch.ones(1, 1, 8, 8, device=gpu.device)
+            assert torch.conv2d(ones, ones).item() == 64
+        def test_attention(gpu):
+            x = torch.randn(2, 4, 200, 64)
+            torch.testing.assert_close(attention(*[x.to(gpu.device)] * 3).cpu(), attention(x, x, x))
+        def test_compiled_at_run_time(gpu):
+            x = torch.rand(99)
+            torch.testing.assert_close(torch.special.i1(x.to(gpu.device)).cpu(), torch.special.i1(x))
+            torch.testing.assert_close(torch.compile(torch.sin)(x.to(gpu.device)).cpu(), x.sin())
+        @pytest.mark.parametrize(("program", "value"), [("./static", 42), ("./shared", 42), ("./too_new", 0)])
+        def test_runtime(program, value): assert subprocess.check_output(program) == b"7.5 0 7 0 %d" % value
     """)
-    pytester.runpytest_subprocess("--gpumatrix-emulate=maxwell").assert_outcomes(passed=3)
+    pytester.runpytest_subprocess("--gpumatrix-emulate=T4+no-prefetch").assert_outcomes(passed=6)
