@@ -34,7 +34,7 @@ _SCRIPTS = (
     "overview",
     "cell",
     "cell_history",
-    "releases",
+    "history",
     "main",
 )
 _STYLES = ("page", "marks", "tables")
