@@ -6,7 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_gpumatrix._core.records import ANY_FEATURE, Check, Suite, holds, is_stand_in, stand_in_id
+from pytest_gpumatrix._core.records import (
+    ANY_FEATURE,
+    SET_UP_ERROR,
+    Check,
+    Suite,
+    holds,
+    is_stand_in,
+    stand_in_id,
+)
 
 from .facts import Demands
 from .merge import suite_age
@@ -69,6 +77,8 @@ class CheckIndex:
         self.gone = set().union(*(state.gone for state in self.states.values()))
         self.gone -= set().union(*(state.checks for state in self.states.values()))
         self._alive = {name: self._with_stand_ins(state) for name, state in self.states.items()}
+        #: The stand-ins for tests that ask for no GPU and have never run beside one.
+        self.unplaced = self._stand_ins_for_unplaced(runs) if self.seen_on_gpu else set()
         self._demands = {check.id: Demands.of(check) for check in (*self.checks.values(), INSTALL)}
         self._held: dict[str, list[str]] = {}
         self._rows = {label: self._rows_of(listed) for label, listed in listed_by.items()}
@@ -126,6 +136,30 @@ class CheckIndex:
                 self.gone.discard(stand_in.id)
                 alive.add(stand_in.id)
         return alive
+
+    def _stand_ins_for_unplaced(self, runs: Sequence[ObservedRun]) -> set[str]:
+        """Only a run tells whether such a test uses the GPU, as others of its row do."""
+        placed = {
+            check
+            for run in runs
+            if run.run.machine.gpus
+            for seen, checks in run.observed.items()
+            if seen.reached and not seen.reason.startswith(SET_UP_ERROR)
+            for check in checks
+        }
+        added = set()
+        for alive in self._alive.values():
+            checks = [self.checks[check] for check in sorted(alive - self.stand_ins)]
+            rows = {check.feature: check for check in checks if check.seen}
+            for check in checks:
+                if check.feature and check.feature in rows and not check.gpu and check.id not in placed:
+                    name = stand_in_id(file_of(check.id), check.feature, gpu=True)
+                    self.checks[name] = Check(name, check.feature, True, rows[check.feature].kernels)
+                    added.add(name)
+                    alive.add(name)
+        self.stand_ins |= added
+        self.gone -= added
+        return added
 
     def held_by(self, collector: str) -> list[str]:
         """The known checks in a folder, file or class."""

@@ -105,7 +105,10 @@ def _reasons_not_run(
     reasons = [
         (
             check,
-            f"{file_of(check)} may hold checks of {index.checks[check].feature}, and was not collected whole",
+            f"{file_of(check)} has tests that did not run, and may use the GPU"
+            if check in index.unplaced
+            else f"{file_of(check)} may hold checks of {index.checks[check].feature}, "
+            "and was not collected whole",
         )
         for check in index.stand_ins.intersection(cells)
         if not cells[check].observations

@@ -137,3 +137,12 @@ def test_an_unmarked_test_that_no_longer_gets_to_the_gpu_loses_its_pass_there(ru
     runs.add(passed(A), checks=[Check(A, "f", gpu=True, seen=True)], versioned=True)
     runs.add(later, checks=[Check(A, "f")], versioned=True, cards=[P40])
     assert runs.roll_up("f").status == status
+
+
+def test_a_row_works_on_a_card_only_once_all_its_unmarked_tests_have_run_there(runs):
+    other = "test_a.py::test_other"
+    checks = [Check(A, "f", gpu=True, seen=True), Check(other, "f")]
+    runs.add(passed(A), skipped(other, "deselected", card=None), checks=checks, versioned=True)
+    assert runs.roll_up("f").status == "untested"
+    runs.add(passed(A), passed(other, card=None), checks=checks, versioned=True)
+    assert runs.roll_up("f").status == "works"
