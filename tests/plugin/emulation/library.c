@@ -10,7 +10,8 @@ int cuLibraryLoadData(word *, const void *), cuLibraryGetKernel(word *, word, co
 
 __asm__(".pushsection .nv_fatbin, \"a\"\n.balign 8\nfatbins: .incbin \"code\"\n.quad 0\n.popsection");
 extern const char fatbins[] __attribute__((visibility("hidden")));
-static struct { uint32_t magic, version; const void *code, *objects; } wrapper = {0x466243B1, 1};
+static struct { uint32_t magic, version; const void *code, *objects; } wrapper
+    __attribute__((section(".nvFatBinSegment"))) = {0x466243B1, 1, fatbins};
 
 int attribute(int which) { int value; cuDeviceGetAttribute(&value, which, 0); return value; }
 int allocate_managed(void) { void *memory; return cuMemAllocManaged(&memory, 64, 1); }
@@ -72,3 +73,9 @@ int *_ZN2at4cuda19getDevicePropertiesEa(int device) {
 }
 int _ZN2at6native28_efficient_attention_forwardEv(void) { return _ZN2at4cuda19getDevicePropertiesEa(0)[90]; }
 int other_operator(void) { return _ZN2at4cuda19getDevicePropertiesEa(0)[90]; }
+
+/* ---- As the CUDA runtime, and bitsandbytes' get_gpu_props ---- */
+
+int cudaDeviceGetAttribute(int *value, int which, int device) { return cuDeviceGetAttribute(value, which, device); }
+int _Z13get_gpu_propsv(void) { int major; cudaDeviceGetAttribute(&major, 75, 0); return major; }
+int other_question(void) { int major; cudaDeviceGetAttribute(&major, 75, 0); return major; }

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from pytest_gpumatrix import _emulation
+from tests.support.binaries import fatbin
 
 
 def test_the_library_builds_without_a_warning(stand_in_folder):
@@ -68,6 +69,17 @@ def test_only_torchs_choice_of_an_old_attention_kernel_sees_the_real_chip(under,
         answer = torch._ZN2at6native28_efficient_attention_forwardEv(), torch.other_operator()
     """
     assert under(profile, code).answer == majors
+
+
+@pytest.mark.parametrize(("images", "major"), [("sm_75 sm_90", 9), ("compute_75 sm_90", 7)])
+def test_only_a_stand_in_of_bitsandbytes_chooses_its_4_bit_kernel_by_the_real_chip(
+    under, library, images, major
+):
+    code = f"""
+        bnb = CDLL({library("libbitsandbytes_cuda130.so", fatbin(images))!r})
+        answer = bnb._Z13get_gpu_propsv(), bnb.other_question()
+    """
+    assert under("T4", code).answer == (major, 7)
 
 
 def test_a_child_with_a_clean_environment_stays_under_the_profile(under):

@@ -22,17 +22,9 @@ static void *torch_function(const char *name, const void *caller) {
 }
 
 static bool chooses_attention_kernel(const void *caller) {
-    static struct table callers;
-    static char yes, no;
-    char *answer = table_get(&callers, (word)caller);
-    if (!answer) {
-        Dl_info place;
-        const char *name = dladdr(caller, &place) && place.dli_sname ? place.dli_sname : "";
-        bool chooses = starts_with(name, "_ZN2at6native28_efficient_attention_forward") ||
-                       starts_with(name, "_ZN2at6native29_efficient_attention_backward");
-        table_put(&callers, (word)caller, answer = chooses ? &yes : &no);
-    }
-    return answer == &yes;
+    const char *name = function_at(caller);
+    return starts_with(name, "_ZN2at6native28_efficient_attention_forward") ||
+           starts_with(name, "_ZN2at6native29_efficient_attention_backward");
 }
 
 static void *as_seen_by(const void *caller, void *properties) {

@@ -14,19 +14,20 @@ static bool read_at(int file, void *place, size_t size, size_t offset) {
 }
 
 /* The loader maps the section's contents, but not the table that says where they are. */
-static struct bytes fatbin_section(const struct library *library) {
+static struct bytes section_of(const struct library *library, const char *wanted) {
     struct bytes found = {0};
     Elf64_Ehdr header;
     Elf64_Shdr names, section;
-    char name[sizeof ".nv_fatbin"];
+    char name[32];
+    size_t length = strlen(wanted) + 1;
     int file = open(*library->path ? library->path : "/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (file < 0) return found;
     if (read_at(file, &header, sizeof header, 0) &&
         read_at(file, &names, sizeof names, header.e_shoff + header.e_shstrndx * sizeof names))
         for (int i = 0; i < header.e_shnum && !found.data; i++)
             if (read_at(file, &section, sizeof section, header.e_shoff + i * sizeof section) &&
-                read_at(file, name, sizeof name, names.sh_offset + section.sh_name) &&
-                !memcmp(name, ".nv_fatbin", sizeof name) && section.sh_flags & SHF_ALLOC)
+                read_at(file, name, length, names.sh_offset + section.sh_name) &&
+                !memcmp(name, wanted, length) && section.sh_flags & SHF_ALLOC)
                 found = (struct bytes){(char *)(library->base + section.sh_addr), section.sh_size};
     close(file);
     return found;
@@ -37,7 +38,7 @@ struct coverage { size_t serving, lacking; struct span span; };
 static struct coverage coverage_of(const struct library *library, size_t enough_serving) {
     enum { ALIGNMENT = 8, HEADER_SIZE = 16 };
     struct coverage coverage = {0};
-    struct bytes section = fatbin_section(library);
+    struct bytes section = section_of(library, ".nv_fatbin");
     for (size_t at = 0; at + HEADER_SIZE <= section.size && coverage.serving < enough_serving; at += ALIGNMENT) {
         const char *fatbin = section.data + at;
         if (!is_fatbin(fatbin) || fatbin_size(fatbin) < HEADER_SIZE) continue;
@@ -74,6 +75,19 @@ void count_if_dropped(struct library *library) {
         record(library, !coverage.serving && (card < coverage.span.lowest || too_new));
     }
     count(library->dropped);
+}
+
+/* Whether none of a library's images runs the card's own code. They may not have been loaded yet. */
+bool stands_in_wholly(struct library *library) {
+    enum { WRAPPER_SIZE = 24 };
+    struct bytes wrappers = section_of(library, ".nvFatBinSegment");
+    bool stands_in = wrappers.size;
+    for (size_t at = 0; stands_in && at + WRAPPER_SIZE <= wrappers.size; at += WRAPPER_SIZE) {
+        struct image *image = judge(wrappers.data + at, library);
+        stands_in = image->fate != RUNS_OWN;
+        discard(image);
+    }
+    return stands_in;
 }
 
 /* ---- CUDA 11 runtimes load code by a private route, so only the launching library can be judged ---- */

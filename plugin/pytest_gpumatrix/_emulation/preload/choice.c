@@ -98,6 +98,13 @@ struct image *judge(const void *code, struct library *caller) {
     return image;
 }
 
+void discard(struct image *image) {
+    free(image->substitute);
+    free(image->card_bodies);
+    free(image->real_bodies);
+    free(image);
+}
+
 static bool piece_declares_managed_variable(struct piece piece) {
     struct bytes plain = contents(piece);
     if (!plain.data) return is_packed(piece); /* what cannot be unpacked might */

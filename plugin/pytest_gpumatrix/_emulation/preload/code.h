@@ -69,6 +69,7 @@ char *retargeted(const char *ptx, int capability);
 
 bool dropped_with_torch(struct library *library);
 void count_if_dropped(struct library *nvidia_library);
+bool stands_in_wholly(struct library *library);
 struct image *judge_launching_library(void);
 
 /* ---- choice.c ---- */
@@ -84,6 +85,8 @@ enum fate {
     UNSEEN,        /* loaded by a route that is not replaced */
 };
 
+static inline bool is_stand_in(enum fate fate) { return fate >= RUNS_STAND_IN && fate <= RUNS_LACKING; }
+
 struct image {
     enum fate fate;
     const char *library;
@@ -94,6 +97,7 @@ struct image {
     struct body *card_bodies, *real_bodies;
 };
 struct image *judge(const void *code, struct library *caller);
+void discard(struct image *image);
 bool declares_managed_variable(const void *code);
 
 /* ---- kernels.c and launch.c ---- */

@@ -39,7 +39,7 @@ function driver_function(const char *name) {
 static const char *home_of(const char *name) {
     static const char *const homes[][2] = {
         {"cublasLt", "libcublasLt"}, {"cublas", "libcublas."}, {"cudnn", "libcudnn."}, {"nccl", "libnccl"},
-        {"cusparseLt", "libcusparseLt"}, {"nvml", "libnvidia-ml"}, {"nvrtc", "libnvrtc."},
+        {"cusparseLt", "libcusparseLt"}, {"nvml", "libnvidia-ml"}, {"nvrtc", "libnvrtc."}, {"cuda", "libcudart"},
     };
     for (size_t i = 0; i < COUNT(homes); i++)
         if (starts_with(name, homes[i][0])) return homes[i][1];

@@ -4,7 +4,7 @@
 static struct ruling ruling_on_stand_in(struct kernel *kernel, word handle) {
     const char *library = kernel->image->library;
     struct ruling floor = floor_for(kernel->name, 0);
-    if (floor.note || attention_stands_in(kernel->name)) return floor;
+    if (floor.note || is_real_chips_choice(kernel->name)) return floor;
     enum stub stub = stub_in(kernel, handle);
     if (stub == NO_STUB) return (struct ruling){0};
     if (stub == ABSENT_ON_CARD) return (struct ruling){note_for(MISSING_CODE, library, "%s", kernel->name), NOT_FOUND};
@@ -26,7 +26,7 @@ static void rule_on(struct kernel *kernel, word handle) {
     if (fate == RUNS_OWN) kernel->notes[0] = note_for(OWN_CODE, library, "own code");
     if (fate == RUNS_DROPPED) kernel->notes[1] = note_for(DROPPED, library, "dropped");
     if (fate == RUNS_LACKING) kernel->notes[1] = note_for(MISSING_CODE, library, "%s", kernel->name);
-    if (fate == RUNS_STAND_IN || fate == RUNS_DROPPED || fate == RUNS_LACKING) {
+    if (is_stand_in(fate)) {
         kernel->notes[0] = note_for(STAND_IN, library, "stand-in");
         ruling = ruling_on_stand_in(kernel, handle);
     }

@@ -88,3 +88,15 @@ void *symbol_in(const struct library *library, const char *name) {
     dlclose(handle);
     return found && library_at(found) != library_at(nvidias) ? found : NULL;
 }
+
+/* The exported function that holds this address, or "". */
+const char *function_at(const void *address) {
+    static struct table names;
+    char *name = table_get(&names, (word)address);
+    if (!name) {
+        Dl_info place;
+        name = strdup(dladdr(address, &place) && place.dli_sname ? place.dli_sname : "");
+        table_put(&names, (word)address, name);
+    }
+    return name;
+}

@@ -1,11 +1,6 @@
 /* The routes by which device code reaches the driver. */
 #include "code.h"
 
-static void discard(struct image *image) {
-    free(image->substitute);
-    free(image);
-}
-
 static bool is_forbidden(const void *code, const struct image *image, struct library *caller) {
     if (!forbids_managed_memory() || !code) return false;
     /* torch and NVIDIA's libraries declare none, and hold thousands of images that are never used. */
@@ -74,11 +69,7 @@ REPLACE(cuModuleLoad, load_file)
 static int unload(struct call *call) {
     struct image *image = forget_image(call->argument[0]);
     int status = forward(call);
-    if (image && status == SUCCESS) {
-        free(image->card_bodies);
-        free(image->real_bodies);
-        discard(image);
-    }
+    if (image && status == SUCCESS) discard(image);
     return status;
 }
 REPLACE(cuLibraryUnload, unload)

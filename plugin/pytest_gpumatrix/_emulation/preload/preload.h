@@ -1,7 +1,7 @@
 /* What the parts of the preloaded library share. docs/reference/emulation.md says what it does.
  *
  * It stands between programs and the CUDA driver. Every CUDA runtime, shared or static, gets the driver's
- * functions from there, so none of the runtime's own is replaced. No CUDA header is needed.
+ * functions from there, so the runtime's own need no replacing. No CUDA header is needed.
  */
 #pragma once
 #define _GNU_SOURCE
@@ -88,6 +88,7 @@ struct library *library_at(const void *address); /* NULL outside every library *
 struct library *library_named(const char *start);
 struct library *calling_library(const struct call *call);
 void *symbol_in(const struct library *library, const char *name);
+const char *function_at(const void *address);
 bool sees_profile(const struct call *call);
 
 /* ---- table.c ---- */
@@ -149,9 +150,18 @@ bool is_diverted(word address);
 int free_diverted(word address);
 void forget_diverted(word address);
 
-/* ---- floors.c and attention.c ---- */
+/* ---- floors.c ---- */
 
 /* What the data says of a call or a kernel on this card: a note to count, and an error to give. */
 struct ruling { struct note *note; int status; };
 struct ruling floor_for(const char *subject, long number);
+
+/* ---- attention.c and four_bit.c ---- */
+
 bool attention_stands_in(const char *kernel);
+bool four_bit_kernel_stands_in(const char *kernel);
+
+/* Such a kernel is not the one that the card would run, so the card's limits say nothing about it. */
+static inline bool is_real_chips_choice(const char *kernel) {
+    return attention_stands_in(kernel) || four_bit_kernel_stands_in(kernel);
+}
