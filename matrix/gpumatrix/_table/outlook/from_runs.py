@@ -90,7 +90,7 @@ def _fits_in_memory(seen: _Seen, question: Question) -> bool:
         return True
     if peak is None:  # it was not measured, so only the card itself can vouch
         return seen.runs.emulated_card is None and seen.runs.real_card == question.card.name
-    return peak + sum(allowance(memory)) <= memory
+    return peak + sum(allowance(memory, question.card.cc, question.card.name)) <= memory
 
 
 def _for_a_newer_card(seen: Sequence[_Seen], question: Question) -> list[_Seen]:
