@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from datetime import datetime, timedelta, timezone
+from functools import lru_cache
 
 from .model import Run
 
@@ -16,7 +18,12 @@ def time_text(moment: datetime) -> str:
 
 
 def is_in_future(run: Run) -> bool:
-    return run.started > time_text(datetime.now(timezone.utc) + _SKEW)
+    return run.started > _latest_start(int(time.time()))
+
+
+@lru_cache(maxsize=1)
+def _latest_start(now: int) -> str:
+    return time_text(datetime.fromtimestamp(now, timezone.utc) + _SKEW)
 
 
 def run_order(run: Run) -> tuple[bool, str, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import json
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def read_record(path: Path) -> Record | None:
             if record is None:
                 record = Record(_first_line(fields))
             else:
-                _add_line(record, fields)
+                _add_line(record, fields, line)
         except ValueError as error:
             raise RecordError(f"{path}: line {number}: {error}") from None
     if record:
@@ -91,14 +92,20 @@ def _first_line(fields: Any) -> Run:
     return run
 
 
-def _add_line(record: Record, fields: Any) -> None:
+@lru_cache(maxsize=16)
+def _checks_in(line: str) -> tuple[Check, ...]:
+    """Most records of a folder list the same checks, and then share them."""
+    return decode(tuple[Check, ...], json.loads(line).get("checks"))
+
+
+def _add_line(record: Record, fields: Any, line: str) -> None:
     if not isinstance(fields, dict) or "type" not in fields:
         raise ValueError("not a line of a run record")
     kind = fields["type"]
     if kind == "result":
         record.results.append(decode(Result, fields))
     elif kind == "checks":
-        record.checks.extend(decode(tuple[Check, ...], fields.get("checks")))
+        record.checks.extend(_checks_in(line))
     elif kind == "compile":
         record.compiles.append(decode(Compile, fields))
         Capability.parse(record.compiles[-1].cc)
