@@ -88,6 +88,7 @@ class CellStatus(NamedTuple):
     evidence: Evidence | None
     emulated: Status | None
     left_out: bool = False  # every run's arguments left it out
+    passed_on: frozenset[str] = frozenset()  # the card models, where it is measured to work
 
 
 @dataclass(eq=False, slots=True)
@@ -130,12 +131,14 @@ class Cell:
 
     @property
     def summary(self) -> CellStatus | None:
+        if not self.applies:
+            return None
         left_out = (
-            not self.findings and bool(self.observations) and not any(s.selected for s in self.observations)
+            bool(self.observations) and not self.findings and not any(s.selected for s in self.observations)
         )
-        return (
-            CellStatus(self.status, self.evidence, self.emulated_status, left_out) if self.applies else None
-        )
+        is_proven = (self.status, self.evidence) == ("works", "measured")
+        cards = frozenset(card.name for card in self.findings["measured"].cards) if is_proven else frozenset()
+        return CellStatus(self.status, self.evidence, self.emulated_status, left_out, cards)
 
 
 NEVER_RUN = "never run"

@@ -136,11 +136,21 @@ def _of_counts(statuses: frozenset[tuple[CellStatus, int]]) -> RollUp:
     counts: Counter[Status] = Counter()
     for own, count in statuses:
         counts[own.status] += count
+    if counts.keys() == {"works"} and (elsewhere := _passed_only_elsewhere(statuses)):
+        counts = Counter({"works": counts["works"] - elsewhere, "untested": elsewhere})
     emulated = {own.emulated for own, _ in statuses}
     # A feature works under a profile only if all its checks ran under it.
     under_profile = worst(status or "untested" for status in emulated) if any(emulated) else None
     roll = _summed(counts, [own.evidence for own, _ in statuses], under_profile)
     return replace(roll, left_out=sum(count for own, count in statuses if own.left_out))
+
+
+def _passed_only_elsewhere(statuses: frozenset[tuple[CellStatus, int]]) -> int:
+    """How many checks the best card model lacks. Two models that each passed half do not add up to one."""
+    measured = [(own.passed_on, count) for own, count in statuses if own.passed_on]
+    models = {model for passed_on, _ in measured for model in passed_on}
+    lacking = (sum(count for passed_on, count in measured if model not in passed_on) for model in models)
+    return min(lacking, default=0)
 
 
 @lru_cache(maxsize=65536)

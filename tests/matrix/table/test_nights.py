@@ -71,6 +71,14 @@ def test_the_markdown_names_the_box(tmp_path, capsys):
     assert re.search(r"Tesla P40, box attic \|.*test_matmul.*works -> fails", alert)
 
 
+def test_another_boxs_newer_versions_hide_no_regression(tmp_path):
+    for hours, result in ((30, passed(MATMUL)), (6, failed(MATMUL))):
+        for minutes, (box, own) in enumerate([("cellar", passed(MATMUL)), ("attic", result)]):
+            started = time_text(datetime.now(timezone.utc) - timedelta(hours=hours, minutes=minutes))
+            write_record(tmp_path, [own], box=box, packages={"lib": str(minutes)}, started=started)
+    assert main(["diff", str(tmp_path), "--since", "1d"]) == 1
+
+
 def test_a_box_that_stays_silent_is_lost_coverage_once(tmp_path):
     assert main(["diff", write_nights(tmp_path, [{}, *[{"shed": "silent"}] * 2]), "--since", "1d"]) == 0
     assert main(["diff", str(tmp_path), "--since", "2d"]) == 1

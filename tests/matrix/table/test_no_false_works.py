@@ -34,7 +34,7 @@ class Project(RuleBasedStateMachine):
         (self.root / "tests").mkdir()
         self.tests = {file: {"test_1": ()} for file in FILES}
         self.helper, self.env, self.broken = 0, "", set()
-        #: (card, check) -> whether it passed when it last ran, and what it was then
+        #: (card, check, its content when it last ran there) -> whether it passed
         self.last = {}
 
     def teardown(self):
@@ -111,7 +111,8 @@ class Project(RuleBasedStateMachine):
                 continue
             passes = card.name not in self.tests[file][name]
             writer.add_result(passed(check) if passes else failed(check))
-            self.last[card, check] = passes, self.content(file)
+            self.last = {key: outcome for key, outcome in self.last.items() if key[:2] != (card, check)}
+            self.last[card, check, self.content(file)] = passes
         writer.end(0) if killed_after is None else writer.close()
 
         table = load_table([job.records])
@@ -126,11 +127,16 @@ class Project(RuleBasedStateMachine):
                 )
                 if roll is None or roll.status != "works":
                     continue
-                for check, (file, name) in self.checks().items():
-                    there = [self.last.get((card, check)) for card in CARDS if card.cc == column.target.cc]
-                    if FEATURES[name] == feature:
-                        assert (True, self.content(file)) in there, f"{check} has not passed as it is now"
-                        assert (False, self.content(file)) not in there, f"{check} failed on a card"
+                own = {
+                    check: file for check, (file, name) in self.checks().items() if FEATURES[name] == feature
+                }
+                outcomes = [
+                    {self.last.get((card, check, self.content(file))) for check, file in own.items()}
+                    for card in CARDS
+                    if card.cc == column.target.cc
+                ]
+                assert {True} in outcomes, f"no card has passed every check of {feature} as it is now"
+                assert not any(False in of_card for of_card in outcomes), f"{feature} failed on a card"
 
 
 TestProject = Project.TestCase

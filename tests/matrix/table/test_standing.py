@@ -75,6 +75,15 @@ def test_a_fault_outlasts_another_cards_run_without_that_check(runs):
     assert runs.cell(f"{A}[P40]").status == "fails"
 
 
+def test_two_cards_that_each_passed_half_of_a_feature_do_not_make_it_work(runs):
+    checks = [Check(A, "f", True), Check(f"{A}_too", "f", True)]
+    runs.add(passed(A), checks=checks, complete=False)
+    runs.add(passed(f"{A}_too"), checks=checks, cards=[GTX1080], complete=False)
+    assert runs.roll_up("f").counts == {"untested": 1, "works": 1}
+    runs.add(passed(f"{A}_too"), checks=checks, complete=False)
+    assert runs.roll_up("f").counts == {"works": 2}
+
+
 def test_an_edit_that_any_record_saw_retires_the_passes_of_all(runs):
     runs.add(passed(A), suite="v1", versioned=True)
     runs.add(passed(A), cards=[H100], stack="other", suite="v2", versioned=True)

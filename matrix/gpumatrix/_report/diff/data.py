@@ -28,7 +28,7 @@ def as_data(comparison: Comparison) -> dict[str, Any]:
         "ok": comparison.passes,
         "summary": words.summary(comparison),
         "stacks": [
-            {"old": pair.old.label, "new": pair.new.label, "notes": notes}
+            {"old": pair.old.label, "new": pair.new.label, "box": pair.box or None, "notes": notes}
             for pair, notes in comparison.notes.items()
         ],
         "boxes": [{"name": name, "problem": problem} for name, problem in comparison.boxes.items()],

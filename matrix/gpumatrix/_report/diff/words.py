@@ -35,7 +35,8 @@ def entries_of(comparison: Comparison, kind: Kind) -> list[ChangedChecks]:
 
 def place(comparison: Comparison, entry: ChangedChecks | Slowdown) -> str:
     """The target and the real card, and the stack where there are several."""
-    target, stack = entry.target, entry.pair.name if len(comparison.notes) > 1 else ""
+    has_several = any(pair.stacks != entry.pair.stacks for pair in comparison.notes)
+    target, stack = entry.target, entry.pair.stacks if has_several else ""
     cards = [entry.time.card] if isinstance(entry, Slowdown) else _cards(entry.change, target)
     return shortened(", ".join(filter(None, [str(target), " -> ".join(cards), stack and f"stack {stack}"])))
 

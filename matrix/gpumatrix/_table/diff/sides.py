@@ -37,9 +37,14 @@ class Side:
 class Pair(NamedTuple):
     old: Side
     new: Side
+    box: str = ""  # where both sides hold only that box's runs
 
     @property
     def name(self) -> str:
+        return f"{self.stacks} on {self.box}" if self.box else self.stacks
+
+    @property
+    def stacks(self) -> str:
         old, new = self.old.label, self.new.label
         return old if old == new else f"{old} -> {new}"
 

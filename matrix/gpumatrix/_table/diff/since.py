@@ -28,9 +28,12 @@ def compare_since(
         active = {_job(run.run) for run in dated if run.run.started >= time_text(since - period)}
         silent = {_job(run.run) for run in older} - active
         older = [run for run in older if _job(run.run) not in silent]
-    old, new = narrowed(build_table(older)), narrowed(build_table(newer))
-    labels = sorted({*old.labels, *new.labels})
-    comparison = compare([Pair(Side(old, label), Side(new, label)) for label in labels], in_sequence=True)
+    # Boxes may differ in versions and tests, and in one table the newest would hide the others' passes.
+    pairs = []
+    for box in sorted({run.run.box for run in older + newer}):
+        old, new = (narrowed(build_table(r for r in side if r.run.box == box)) for side in (older, newer))
+        pairs += [Pair(Side(old, label), Side(new, label), box) for label in {*old.labels, *new.labels}]
+    comparison = compare(sorted(pairs, key=lambda pair: pair.name), in_sequence=True)
     for name, report in box_reports(sorted((run.run for run in older + newer), key=run_order)).items():
         if problem := box_problem(report, since):
             comparison.boxes[name] = problem

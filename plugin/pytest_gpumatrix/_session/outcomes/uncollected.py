@@ -34,7 +34,9 @@ def with_collection(run: Run, listing: Listing, failed: Iterable[str], info: Ses
         *listed,
         *(c for c in collectors if (root / c).is_file()),
     }
-    missing = sorted(file for file in candidates - whole if not file.endswith("conftest.py"))
+    # Of a file outside the places, the suite has only the tests that the config names.
+    inside = (file for file in candidates - whole if any(map((root / file).is_relative_to, places)))
+    missing = sorted(file for file in inside if not file.endswith("conftest.py"))
     if not missing and not collectors:
         return replace(run, collected=tuple(sorted({place.relative_to(root).as_posix() for place in places})))
     return replace(run, collected=tuple(sorted(whole)), uncollected=_features(missing, listing, info))

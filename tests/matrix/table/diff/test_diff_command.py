@@ -2,8 +2,9 @@ import re
 
 import pytest
 
+from gpumatrix._cli import main
 from tests.support.hostile import write_hostile_record
-from tests.support.records import H100, T4, failed, passed
+from tests.support.records import H100, T4, failed, passed, write_record
 
 X = "t.py::test_x"
 
@@ -92,6 +93,13 @@ def test_text_in_a_record_stays_text(sets):
     assert not re.search(r"<(?!br>)|(?<!\\)[\[`]|@", markdown)
     widths = {len(re.findall(r"(?<!\\)\|", line)) for line in markdown.splitlines() if line.startswith("|")}
     assert widths == {4, 5}
+
+
+def test_a_candidates_edit_of_the_tests_hides_no_regression(tmp_path, capsys):
+    write_record(tmp_path, [passed("test_a.py::test_a")], stack="base", suite="v1", versioned=True)
+    write_record(tmp_path, [failed("test_a.py::test_a")], stack="fix", suite="v2", versioned=True)
+    assert main(["diff", str(tmp_path), "--stacks", "base", "fix"]) == 1
+    assert "1 regression" in capsys.readouterr().out
 
 
 def test_markdown_fits_a_comment_and_json_holds_everything(sets):
