@@ -5,7 +5,18 @@ from __future__ import annotations
 import subprocess
 import sys
 
-NAMES = ("plugin", "isolation", "emulation", "environments", "resume", "scan", "answers", "report", "nights")
+NAMES = (
+    "plugin",
+    "isolation",
+    "emulation",
+    "environments",
+    "resume",
+    "scan",
+    "audit",
+    "answers",
+    "report",
+    "nights",
+)
 
 
 def main(chosen: list[str]) -> int:

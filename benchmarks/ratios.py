@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+
+# A child's peak starts at its parent's size, so a small parent has to start it.
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,11 @@ def best_times(*jobs: Callable[[], object], rounds: int = 3) -> list[float]:
             job()
             best[position] = min(best[position], time.perf_counter() - start)
     return best
+
+
+def peak_megabytes(command: Sequence[str | Path]) -> float:
+    """Of the largest process that the command starts. Linux only."""
+    return int(subprocess.check_output([sys.executable, "-S", "-c", _PEAK, *command])) * 1024 / 1e6
 
 
 def report(ratios: Iterable[Ratio]) -> int:

@@ -21,7 +21,7 @@ from gpumatrix._base.index.fetch import open_url
 from gpumatrix._base.index.listing import list_files
 from gpumatrix._base.index.pip_settings import read_pip_settings
 
-from .ratios import Ratio, best_times, report
+from .ratios import Ratio, best_times, peak_megabytes, report
 
 _TORCH, _CUOBJDUMP = ("torch", "2.8.0"), ("nvidia-cuda-cuobjdump", "13.2.86")
 _LIBRARY = "torch/lib/libtorch_cuda.so"
@@ -31,12 +31,6 @@ import sys, zipfile
 with zipfile.ZipFile(sys.argv[1]).open(sys.argv[2]) as member:
     while member.read(2**18):
         pass
-"""
-# A child's peak starts at its parent's size, so a small parent has to start it.
-_PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
@@ -65,8 +59,7 @@ def measure() -> Iterator[Ratio]:
         )
         yield Ratio("scan it inside its wheel, against inflating it", ours, baseline, 1.3)
         for place, target in (("on disk", library), ("in its wheel", wheel)):
-            kibibytes = int(_output(sys.executable, "-S", "-c", _PEAK, *_SCAN, target))
-            yield Ratio(f"memory to scan it {place}", kibibytes * 1024 / 1e6, 100, 1, "MB")
+            yield Ratio(f"memory to scan it {place}", peak_megabytes([*_SCAN, target]), 100, 1, "MB")
 
 
 def _output(*command: str | Path) -> str:

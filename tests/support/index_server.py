@@ -48,6 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.send_error(404)
 
+    do_HEAD = do_GET
+
     def _page(self, hashes):
         if self.server.speaks_json:
             files = [
@@ -83,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
         if part:
             self.send_header("Content-Range", part)
         self.end_headers()
-        self.wfile.write(body[:cut])
+        self.wfile.write(b"" if self.command == "HEAD" else body[:cut])
 
     def log_message(self, *_):
         pass

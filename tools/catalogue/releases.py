@@ -22,6 +22,7 @@ class Scope:
     first: str
     platforms: tuple[tuple[str, str], ...] = (LINUX, WINDOWS)
     every_patch: bool = True  # false for large wheels that come out often: the last of each minor release
+    also: tuple[str, ...] = ()  # earlier patches that many projects pin
 
 
 #: NVIDIA's libraries are not listed: the catalogue takes the versions that a build of torch pins.
@@ -33,8 +34,8 @@ SCOPES = {
     "triton-windows": Scope("3.1", (WINDOWS,)),
     "xformers": Scope("0.0.20"),
     "torchao": Scope("0.7"),
-    "vllm": Scope("0.6", (LINUX,), every_patch=False),
-    "ctranslate2": Scope("4.0", every_patch=False),
+    "vllm": Scope("0.6", (LINUX,), every_patch=False, also=("0.11.0",)),
+    "ctranslate2": Scope("4.0", every_patch=False, also=("4.6.0", "4.7.1")),
     "onnxruntime-gpu": Scope("1.17", every_patch=False),
     "cupy-cuda11x": Scope("13.3", every_patch=False),
     "cupy-cuda12x": Scope("13.3", every_patch=False),
@@ -55,8 +56,9 @@ class Release:
 
     @property
     def sample(self) -> IndexFile:
-        def preference(wheel: IndexFile) -> tuple[bool, BuildTag]:
-            return "-cp311-cp311-" in wheel.filename, parse_wheel_filename(wheel.filename)[2]
+        def preference(wheel: IndexFile) -> tuple[bool, bool, BuildTag]:
+            for_any = wheel.filename.endswith("-any.whl")  # an installer prefers the platform's own
+            return not for_any, "-cp311-cp311-" in wheel.filename, parse_wheel_filename(wheel.filename)[2]
 
         return max(self.wheels, key=preference)
 
@@ -103,7 +105,7 @@ def releases_in_scope(package: str, files: Sequence[IndexFile], *, own_index: bo
     ]
     if not scope.every_patch:
         last = {file.version.release[:2]: file.version for file in files}
-        files = [file for file in files if file.version in last.values()]
+        files = [file for file in files if file.version in last.values() or str(file.version) in scope.also]
     return _grouped(package, files, scope.platforms)
 
 

@@ -53,7 +53,7 @@ def read_library(source: Source) -> GpuCode:
         (objects if section.holds_objects else fatbins).extend(reader.walk(section))
     stubs = []
     for place in (0, -1):  # nvcc links its stub first, CMake last
-        if not objects and len(fatbins) > 1 and fatbins[place].is_blank:
+        if not objects and fatbins and fatbins[place].is_blank:
             stubs.append(fatbins.pop(place))
     return GpuCode(_count(fatbins), _count(objects), _count(stubs), sum(section.size for section in sections))
 

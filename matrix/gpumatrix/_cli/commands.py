@@ -24,6 +24,7 @@ _GROUPS = {
     },
     "If you maintain an application or a library": {
         "try": "run any program as other cards, and give each card's verdict",
+        "audit": "tell whether your requirements will run on some cards, without a GPU",
         "scan": "list the GPU code in wheels, libraries and environments",
         "init": "set up your own project",
         "run": "run the checks across stacks, then build the table",

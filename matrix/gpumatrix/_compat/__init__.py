@@ -19,6 +19,7 @@ from .installed_kernels import installed_kernels
 from .needs import ADVISED_LIBRARIES, Needs, driver_of, needs_for, needs_of
 from .parts import lacking_parts, missing_features, part_fits
 from .releases import COMPANIONS, Clash, clashes, companion_fits, demands, find_release, fits
+from .releases import releases as known_releases
 from .requirements import cmake_flags, requirement_notes
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "install_line",
     "installed_kernels",
     "is_confirmed",
+    "known_releases",
     "lacking_parts",
     "matching_companion",
     "missing_features",

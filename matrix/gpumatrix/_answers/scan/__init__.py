@@ -2,7 +2,7 @@
 
 from .judgement import Judgement, Question, judge, may_not_run, worst
 from .output import as_json, as_lines, single_line
-from .targets import scan_targets
+from .targets import scan_interpreter, scan_targets
 
 __all__ = [
     "Judgement",
@@ -11,6 +11,7 @@ __all__ = [
     "as_lines",
     "judge",
     "may_not_run",
+    "scan_interpreter",
     "scan_targets",
     "single_line",
     "worst",

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..._base import UserError, inspect_interpreter
+from ..._base import Interpreter, UserError, inspect_interpreter
 from ..._binaries import ZIP_MAGIC, PackageCode, Target, files_below, scan_files, scan_library, scan_wheel
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*[tw]?(\.exe)?", re.IGNORECASE)
@@ -24,7 +24,11 @@ def scan_targets(word: str, system: str, processor: str) -> Iterator[Target]:
     if os.path.isdir(path):
         yield from _folder(word, path)
     elif os.path.lexists(path):
-        yield _interpreter(word, path) if _INTERPRETER.fullmatch(path.name) else _file(word, path)
+        yield (
+            scan_interpreter(word, inspect_interpreter(path))
+            if _INTERPRETER.fullmatch(path.name)
+            else _file(word, path)
+        )
     elif matches := sorted(glob.glob(word)):  # Windows shells leave patterns to the program
         for match in matches:
             yield from scan_targets(match, system, processor)
@@ -51,8 +55,8 @@ def _folder(name: str, folder: Path) -> Iterator[Target]:
         yield _file(str(wheel), wheel)
 
 
-def _interpreter(name: str, path: Path) -> Target:
-    folders = [Path(entry) for entry in inspect_interpreter(path).search_path if os.path.isdir(entry)]
+def scan_interpreter(name: str, interpreter: Interpreter) -> Target:
+    folders = [Path(entry) for entry in interpreter.search_path if os.path.isdir(entry)]
     sites = [folder for folder in folders if any(folder.glob("*.dist-info"))]
     return scan_files(name, list(dict.fromkeys(file for site in sites for file in files_below(site))), None)
 

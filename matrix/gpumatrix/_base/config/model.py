@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
+
+from packaging.version import Version
 
 from pytest_gpumatrix._core import unknown
+from pytest_gpumatrix._core.facts import GpuModel
 from pytest_gpumatrix._core.records import GroupBy, Rule
 
 from ..errors import UserError
@@ -23,6 +27,65 @@ class Checkout:
     subdirectory: str = ""
     extras: str = ""  # "[test]"
     is_project: bool = False  # the user's own package, which `build` is not meant for if there is another
+    name: str = field(default="", compare=False)  # where the requirement says it
+    marker: str = field(default="", compare=False)
+
+
+class Tie(NamedTuple):
+    """A package that must come from one index, where the marker holds."""
+
+    package: str
+    url: str
+    marker: str = ""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a requirements file, a pyproject.toml or a lock file asks for."""
+
+    lines: tuple[str, ...] = ()  # PEP 508 requirements
+    checkouts: tuple[Checkout, ...] = ()
+    options: tuple[str, ...] = ()  # as a requirements file has them, by their long names
+    ties: tuple[Tie, ...] = ()
+    constraints: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    python: str = ""  # the versions that it allows
+    is_locked: bool = False  # the lines name every package
+
+    @classmethod
+    def of(cls, entries: Iterable[str | Checkout]) -> Wanted:
+        listed = list(entries)
+        texts = list(dict.fromkeys(entry for entry in listed if isinstance(entry, str)))
+        return cls(
+            tuple(text for text in texts if not text.startswith("-")),
+            tuple(entry for entry in listed if isinstance(entry, Checkout)),
+            tuple(text for text in texts if text.startswith("-")),
+        )
+
+    def __add__(self, other: Wanted) -> Wanted:
+        return Wanted(
+            self.lines + other.lines,
+            self.checkouts + other.checkouts,
+            self.options + other.options,
+            self.ties + other.ties,
+            self.constraints + other.constraints,
+            self.overrides + other.overrides,
+            ",".join(filter(None, (self.python, other.python))),
+            self.is_locked and other.is_locked,
+        )
+
+
+@dataclass(frozen=True)
+class AuditDefaults:
+    """What `gpumatrix audit` takes where its command line is silent."""
+
+    gpus: tuple[GpuModel, ...] = ()
+    oses: tuple[str, ...] = ()
+    python: str | None = None
+    driver: Version | None = None
+    requirements: tuple[str, ...] = ()  # absolute paths
+    extras: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
+from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
@@ -14,6 +16,8 @@ from .model import Checkout
 
 _NAMED = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(\[[^\]]*\])?\s*@\s*(.+)")
 _EXTRAS = re.compile(r"(.+?)(\[[\w\s,.-]*\])?")
+#: A URL may hold a semicolon too, but no comparison after it.
+_BEFORE_MARKER = re.compile(r"""\s*;\s*(?=[\s(]*(?:['"]|[a-z_.]+\s*(?:[<>]|[=!~]=|(?:not\s+)?in\b)))""")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 
 
@@ -22,6 +26,29 @@ def parse_package(text: str, root: Path) -> str | Checkout:
     text = text.strip()
     if not text or text.startswith("-"):
         raise ValueError(f"{text!r} is not a package; put options into a `requirements` file")
+    what, *marker = _BEFORE_MARKER.split(text, maxsplit=1)
+    package = _package(what, root)
+    if not marker:
+        return package
+    try:
+        condition = str(Marker(marker[0]))
+    except InvalidMarker as error:
+        raise ValueError(f"{text!r} is not a requirement: {str(error).splitlines()[0]}") from None
+    if isinstance(package, Checkout):
+        return replace(package, marker=condition)
+    return _requirement(f"{package} ; {condition}")
+
+
+def with_marker(line: str, *markers: str) -> str:
+    """The requirement, only where these markers hold too."""
+    what, *own = _BEFORE_MARKER.split(line, maxsplit=1)
+    conditions = [marker for marker in (*own, *markers) if marker]
+    return " ; ".join([what, " and ".join(f"({marker})" for marker in conditions)]) if conditions else what
+
+
+def _package(text: str, root: Path) -> str | Checkout:
+    if not text:
+        raise ValueError("a marker needs a package before it")
     if named := _NAMED.fullmatch(text):
         name, extras, place = named[1], named[2] or "", named[3]
     else:
@@ -30,7 +57,7 @@ def parse_package(text: str, root: Path) -> str | Checkout:
             return _requirement(text)
         name, extras, place = "", plain[2] or "", plain[1]
     if place.startswith("git+"):
-        return _git_checkout(place, extras)
+        return _git_checkout(place, extras, name)
     if re.match("https?://", place):
         return _requirement(f"{name or _archive_name(urlsplit(place).path)}{extras} @ {place}")
     path = local_path(place, root)
@@ -40,7 +67,7 @@ def parse_package(text: str, root: Path) -> str | Checkout:
         raise ValueError(f"{text!r}: there is no {path}")
     if not any((path / file).is_file() for file in ("pyproject.toml", "setup.py")):
         raise ValueError(f"{text!r}: {path} holds no pyproject.toml or setup.py")
-    return Checkout(str(path), extras=extras)
+    return Checkout(str(path), extras=extras, name=name)
 
 
 def requirement_name(requirement: str) -> str:
@@ -68,7 +95,7 @@ def _requirement(text: str) -> str:
 
 
 def _archive_name(path: str) -> str:
-    file = path.rpartition("/")[2]
+    file = unquote(path.rpartition("/")[2])
     try:
         return (parse_wheel_filename(file) if file.endswith(".whl") else parse_sdist_filename(file))[0]
     except ValueError:
@@ -77,10 +104,13 @@ def _archive_name(path: str) -> str:
         ) from None
 
 
-def _git_checkout(place: str, extras: str) -> Checkout:
+def _git_checkout(place: str, extras: str, name: str) -> Checkout:
     url = urlsplit(place.removeprefix("git+"))
     path, _, revision = url.path.partition("@")
     subdirectory = parse_qs(url.fragment).get("subdirectory", [""])[0]
     if url.scheme not in ("https", "http", "ssh", "git", "file") or not path or revision.startswith("-"):
         raise ValueError("a git package is written git+https://HOST/REPOSITORY@REVISION")
-    return Checkout(f"{url.scheme}://{url.netloc}{path}", True, revision or "HEAD", subdirectory, extras)
+    name = name or parse_qs(url.fragment).get("egg", [""])[0].partition("[")[0]
+    return Checkout(
+        f"{url.scheme}://{url.netloc}{path}", True, revision or "HEAD", subdirectory, extras, name=name
+    )

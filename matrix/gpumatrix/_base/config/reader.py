@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ..errors import UserError
 from ..files import read_text
-from .model import Checkout, Config, Site, StackSpec
+from .audit import read_audit
+from .model import AuditDefaults, Checkout, Config, Site, StackSpec
 from .packages import local_path, parse_package
 from .rules import read_group_by, read_rules
 from .site import read_site
@@ -16,7 +17,7 @@ from .slurm import read_cluster
 from .stacks import read_stacks
 from .toml import Table, read_toml
 
-_KEYS = ("tests", "project", "builtin_stacks", "stacks", "site", "slurm", "rules", "group_by")
+_KEYS = ("tests", "project", "builtin_stacks", "stacks", "site", "slurm", "rules", "group_by", "audit")
 _BUILTIN = Path(__file__).with_name("builtin_stacks.toml")
 
 
@@ -44,6 +45,7 @@ def load_config(path: Path | None = None) -> Config:
     for stack in own:
         if stack.borrow and (name := stack.family or stack.name) not in with_checkout:
             raise table.error(f"stacks.{name}.borrow", "needs a package that is a folder or a git URL")
+    read_audit(table.table("audit"))  # a mistake in it shows wherever the config is read
     site, cluster = read_site(table.table("site")), read_cluster(table.table("slurm"), root)
     return Config(
         root, file, tuple(stacks), tests, project, site, cluster, read_rules(table), read_group_by(table)
@@ -55,6 +57,18 @@ def load_site() -> Site:
     file = _find(Path.cwd())
     table = _settings(file) if file else None
     return read_site(table.table("site")) if table else Site()
+
+
+def load_audit_defaults(path: Path | None = None) -> AuditDefaults:
+    """Of the given file, else of the working folder's config. An audit needs none of its stacks."""
+    file = Path(os.path.abspath(path)) if path else _find(Path.cwd())
+    table = _settings(file) if file else None
+    if table is None and path:
+        raise UserError(f"{file}: has no [tool.gpumatrix] table")
+    if table is None:
+        return AuditDefaults()
+    table.allow(_KEYS)
+    return read_audit(table.table("audit"))
 
 
 def _find(folder: Path) -> Path | None:

@@ -1,45 +1,73 @@
-"""Reads a requirements file, so that its folders and git URLs are treated like those in `packages`."""
+"""Reads what a project asks for, from whichever kind of file it keeps that in."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from packaging.markers import Marker
 
 from ..errors import UserError
 from ..files import read_text
-from .model import Checkout
-from .packages import local_path, parse_package
+from .locks import read_poetry_lock, read_pylock, read_uv_lock
+from .model import Checkout, Wanted
+from .pip_file import read_pip_file
+from .pyproject import read_pyproject
+from .toml import Table, read_toml
 
-_OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[\s=]*(.*)")
-_PLACES = ("-c", "--constraint", "-f", "--find-links")
-_PASSED_ON = ("-i", "--index-url", "--extra-index-url", "--no-index", "--no-binary", "--only-binary")
-_DEEPEST = 10
-
-
-def read_requirements(file: Path, depth: int = 0) -> Iterator[str | Checkout]:
-    """Requirements, checkouts, and the option lines that tell an installer where to look."""
-    if depth > _DEEPEST:
-        raise UserError(f"{file}: includes itself")
-    for line in read_text(file).replace("\\\n", " ").splitlines():
-        line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip()  # noqa: PLW2901
-        try:
-            yield from _entries(line, file, depth) if line else ()
-        except ValueError as error:
-            raise UserError(f"{file}: {error}") from None
+_LOCK_LIMIT = 2**25
+_CONDA = "is a conda file, whose packages are not PyPI's; create the environment, and audit that"
+_UNREAD = {
+    r".*\.ya?ml": _CONDA,
+    r"setup\.(py|cfg)|pipfile(\.lock)?|pdm\.lock|pixi\.(toml|lock)": (
+        "is no requirements file, pyproject.toml, uv.lock, pylock.toml or poetry.lock; "
+        "export a requirements.txt, or audit the installed environment"
+    ),
+}
 
 
-def _entries(line: str, file: Path, depth: int) -> Iterator[str | Checkout]:
-    option = _OPTION.fullmatch(line)
-    name, value = option.groups() if option else ("", line)
-    if name in ("", "-e", "--editable"):
-        yield parse_package(os.path.expandvars(value), file.parent)
-    elif name in ("-r", "--requirement"):
-        yield from read_requirements(local_path(value, file.parent), depth + 1)
-    elif name in _PLACES:
-        yield f"{name} {value if '://' in value else local_path(value, file.parent).as_uri()}"
-    elif name in _PASSED_ON:
-        yield line
-    elif name not in ("--prefer-binary", "--require-hashes"):
-        raise ValueError(f"the option {name} is not supported here; put it into pip's configuration")
+def read_wanted(file: Path, extras: Sequence[str] = ()) -> Wanted:
+    """`extras` are those of the project that the file describes."""
+    name = file.name.lower()
+    for pattern, problem in _UNREAD.items():
+        if re.fullmatch(pattern, name) and file.exists():
+            raise UserError(f"{file}: {problem}")
+    if not name.endswith((".toml", ".lock")) or _is_pip_lock(file):
+        return read_pip_file(file)
+    document = Table(read_toml(file, limit=_LOCK_LIMIT), file)
+    # By content, since a copy may have any name.
+    if "lock-version" in document.values:
+        reader = read_pylock
+    elif "package" in document.values:
+        reader = read_poetry_lock if "metadata" in document.values else read_uv_lock
+    elif name.endswith(".toml"):
+        reader = read_pyproject
+    else:
+        raise UserError(f"{file}: lists no packages; it is cut off, or no lock file of uv or Poetry")
+    try:
+        return reader(document, extras)
+    except KeyError as error:
+        raise UserError(f"{file}: an entry lacks the key {error}") from None
+    except (ValueError, TypeError, AttributeError) as error:
+        raise UserError(f"{file}: {str(error).splitlines()[0]}") from None
+
+
+def read_requirements(file: Path) -> Iterator[str | Checkout]:
+    """For this machine: requirements, checkouts, and the option lines that tell where to look."""
+    wanted = read_wanted(file)
+    yield from wanted.lines
+    yield from wanted.options
+    yield from (f"--extra-index-url {tie.url}" for tie in wanted.ties if _holds_here(tie.marker))
+    yield from (checkout for checkout in wanted.checkouts if _holds_here(checkout.marker))
+
+
+def _holds_here(marker: str) -> bool:
+    return not marker or Marker(marker).evaluate()
+
+
+def _is_pip_lock(file: Path) -> bool:
+    """Rye's requirements.lock, and pip-compile's output under such a name."""
+    return file.suffix.lower() == ".lock" and bool(
+        re.search(r"(?m)^[\w.-]+==\d", read_text(file, limit=_LOCK_LIMIT))
+    )

@@ -3,10 +3,11 @@
 from .fetch import open_url
 from .listing import IndexFile, list_files, releases
 from .locations import Unreachable, local_path, shown
-from .pip_settings import PYPI, PipSettings, read_pip_settings
+from .pip_settings import PYPI, TORCH_INDEX_VARIABLE, PipSettings, read_pip_settings, torch_index
 
 __all__ = [
     "PYPI",
+    "TORCH_INDEX_VARIABLE",
     "IndexFile",
     "PipSettings",
     "Unreachable",
@@ -16,4 +17,5 @@ __all__ = [
     "read_pip_settings",
     "releases",
     "shown",
+    "torch_index",
 ]

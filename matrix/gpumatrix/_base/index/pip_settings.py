@@ -17,6 +17,7 @@ from ..errors import UserError
 from ..files import read_text
 
 PYPI = "https://pypi.org/simple"
+TORCH_INDEX_VARIABLE = "GPUMATRIX_TORCH_INDEX"
 _YES, _NO = {"1", "true", "yes", "on", "y", "t"}, {"0", "false", "no", "off", "n", "f"}
 _SCOPES = ("global", "user", "site", "env")  # as pip calls them; each overrides those before it
 _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
@@ -40,6 +41,11 @@ class PipSettings:
     @property
     def indexes(self) -> tuple[str, ...]:
         return () if self.no_index else tuple(dict.fromkeys([self.index_url, *self.extra_index_urls]))
+
+
+def torch_index() -> str:
+    """PyTorch's own index or the user's mirror of it, above the folders such as `cu126`. Empty for none."""
+    return os.environ.get(TORCH_INDEX_VARIABLE, "https://download.pytorch.org/whl").rstrip("/")
 
 
 def read_pip_settings(environ: Mapping[str, str] = os.environ) -> PipSettings:

@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
+from pytest_gpumatrix._core.facts import GpuModel
 from pytest_gpumatrix._core.hardware import Profile
 
-from ..stacks import Plan, StackError, Workspace, find_built, installer, pin_line
+from ..._answers.audit import Target, audit_environment, audit_pylock, obstacles
+from ..._base import UserError, inspect_interpreter
+from ..._compat import driver_of
+from ..stacks import (
+    Plan,
+    StackError,
+    Workspace,
+    current_interpreter,
+    find_built,
+    installer,
+    package_sources,
+    pin_line,
+)
 from .console import say
 from .job import label
 from .selection import Planned, builds_of
+
+_Packages = list[dict[str, Any]]  # as a pylock.toml has them
 
 
 def describe(stacks: Sequence[Planned], profiles: Sequence[Profile | None], workspace: Workspace) -> None:
@@ -21,23 +37,33 @@ def describe(stacks: Sequence[Planned], profiles: Sequence[Profile | None], work
             continue
         versions = [f"{package} {version}" for package, version in plan.versions.items()]
         say(f"\n{name}: {', '.join([f'Python {plan.python}', *versions])}")
-        say(f"  environment: {_environment(plan, workspace)}")
+        packages = _packages_to_install(plan, workspace)
+        say(f"  environment: {_environment(plan, packages, workspace)}")
+        for line in _warnings(plan, packages, its_profiles, workspace):
+            say(f"  {line}")
         for profile in its_profiles:
             say(f"  job: {label(name, profile)}")
 
 
-def _environment(plan: Plan, workspace: Workspace) -> str:
-    if plan.existing:
-        return f"{plan.existing.prefix}, as it is"
-    if built := find_built(plan, workspace):
-        return f"{built}, already built"
+def _packages_to_install(plan: Plan, workspace: Workspace) -> _Packages | StackError:
+    if plan.existing or find_built(plan, workspace):
+        return []
     checkouts = [snapshot.name for snapshot in plan.snapshots]
     pins = [pin_line(name, pin) for name, pin in plan.resolution.pins.items() if name not in checkouts]
     uv = replace(installer(plan.spec, plan.machine, workspace, None), links=plan.resolution.links)
     try:
-        packages = uv.describe(pins) if pins else []
+        return uv.describe(pins) if pins else []
     except StackError as error:
-        return f"to be built; its downloads cannot be listed: {error}"
+        return error
+
+
+def _environment(plan: Plan, packages: _Packages | StackError, workspace: Workspace) -> str:
+    if plan.existing:
+        return f"{plan.existing.prefix}, as it is"
+    if built := find_built(plan, workspace):
+        return f"{built}, already built"
+    if isinstance(packages, StackError):
+        return f"to be built; its downloads cannot be listed: {packages}"
     lines = ["to be built"]
     for package in packages:
         file = (package.get("wheels") or [package.get("sdist") or package.get("archive") or {}])[0]
@@ -45,4 +71,35 @@ def _environment(plan: Plan, workspace: Workspace) -> str:
         size = f" ({file['size'] / 1e6:.1f} MB)" if "size" in file else ""
         source = ", and compile it" if "sdist" in package and not package.get("wheels") else ""
         lines.append(f"{action} {package['name']} {package.get('version', '')}{size}{source}")
-    return "\n    ".join([*lines, *(f"build {name} from its source" for name in checkouts)])
+    return "\n    ".join([*lines, *(f"build {each.name} from its source" for each in plan.snapshots)])
+
+
+def _warnings(
+    plan: Plan, packages: _Packages | StackError, profiles: Sequence[Profile | None], workspace: Workspace
+) -> Iterator[str]:
+    """What `gpumatrix audit` would say, for this machine's cards and those that the profiles stand for."""
+    machine = plan.machine
+    if not machine.gpus or isinstance(packages, StackError):
+        return
+    real = [GpuModel(card.name, card.cc) for card in machine.gpus]
+    cards = [
+        card
+        for profile in profiles
+        for card in ([GpuModel(profile.card or profile.name, profile.cc)] if profile and profile.cc else real)
+    ]
+    targets = [
+        Target(card, machine.os, machine.processor, driver_of(machine)) for card in dict.fromkeys(cards)
+    ]
+    try:
+        if plan.existing:
+            cells = audit_environment(plan.existing, targets)
+        elif built := find_built(plan, workspace):
+            cells = audit_environment(inspect_interpreter(built), targets)
+        else:
+            parent = current_interpreter() if plan.spec.inherit else None
+            cells = audit_pylock(packages, package_sources(workspace), plan.python, targets, parent, say)
+    except UserError as error:
+        yield f"warning: unknown: its packages cannot be inspected: {error}"
+        return
+    for obstacle in obstacles(cells):
+        yield f"warning: {obstacle.finding.verdict}: {obstacle.title}: {obstacle.finding.why}"

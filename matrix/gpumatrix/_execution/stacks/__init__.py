@@ -9,7 +9,7 @@ from .environment import Environment, find_built, prepare
 from .inherit import requirements_of, satisfies, shadowed_plugins
 from .plan import Plan, installer, plan_stack, requested_stack
 from .process import end_tree, run_tool, stopping_cleanly
-from .pythons import PROCESSORS
+from .pythons import PROCESSORS, current_interpreter
 from .resolution import saved_pins_file
 from .setbacks import StackError, machine_error
 from .targets import built_under
@@ -28,6 +28,7 @@ __all__ = [
     "Workspace",
     "borrowed_by",
     "built_under",
+    "current_interpreter",
     "digest",
     "end_tree",
     "find_built",

@@ -17,8 +17,9 @@ from packaging.utils import canonicalize_name
 
 from ..._base.config import Checkout
 from ..._base.index import shown
+from ..._base.uv import gist
 from .process import run_tool
-from .setbacks import StackError, gist
+from .setbacks import StackError
 from .uv import Uv
 from .workspace import Workspace, digest
 

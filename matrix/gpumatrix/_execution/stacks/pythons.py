@@ -8,17 +8,14 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from packaging.version import Version
-
 from pytest_gpumatrix._core.hardware import Machine, this_os
 
 from ..._base import Interpreter, inspect_interpreter
+from ..._base.uv import find_uv, platform_name
 from .process import run_tool
 from .setbacks import StackError
-from .uv import find_uv
 
 PROCESSORS = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "arm64": "aarch64"}
-_MANYLINUX_MINORS = (17, 28, *range(31, 41))  # the glibc versions that uv has a name for
 
 
 @cache
@@ -48,12 +45,7 @@ def uv_platform(machine: Machine) -> str | None:
     same_libc = machine.glibc in (None, platform.libc_ver()[1])
     if (wheel_os(machine.os), machine.processor) == (wheel_os(this_os()), this_processor()) and same_libc:
         return None
-    if machine.os == "windows":
-        return f"{machine.processor}-pc-windows-msvc"
-    if machine.os == "macos":
-        return f"{machine.processor}-apple-darwin"
-    glibc = Version(machine.glibc or "2.28").minor
-    return f"{machine.processor}-manylinux_2_{max(m for m in _MANYLINUX_MINORS if m <= max(glibc, 17))}"
+    return platform_name(machine.os, machine.processor, machine.glibc or "2.28")
 
 
 def this_processor() -> str:

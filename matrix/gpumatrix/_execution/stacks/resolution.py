@@ -20,12 +20,12 @@ from pytest_gpumatrix._core.records import installed_packages
 
 from ..._base import read_text, replace_file
 from ..._base.config import StackSpec
-from ..._base.index import local_path
+from ..._base.index import TORCH_INDEX_VARIABLE, local_path
 from ..._compat import COMPANIONS
 from .inherit import offer_parent
 from .pythons import current_interpreter
 from .setbacks import StackError
-from .torch_builds import INDEX_VARIABLE, Offer, TorchBuilds, fitting_indexes, pypi_build
+from .torch_builds import Offer, TorchBuilds, fitting_indexes, pypi_build
 from .uv import Pins, Uv
 from .workspace import digest
 
@@ -51,7 +51,7 @@ def resolve_stack(spec: StackSpec, lines: list[str], machine: Machine, python: s
     cards = [card.cc for card in machine.gpus]
     request = digest(lines, spec.as_of, spec.torch_build, spec.no_deps, python, uv.platform, cards)
     last = uv.workspace.part("resolved") / f"{request}.json"
-    supply = digest(machine.driver, uv.sources, os.environ.get(INDEX_VARIABLE), _local_files(uv))
+    supply = digest(machine.driver, uv.sources, os.environ.get(TORCH_INDEX_VARIABLE), _local_files(uv))
     if uv.workspace.resuming and (earlier := _remembered(last, supply)):
         return earlier
     try:
@@ -164,7 +164,7 @@ class _Resolver:
         raise StackError(
             "machine",
             f"the {index} build of torch {version} cannot be had: your package sources lack it, and "
-            f"PyTorch's index gives none. {INDEX_VARIABLE} can name a mirror",
+            f"PyTorch's index gives none. {TORCH_INDEX_VARIABLE} can name a mirror",
         )
 
     def _offers_up_to(self, index: str, version: str) -> Iterator[Offer]:

@@ -7,18 +7,12 @@ from typing import Literal
 
 from pytest_gpumatrix._core.records import Setback, Stack
 
-from ..._base.index import shown
+from ..._base.uv import OUT_OF_REACH, gist, without_logins
 
 _MACHINE_FAULTS = {
     "the disk is full": r"No space left on device|Disk quota exceeded|not enough space on the disk",
     "a folder cannot be written": r"Permission denied|Read-only file system|Access is denied",
-    "the package index cannot be reached": (
-        r"error sending request|dns error|Failed to fetch|Request failed after|Connection (?:refused|reset)"
-        r"|network was disabled|Network connectivity is disabled|network timeout|operation timed out"
-        r"|HTTP status (?:server|client) error|invalid peer certificate|authentication credentials"
-        r"|Could not resolve host|Network is unreachable|Temporary failure in name resolution"
-        r"|Failed to download(?! and build)"
-    ),
+    "the package index cannot be reached": OUT_OF_REACH,
     "the package index gives no upload dates, which `as_of` needs": r"has no publish time",
     "a compiler or build tool is missing": (
         r"\b(?:nvcc|gcc|g\+\+|cc|c\+\+|cmake|make|ninja|cargo|git)'?(?::| failed:) "
@@ -35,7 +29,6 @@ _MACHINE_FAULTS = {
         r"|Found no NVIDIA driver"
     ),
 }
-_ERROR_LINE = re.compile(r"[\w.]*(?:Error|Exception)\b|error:|fatal:|cause:|Fatal Python error")
 
 
 class StackError(Exception):
@@ -43,7 +36,7 @@ class StackError(Exception):
 
     def __init__(self, blame: Literal["stack", "machine"], reason: str, detail: str = "") -> None:
         super().__init__(blame, reason, detail)
-        self.setback = Setback(blame, _without_logins(reason), _without_logins(detail))
+        self.setback = Setback(blame, without_logins(reason), without_logins(detail))
         self.stack: Stack | None = None  # what was installed, if it got that far
 
     def __str__(self) -> str:
@@ -63,16 +56,3 @@ def failure(what: str, output: str, status: int = 1) -> StackError:
 def machine_error(error: OSError) -> StackError:
     place = f" ({error.filename})" if error.filename else ""
     return StackError("machine", f"{error.strerror or error}{place}")
-
-
-def gist(output: str) -> str:
-    """The part of an installer's or Python's output that says what went wrong, on one line."""
-    if because := re.search(r"(?s)Because .*?(?=\n\s*\n|\Z)", output):
-        return " ".join(because[0].split())[:400]
-    lines = [line.strip() for line in output.splitlines() if line.strip()]
-    errors = list(filter(_ERROR_LINE.match, lines))
-    return (errors or lines or [""])[-1][:400]
-
-
-def _without_logins(text: str) -> str:
-    return re.sub(r"\b[a-z+]+://[^\s`'\"]+", lambda url: shown(url[0]), text)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,14 +11,12 @@ from packaging.version import Version
 
 from pytest_gpumatrix._core.hardware import Machine
 
-from ..._base.index import IndexFile, PipSettings, Unreachable, list_files
+from ..._base.index import IndexFile, PipSettings, Unreachable, list_files, torch_index
 from ..._compat import Host, driver_of, needs_of, runs_on, torch_builds
 from ..._compat.catalogue import Build
 from ..._compat.catalogue import builds as catalogued
 from .pythons import wheel_os
 
-INDEX_VARIABLE = "GPUMATRIX_TORCH_INDEX"
-_INDEX = "https://download.pytorch.org/whl"
 _PATIENCE = 5.0  # seconds; behind a firewall this wait is all that the index ever gives
 _listing = threading.Lock()  # stacks are planned side by side, and ask for the same pages
 
@@ -53,7 +50,7 @@ class TorchBuilds:
 
     def page(self, index: str) -> str:
         """Empty where PyTorch's index is not to be asked."""
-        base = "" if self.sources.no_index else os.environ.get(INDEX_VARIABLE, _INDEX).rstrip("/")
+        base = "" if self.sources.no_index else torch_index()
         return base and f"{base}/{index}"
 
     def _fits(self, file: IndexFile) -> bool:

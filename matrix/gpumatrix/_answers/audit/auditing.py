@@ -1,0 +1,135 @@
+"""An audit: one resolution for each platform, and a verdict for each card on it."""
+
+from __future__ import annotations
+
+import platform as this_machine
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_gpumatrix._core.hardware import this_os
+
+from ..._base import Interpreter, UserError
+from ..._base.index import PipSettings, read_pip_settings
+from .installed import Installed
+from .judging import Content, Finding, Target, Verdict, contents_of, judge, worst
+from .mending import Setup, mend
+from .resolving import Platform, Resolution, Resolver, Unsatisfiable, pins_in_pylock
+from .subject import Subject
+
+_Progress = Callable[[str], None]
+#: The name of a finding that is about no single package.
+WHOLE = "(requirements)"
+
+
+@dataclass(frozen=True)
+class Cell:
+    target: Target
+    findings: tuple[Finding, ...]  # one for each package
+    together: str = ""  # the changes that remove all that blocks it, where several packages do
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(self.findings)
+
+
+@dataclass(frozen=True)
+class Audit:
+    label: str
+    python: str
+    cells: tuple[Cell, ...]
+
+    @property
+    def passes(self) -> bool:
+        return all(cell.verdict in ("clear", "limited") for cell in self.cells)
+
+
+def audit(
+    subject: Subject, targets: Sequence[Target], python: str, ignored: Collection[str], progress: _Progress
+) -> Audit:
+    """`ignored` are the canonical names of packages whose obstacles the user accepts."""
+    by_platform: dict[Platform, list[Target]] = {}
+    for target in targets:
+        by_platform.setdefault(_platform_of(target, python), []).append(target)
+    resolver = Resolver(read_pip_settings(), progress)
+
+    def on(platform: Platform) -> list[Cell] | Unsatisfiable:
+        try:
+            return _on_platform(subject, platform, by_platform[platform], ignored, resolver)
+        except Unsatisfiable as error:
+            return error
+
+    pool = ThreadPoolExecutor(len(by_platform))
+    try:
+        answers = dict(zip(by_platform, pool.map(on, by_platform)))
+    finally:
+        pool.shutdown(wait=False)
+    errors = {platform: answer for platform, answer in answers.items() if isinstance(answer, Unsatisfiable)}
+    if len(errors) == len(answers):
+        error = next(iter(errors.values()))
+        hint = " Choose another Python with --python." if "Python" in str(error) else ""
+        raise UserError(f"{subject.label}: cannot be satisfied with Python {python}: {error}{hint}")
+    cells = []
+    for platform, answer in answers.items():
+        if isinstance(answer, Unsatisfiable):
+            whole = Finding(WHOLE, "", "blocked", f"they do not resolve: {answer}", "uv's resolution")
+            cells += [Cell(target, (whole,)) for target in by_platform[platform]]
+        else:
+            cells += answer
+    return Audit(subject.label, python, tuple(sorted(cells, key=lambda cell: targets.index(cell.target))))
+
+
+def audit_environment(interpreter: Interpreter, targets: Sequence[Target]) -> list[Cell]:
+    """For this OS, and without fixes."""
+    return _cells(Installed(interpreter).contents(), targets)
+
+
+def audit_pylock(
+    packages: Sequence[Mapping[str, Any]],
+    sources: PipSettings,
+    python: str,
+    targets: Sequence[Target],
+    parent: Interpreter | None,
+    progress: _Progress,
+) -> list[Cell]:
+    """For packages that are resolved for the targets' one platform, on top of `parent`, without fixes."""
+    platform = _platform_of(targets[0], python)
+    pins = {pin.name: pin for pin in pins_in_pylock(packages, platform, Path.cwd())}
+    inherited = Installed(parent).contents() if parent else {}
+    return _cells(inherited | contents_of(Resolution(pins, sources), platform, progress), targets)
+
+
+def _platform_of(target: Target, python: str) -> Platform:
+    return Platform(_wheel_os(target.os), target.processor, python)
+
+
+def _cells(contents: Mapping[str, Content], targets: Sequence[Target]) -> list[Cell]:
+    return [Cell(target, tuple(judge(contents, target).values())) for target in targets]
+
+
+def _on_platform(
+    subject: Subject, platform: Platform, targets: list[Target], ignored: Collection[str], resolver: Resolver
+) -> list[Cell]:
+    is_arm = this_machine.machine().lower() in ("aarch64", "arm64")
+    is_here = (platform.os, platform.processor == "aarch64") == (_wheel_os(this_os()), is_arm)
+    if subject.installed and is_here:
+        contents = subject.installed.contents()
+        resolution = Resolution({name: content.pin for name, content in contents.items()}, resolver.settings)
+    else:
+        resolution = resolver.resolve(subject.wanted, platform)
+        contents = contents_of(resolution, platform, resolver.progress)
+    mended = mend(Setup(subject.wanted, platform, resolver, resolution, contents, targets, ignored))
+    cells = [Cell(target, tuple(each.findings.values()), each.together) for target, each in mended.items()]
+    if not resolution.failure:
+        return cells
+    why = f"{resolution.failure}; only the exact pins that the catalogue knows were judged"
+    whole = Finding(WHOLE, "", "unknown", why, "uv's resolution", fix="Audit again when the index answers.")
+    return [
+        Cell(cell.target, (whole, *(f for f in cell.findings if f.verdict != "unknown"))) for cell in cells
+    ]
+
+
+def _wheel_os(os: str) -> str:
+    return "linux" if os == "wsl" else os

@@ -1,0 +1,6 @@
+"""What the resolved packages hold, and each one's verdict on a card."""
+
+from .contents import Content, contents_of
+from .verdicts import WORST_FIRST, Finding, Target, Verdict, judge, worst
+
+__all__ = ["WORST_FIRST", "Content", "Finding", "Target", "Verdict", "contents_of", "judge", "worst"]

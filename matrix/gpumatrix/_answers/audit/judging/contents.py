@@ -1,0 +1,142 @@
+"""The GPU code of each resolved package: from the catalogue, or else from one scan that is kept."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from packaging.utils import parse_wheel_filename
+
+from pytest_gpumatrix._core.facts import library_of
+
+from ...._base import UserError
+from ...._base.index import PipSettings, open_url
+from ...._binaries import GpuCode, PackageCode, has_gpu_job, loads_on, scan_wheel
+from ...._compat.catalogue import Build, find_build, pinned_builds
+from ..resolving import Pin, Platform, Resolution, file_in, file_key, read_sdist, remembered
+
+_DOWNLOADS_AT_ONCE = 6
+_LOOSE_KERNELS = (".cubin", ".fatbin")
+
+
+@dataclass(frozen=True)
+class Content:
+    """With neither `code` nor `doubt`, the package is known to hold no GPU code."""
+
+    pin: Pin
+    code: Build | PackageCode | None = None
+    doubt: str = ""  # why nothing tells what it holds
+    cuda: str | None = None  # for torch: its CUDA release, or "cpu"
+
+
+def contents_of(
+    resolution: Resolution,
+    platform: Platform,
+    progress: Callable[[str], None],
+    plain: Collection[str] = (),
+) -> dict[str, Content]:
+    """The `plain` packages are taken to hold no GPU code, where only a download would tell."""
+    known = {name: _known(pin, platform, resolution.sources) for name, pin in resolution.pins.items()}
+    waiting = [resolution.pins[name] for name, content in known.items() if not content and name not in plain]
+
+    def scan(number: int) -> Content:
+        pin = waiting[number]
+
+        def read() -> dict[str, Any]:
+            progress(f"scanning {file_in(pin.url)} ({number + 1} of {len(waiting)} for {platform.os})")
+            return _scan(pin, platform, resolution.sources)
+
+        try:
+            return _from_scan(pin, remembered("wheels", _scan_key(pin, platform), read))
+        except UserError as error:
+            return Content(pin, doubt=f"its wheel could not be scanned: {error}")
+
+    pool = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE)
+    try:
+        known |= {content.pin.name: content for content in pool.map(scan, range(len(waiting)))}
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    contents = {n: c or Content(resolution.pins[n]) for n, c in known.items()}
+    return _brought_by_torch(contents, resolution, platform) | contents
+
+
+def _known(pin: Pin, platform: Platform, sources: PipSettings) -> Content | None:
+    """None for a wheel that has yet to be scanned."""
+    if pin.kind in ("wheel", "unseen") and (build := _catalogued(pin, platform)):
+        return Content(pin, build, cuda=build.cuda)
+    if pin.kind == "source":
+        try:
+            doubt = (
+                "it is compiled as it installs"
+                if has_gpu_job(pin.name)
+                else read_sdist(pin.url, pin.sha256, sources).doubt
+            )
+        except UserError as error:
+            doubt = str(error)
+        return Content(
+            pin, doubt=doubt and f"it has no wheel for {platform.os}, only its source, and {doubt}"
+        )
+    if pin.kind != "wheel":
+        return Content(pin, doubt=pin.problem)
+    kept = remembered("wheels", _scan_key(pin, platform), None)
+    return _from_scan(pin, kept) if kept else None
+
+
+def _catalogued(pin: Pin, platform: Platform) -> Build | None:
+    """Somebody's own build may bear a release's name, and hold other code."""
+    build = find_build(pin.name, pin.version, platform.os, processor=platform.processor)
+    if not (build and build.wheel and pin.url):
+        return build
+    if file_in(pin.url) == build.wheel:
+        return build if pin.sha256 in (None, build.sha256) else None
+    return build if _systems(file_in(pin.url)) & _systems(build.wheel) else None
+
+
+def _systems(wheel: str) -> set[str]:
+    return {tag.platform for tag in parse_wheel_filename(wheel)[3]}
+
+
+def _brought_by_torch(
+    contents: dict[str, Content], resolution: Resolution, platform: Platform
+) -> dict[str, Content]:
+    """NVIDIA's libraries lie inside torch's wheel for Windows, and are unlisted without an index."""
+    torch = contents["torch"].code if "torch" in contents else None
+    if not isinstance(torch, Build) or not (platform.os == "windows" or resolution.is_out_of_reach):
+        return {}
+    brought = {name: build for name, build in pinned_builds(torch).items() if build and library_of(name)}
+    return {name: Content(Pin(name, build.version, "wheel"), build) for name, build in brought.items()}
+
+
+def _scan_key(pin: Pin, platform: Platform) -> object:
+    return file_key(pin.url, pin.sha256), platform.os
+
+
+def _scan(pin: Pin, platform: Platform, sources: PipSettings) -> dict[str, Any]:
+    entry, loose = library_of(pin.name), []
+
+    def wanted(path: str) -> bool:
+        if path.endswith(_LOOSE_KERNELS):
+            loose.append(path)
+        is_described = entry is not None and bool(entry.essential or entry.optional)
+        return loads_on(platform.os, path) and not (entry and is_described and not entry.names_binary(path))
+
+    try:
+        with open_url(pin.url, sources) as file:
+            target = scan_wheel(file, file_in(pin.url), wanted, remote=True)
+    except OSError as error:
+        raise UserError(f"{file_in(pin.url)}: cannot be read: {error.strerror}") from None
+    libraries = {path: [code.to_json(), code.size] for path, code in target.libraries.items()}
+    return {"libraries": libraries, "cuda": target.torch_cuda, "loose": len(loose)}
+
+
+def _from_scan(pin: Pin, scan: dict[str, Any]) -> Content:
+    libraries = {path: GpuCode.from_json(*stored) for path, stored in scan["libraries"].items()}
+    content = Content(pin, cuda=scan["cuda"])
+    if libraries or has_gpu_job(pin.name):
+        return dataclasses.replace(content, code=PackageCode(pin.name, pin.version, libraries))
+    if scan["loose"]:
+        return Content(pin, doubt=f"it holds {scan['loose']} files of kernels that it picks among as it runs")
+    return content

@@ -1,0 +1,153 @@
+"""The other releases that may remove an obstacle, the smallest change first. Nothing here is resolved."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from pytest_gpumatrix._core.facts import in_range, library_of, parse_version
+
+from ...._base.index import PipSettings, Unreachable, list_files, releases
+from ...._compat import COMPANIONS, Needs, is_confirmed, lacking_parts, matching_companion, torch_builds
+from ...._compat.catalogue import Build, builds, pinned_builds
+from ..judging import Content, Target
+from ..resolving import Pin, Platform
+
+#: What a change of torch weighs besides its distance, in releases: a line for PyTorch's index, and the
+#: change of each package that is compiled against one release of torch.
+_ANOTHER_INDEX, _ANOTHER_PACKAGE = 3, 5
+_UNSCANNED_EACH_WAY = 2
+
+
+class Candidate(NamedTuple):
+    pins: dict[str, str]
+    #: The GPU libraries as they would then be; None where only a scan can tell.
+    contents: dict[str, Content] | None = None
+    unfit_for: frozenset[Target] = frozenset()
+
+
+@dataclass(frozen=True)
+class Candidates:
+    contents: Mapping[str, Content]
+    targets: Sequence[Target]  # those with the obstacle
+    platform: Platform
+    sources: PipSettings
+
+    def to_mend(self, name: str) -> list[Candidate]:
+        entry, has_torch = library_of(name), "torch" in self.contents
+        if name == "torch" or (has_torch and entry and entry.part_of and name != "triton-windows"):
+            return self._of_torch
+        if name in COMPANIONS:
+            return list(self._of_companion(name))
+        own = list(self._catalogued(name)) or list(self._on_the_index(name))
+        return own + self._of_torch if has_torch and entry and entry.binary_per_cuda else own
+
+    @cached_property
+    def _libraries(self) -> dict[str, Content]:
+        return {name: each for name, each in self.contents.items() if library_of(name) or name == "numpy"}
+
+    @cached_property
+    def _of_torch(self) -> list[Candidate]:
+        needs = {target: self._needs(target) for target in self.targets}
+        fitting = {
+            target: {build for build in torch_builds(each) if not any(lacking_parts(build, each, ()))}
+            for target, each in needs.items()
+        }
+        staying = {name: each for name, each in self._libraries.items() if not _comes_with_torch(name)}
+        known = sorted({Version(build.version) for build in builds("torch")})
+
+        def cost(build: Build) -> tuple[int, bool, Version]:
+            steps, is_down = _distance(known, build.version, self.contents["torch"].pin.version)
+            moving = sum(_torch_of(each) not in (None, build.version) for each in staying.values())
+            weight = steps + _ANOTHER_INDEX * (build.index != "pypi") + _ANOTHER_PACKAGE * moving
+            return weight, is_down, Version(build.cuda or "0")
+
+        found = []
+        for build in sorted(filter(is_confirmed, set().union(*fitting.values())), key=cost):
+            pins = {"torch": build.version if build.index == "pypi" else f"{build.version}+{build.index}"}
+            for name in filter(self.contents.__contains__, COMPANIONS):
+                if match := matching_companion(name, needs[self.targets[0]], pins["torch"], build.cuda or ""):
+                    pins[name] = match
+            parts = {name: _content(part) for name, part in pinned_builds(build).items() if part}
+            unfit_for = frozenset(target for target in self.targets if build not in fitting[target])
+            found.append(Candidate(pins, staying | parts | {"torch": _content(build)}, unfit_for))
+        return found
+
+    def _of_companion(self, name: str) -> Iterator[Candidate]:
+        torch = self.contents.get("torch")
+        if torch and torch.cuda and torch.cuda != "cpu":
+            match = matching_companion(name, self._needs(self.targets[0]), torch.pin.version, torch.cuda)
+            yield from [Candidate({name: match})] if match else ()
+
+    def _catalogued(self, name: str) -> Iterator[Candidate]:
+        os, processor, _ = self.platform
+        usable = (b for b in builds(name, processor) if b.os == os and self.platform.minor in b.pythons)
+        known = {Version(build.version): build for build in usable}
+        torch = self.contents["torch"].pin.version.partition("+")[0] if "torch" in self.contents else None
+        for version in self._nearest_first(name, sorted(known)):
+            pin, content = {name: str(version)}, {name: _content(known[version])}
+            its_torch = known[version].pins.get("torch")
+            if not torch or its_torch in (None, torch):
+                yield Candidate(pin, self._libraries | content)
+                continue
+            for pins, contents, unfit_for in self._of_torch:
+                if contents and pins["torch"].partition("+")[0] == its_torch:
+                    yield Candidate(pin | pins, contents | content, unfit_for)
+
+    def _on_the_index(self, name: str) -> Iterator[Candidate]:
+        current = self.contents[name]
+        try:
+            versions = self._nearest_first(name, releases(list_files(name, self.sources)))
+        except Unreachable:
+            return
+        if current.code is None:  # its library entry or its version is all that was judged
+            for version in map(str, versions):
+                content = Content(Pin(name, version, current.pin.kind), doubt=current.doubt)
+                yield Candidate({name: version}, self._libraries | {name: content})
+            return
+        newer = [version for version in versions if in_range(current.pin.version, f"<{version.public}")]
+        older = [version for version in versions if version not in newer]
+        chosen = {*older[:_UNSCANNED_EACH_WAY], *newer[:_UNSCANNED_EACH_WAY], *newer[-1:]}
+        yield from (Candidate({name: str(version)}) for version in versions if version in chosen)
+
+    def _nearest_first(self, name: str, known: list[Version]) -> list[Version]:
+        current, entry = self.contents[name].pin.version, library_of(name)
+        others = [version for version in known if version != parse_version(current)]
+        if (
+            entry and entry.binary_per_cuda
+        ):  # an older one goes by what the customer's machine happens to hold
+            others = [
+                version for version in others if in_range(str(version), entry.binary_per_cuda.follows_torch)
+            ]
+        if entry and entry.gpu_code == "install-time":  # flash-attn 1 is no stand-in for flash-attn 2
+            others = [version for version in others if in_range(current, f"<{version.major + 1}")]
+        return sorted(others, key=lambda version: _distance(known, str(version), current))
+
+    def _needs(self, target: Target) -> Needs:
+        return Needs(
+            (target.card,), target.os, target.driver, self.platform.python, processor=target.processor
+        )
+
+
+def _comes_with_torch(name: str) -> bool:
+    entry = library_of(name)
+    return name in ("torch", *COMPANIONS) or bool(entry and entry.part_of)
+
+
+def _torch_of(content: Content) -> str | None:
+    return content.code.pins.get("torch") if isinstance(content.code, Build) else None
+
+
+def _distance(known: list[Version], version: str, current: str) -> tuple[int, bool]:
+    """How many releases lie between the two, and whether it is a step down."""
+    one, other = Version(version), parse_version(current) or known[-1]
+    return abs(bisect_left(known, one) - bisect_left(known, other)), one < other
+
+
+def _content(build: Build) -> Content:
+    return Content(Pin(build.package, build.version, "wheel"), build, cuda=build.cuda)

@@ -1,0 +1,19 @@
+"""Finds the files that an installer would take on a platform. Nothing is installed, built or run."""
+
+from .memory import file_key, remembered
+from .pins import Pin, Platform, Resolution, file_in, pins_in_pylock
+from .resolver import Resolver, Unsatisfiable
+from .sources import read_sdist
+
+__all__ = [
+    "Pin",
+    "Platform",
+    "Resolution",
+    "Resolver",
+    "Unsatisfiable",
+    "file_in",
+    "file_key",
+    "pins_in_pylock",
+    "read_sdist",
+    "remembered",
+]

@@ -1,0 +1,73 @@
+"""`gpumatrix audit`"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from pytest_gpumatrix._core.facts import processor_of
+
+from .._answers.audit import Target, as_json, as_markdown, as_text, audit, read_subject
+from .._base import UserError, one_line
+from .._base.config import load_audit_defaults
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        metavar="FILE",
+        help="a requirements file, pyproject.toml, uv.lock, pylock.toml, poetry.lock, project folder, "
+        "installed environment or name==version (default: the working folder)",
+    )
+    options.add_gpu(parser, many=True)
+    options.add_os(parser, "default: linux", many=True)
+    options.add_python(parser, "the Python version to resolve for (default: the running one)", metavar="V")
+    options.add_driver(parser, "default: a new one")
+    parser.add_argument(
+        "--processor",
+        type=str.lower,
+        choices=("x86_64", "aarch64"),
+        help="default: aarch64 for a card that comes with an Arm processor, else x86_64",
+    )
+    for flag, purpose in (
+        ("--extra", "an extra of the project"),
+        ("--ignore", "accept this package's obstacles"),
+    ):
+        parser.add_argument(
+            flag, action="append", default=[], metavar="NAME", help=f"{purpose}; may be repeated"
+        )
+    parser.add_argument("--config", type=Path, metavar="FILE", help="the file with the [audit] defaults")
+    formats = parser.add_mutually_exclusive_group()
+    options.add_json(formats)
+    formats.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    defaults = load_audit_defaults(arguments.config)
+    subject = read_subject(
+        arguments.inputs or defaults.requirements or ["."], arguments.extra or defaults.extras
+    )
+    cards = dict.fromkeys(arguments.gpu or defaults.gpus)
+    if not cards:
+        raise UserError("name the cards with --gpu, or as `gpus` in the config's [audit] table")
+    targets = [
+        Target(card, system, arguments.processor or processor_of(card), arguments.driver or defaults.driver)
+        for card in cards
+        for system in dict.fromkeys(arguments.os or defaults.oses or ["linux"])
+    ]
+    ignored = set(map(canonicalize_name, [*arguments.ignore, *defaults.ignore]))
+    answer = audit(subject, targets, subject.python(arguments.python or defaults.python), ignored, _progress)
+    if arguments.json:
+        options.print_json(as_json(answer))
+    else:
+        print(as_markdown(answer) if arguments.markdown else as_text(answer))
+    return 0 if answer.passes else 1
+
+
+def _progress(line: str) -> None:
+    sys.stderr.write(f"{one_line(line)}\n")  # in one piece, since several threads report

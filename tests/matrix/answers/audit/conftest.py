@@ -1,0 +1,70 @@
+import io
+import json
+import tarfile
+
+import pytest
+
+from gpumatrix._cli.commands import main
+from tests.support.binaries import library, pe
+from tests.support.index_server import index, serve_index  # noqa: F401
+from tests.support.projects import project  # noqa: F401
+
+LINUX, WINDOWS = "py3-none-manylinux_2_28_x86_64", "py3-none-win_amd64"
+
+
+class Auditor:
+    """Audits in a project whose only source of packages is a folder of tiny wheels."""
+
+    def __init__(self, project, capfd):  # noqa: F811
+        self.project, self._capfd = project, capfd
+
+    def kernels(self, name, version, images, requires=()):
+        """A wheel for each OS, with these cubins and PTX."""
+        self.project.wheel(name, version, "", requires, {f"{name}/k.so": library(images)}, LINUX)
+        self.project.wheel(
+            name, version, "", requires, {f"{name}/k.pyd": library(images, container=pe)}, WINDOWS
+        )
+
+    def catalogued(self, name, version, requires=(), tags=(LINUX, WINDOWS)):
+        """Empty wheels that stand for a release on PyPI: its code can be known only from the catalogue."""
+        for tag in tags:
+            self.project.wheel(name.replace("-", "_"), version, "", requires, tag=tag)
+
+    def sdist(self, name, version, files, requires=()):
+        fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+        files = {"PKG-INFO": "\n".join([*fields, *(f"Requires-Dist: {each}" for each in requires)]), **files}
+        stem = f"{name.replace('-', '_')}-{version}"
+        with tarfile.open(self.project.wheels / f"{stem}.tar.gz", "w:gz") as archive:
+            for path, text in files.items():
+                member = tarfile.TarInfo(f"{stem}/{path}")
+                member.size = len(text.encode())
+                archive.addfile(member, io.BytesIO(text.encode()))
+
+    def text(self, *words):
+        self.status = main(["audit", *map(str, words)])
+        self.out, self.err = self._capfd.readouterr()
+        return self.out
+
+    def __call__(self, *words, gpus=("T4",), systems=("linux",)):
+        """Gives each target by its capability and OS, with its packages by name."""
+        cards = [word for gpu in gpus for word in ("--gpu", gpu)]
+        python = [] if "--python" in words else ["--python", "3.11"]
+        self.text(*words, *cards, *python, *(f"--os={system}" for system in systems), "--json")
+        assert self.out, self.err
+        return {
+            (each["gpu"]["cc"], each["os"]): each | {"packages": {p["name"]: p for p in each["packages"]}}
+            for each in json.loads(self.out)["targets"]
+        }
+
+    def verdicts(self, *words, **options):
+        return {target: each["verdict"] for target, each in self(*words, **options).items()}
+
+    def packages(self, *words, gpu="T4", os="linux"):
+        (only,) = self(*words, gpus=[gpu], systems=[os]).values()
+        return only["packages"]
+
+
+@pytest.fixture
+def audit(project, capfd, monkeypatch, tmp_path):  # noqa: F811
+    monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path / "cache"))
+    return Auditor(project, capfd)

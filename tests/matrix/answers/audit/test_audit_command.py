@@ -1,0 +1,90 @@
+import sys
+
+import pytest
+
+from tests.support.binaries import install, library, torch_files
+from tests.support.driver import T4
+from tests.support.environments import make_environment, site_packages
+
+
+def test_text_and_markdown_show_the_grid_and_each_obstacle(audit):
+    audit.kernels("fast_one", "1.0", "sm_75")
+    words = ["fast-one==1.0", "--gpu", "P40", "--gpu", "T4", "--os", "linux", "--os", "win"]
+    lines = audit.text(*words).splitlines()
+    assert [line.split()[-2:] for line in lines[2:5]] == [
+        ["linux", "windows"],
+        ["blocked"] * 2,
+        ["clear"] * 2,
+    ]
+    assert "blocked: fast-one 1.0 on Tesla P40 (linux)" in lines
+    assert "not a test" in lines[-1]
+    assert "| Tesla P40 (6.1) | **blocked** | **blocked** |" in audit.text(*words, "--markdown")
+
+
+def test_the_config_gives_the_defaults_and_the_command_line_wins(audit, project):
+    audit.kernels("fast", "1.0", "sm_75")
+    project.write("requirements.txt", "fast")
+    project.configure('[audit]\ngpus = ["P40"]\nos = ["linux", "Windows"]')
+    assert "Tesla P40 (6.1)  blocked  blocked" in audit.text()
+    assert "P40" not in audit.text("--gpu", "T4")
+    assert audit.status == 0
+
+
+def test_a_freeze_from_powershell_reads_like_any_other(audit, project):
+    audit.kernels("fast", "1.0", "sm_80")
+    (project.root / "r.txt").write_bytes("Fast==1.0\r\n".encode("utf-16"))
+    assert audit.packages("r.txt")["fast"]["verdict"] == "blocked"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="its libraries are Linux's")
+def test_an_environment_is_judged_by_its_files_and_resolved_for_another_os(audit, project):
+    environment = make_environment(project.root / "env", pip=False)
+    install(site_packages(environment), "torch", "2.8.0", torch_files("12.6", "sm_61"))
+    install(site_packages(environment), "fast", "1.0", {"fast/k.so": library("sm_80")})
+    audit.catalogued("torch", "2.8.0")
+    audit.kernels("fast", "1.0", "sm_61")
+    targets = audit("env", gpus=["P40"], systems=["linux", "windows"])
+    verdicts = [{n: p["verdict"] for n, p in each["packages"].items()} for each in targets.values()]
+    assert verdicts == [{"fast": "blocked", "torch": "clear"}, {"fast": "clear", "torch": "blocked"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("missing.txt", None, "missing.txt: no such file"),
+        ("r.txt", "# nothing\n", "r.txt: names no package"),
+        ("r.txt", "lib\nlib = = 1\n", "r.txt: line 2: "),
+        ("r.txt", "lib=1=py311_0\n", "conda's way"),
+        ("r.txt", "-c gone.txt\nlib\n", "there is no file"),
+        ("r.txt", "lib==2\n", "r.txt: cannot be satisfied"),
+        ("r.txt", "\0\1\2\3\xff", "r.txt: "),
+        ("environment.yml", "dependencies: [lib]", "create the environment, and audit that"),
+        ("pyproject.toml", "[project", "is not valid TOML"),
+        ("pyproject.toml", "[project]\ndynamic = ['dependencies']", "known only by building it"),
+        ("uv.lock", "version = 1\n[[package]]\nname = 'a'", "uv.lock: an entry lacks the key 'source'"),
+        ("poetry.lock", "", "lists no packages"),
+    ],
+)
+def test_bad_input_gets_one_message(audit, project, name, text, message):
+    project.wheel("lib", "1")
+    if text is not None:
+        project.write(name, text)
+    assert audit.text(name, "--gpu", "T4", "--os", "linux", "--os", "windows") == ""
+    assert audit.status == 2
+    assert message in audit.err
+    assert audit.err.count("\n") == 1
+
+
+def test_a_dry_run_gives_the_same_warnings(audit, project, cards):
+    cards(T4)
+    audit.kernels("fast", "1.0", "sm_80")
+    audit.sdist(
+        "flash-attn", "2.8.3", {"pyproject.toml": '[project]\nname = "flash-attn"\nversion = "2.8.3"'}
+    )
+    project.write("app/pyproject.toml", '[project]\nname = "app"\ndependencies = ["flash-attn", "fast"]')
+    project.configure('[stacks.a]\nrequirements = "app/pyproject.toml"')
+    packages = audit.packages("app")
+    project.command("run", "--dry-run")
+    for package in ("flash-attn 2.8.3", "fast 1.0"):
+        why = packages[package.split()[0]]["why"]
+        assert f"warning: blocked: {package} on Tesla T4 (linux): {why}" in project.output

@@ -1,0 +1,35 @@
+def test_a_fix_moves_what_must_move_with_it_and_holds_when_applied(audit, project):
+    for torch, vision in (("2.7.1", "0.22.1"), ("2.8.0", "0.23.0")):
+        audit.catalogued("torch", torch)
+        audit.catalogued("torchvision", vision, [f"torch=={torch}"])
+        project.wheel("app", torch, requires=[f"torch=={torch}"])
+    project.wheel("other", "1")
+    pins = {"torch": "2.8.0", "torchvision": "0.23.0", "app": "2.8.0", "other": "1"}
+    targets = audit(*(f"{n}=={v}" for n, v in pins.items()), gpus=["GTX 1060", "RTX 5090"])
+    torch = targets["6.1", "linux"]["packages"]["torch"]
+    assert torch["pins"] == {"torch": "2.7.1", "torchvision": "0.22.1", "app": "2.7.1"}
+    assert "would block GeForce RTX 5090" in torch["fix"]
+    mended = (f"{name}=={version}" for name, version in (pins | torch["pins"]).items())
+    assert audit.verdicts(*mended, gpus=["GTX 1060"]) == {("6.1", "linux"): "clear"}
+
+
+def test_a_pin_that_does_not_resolve_is_not_offered(audit, project):
+    audit.catalogued("torch", "2.7.1")
+    audit.catalogued("torch", "2.8.0")
+    project.wheel("app", "1", requires=["torch>=2.8"])
+    torch = audit.packages("app==1", gpu="GTX 1060")["torch"]
+    assert (torch["verdict"], torch["pins"]) == ("blocked", {})
+
+
+def test_a_package_outside_the_catalogue_is_mended_by_its_nearest_release(audit):
+    for version, images in (("1.0", "sm_61"), ("1.1", "sm_61"), ("1.2", "sm_80"), ("2.0", "sm_80")):
+        audit.kernels("fast", version, images)
+    assert audit.packages("fast==2.0", gpu="P40")["fast"]["pins"] == {"fast": "1.1"}
+
+
+def test_several_obstacles_get_one_change_that_removes_them_all(audit):
+    audit.kernels("fast", "1.0", "sm_61")
+    audit.kernels("fast", "2.0", "sm_80")
+    audit.kernels("rare", "1.0", "sm_80")
+    (target,) = audit("fast==2.0", "rare==1.0", gpus=["P40"]).values()
+    assert target["together"] == "Pin fast==1.0. Leave out rare. This resolves."

@@ -1,0 +1,171 @@
+import textwrap
+
+import pytest
+from packaging.requirements import Requirement
+
+from gpumatrix._base.config import Tie, read_wanted
+from gpumatrix._base.config.pyproject import poetry_specifier
+
+CU126 = "https://download.pytorch.org/whl/cu126"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, text, *extras):
+        (tmp_path / name).write_text(textwrap.dedent(text), encoding="utf-8")
+        return read_wanted(tmp_path / name, extras)
+
+    return read
+
+
+def on(platform, wanted):
+    """The requirements that hold there, without their markers."""
+    machine = {"sys_platform": platform, "platform_machine": "x86_64", "python_full_version": "3.11.9"}
+    needs = (
+        need for need in map(Requirement, wanted.lines) if not need.marker or need.marker.evaluate(machine)
+    )
+    return sorted(f"{need.name}{need.specifier}" for need in needs)
+
+
+def test_a_requirements_file(read, tmp_path):
+    (tmp_path / "base.txt").write_text("base>=1")
+    wanted = read(
+        "requirements.txt",
+        f"""
+        -i {CU126}  # builds
+        -f ./wheels
+        --pre
+        -r base.txt
+        a==1.0 \\
+            --hash=sha256:00 \\
+            --hash=sha256:11
+        https://example.org/b-2.0%2Bcu124-py3-none-win_amd64.whl; sys_platform == "win32"
+        -e git+https://example.org/repo.git@v1#egg=c ; sys_platform == "linux"
+        """,
+    )
+    assert wanted.options == (
+        f"--index-url {CU126}",
+        f"--find-links {(tmp_path / 'wheels').as_uri()}",
+        "--pre",
+    )
+    assert (on("linux", wanted), on("win32", wanted)) == (["a==1.0", "base>=1"], ["a==1.0", "b", "base>=1"])
+    assert [(each.name, each.marker) for each in wanted.checkouts] == [("c", 'sys_platform == "linux"')]
+
+
+def test_a_pyproject_with_extras_and_uv_s_sources(read):
+    text = f"""
+        [project]
+        name = "app"
+        requires-python = ">=3.12"
+        dependencies = ["torch>=2", "triton; sys_platform == 'linux'"]
+        optional-dependencies = {{ fast = ["xformers"], all = ["app[fast]"] }}
+        [tool.uv.sources]
+        torch = [{{ index = "cuda", marker = "sys_platform == 'win32'" }}]
+        [[tool.uv.index]]
+        name = "cuda"
+        url = "{CU126}"
+        explicit = true
+    """
+    wanted = read("pyproject.toml", text)
+    assert (on("win32", wanted), wanted.python, wanted.options) == (["torch>=2"], ">=3.12", ())
+    assert wanted.ties == (Tie("torch", CU126, "sys_platform == 'win32'"),)
+    assert on("linux", read("pyproject.toml", text, "all")) == ["torch>=2", "triton", "xformers"]
+
+
+def test_poetry_s_own_table(read):
+    text = """
+        [tool.poetry.dependencies]
+        python = "^3.10"
+        torch = "2.8.0"
+        triton = { version = "^3.4", platform = "linux" }
+        vllm = { version = "*", optional = true }
+    """
+    wanted = read("pyproject.toml", text)
+    assert (on("linux", wanted), on("win32", wanted)) == (
+        ["torch==2.8.0", "triton<4,>=3.4"],
+        ["torch==2.8.0"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("constraint", "specifier"),
+    [
+        ("^0.2.3", ">=0.2.3,<0.3"),
+        ("~1.2.3", ">=1.2.3,<1.3"),
+        (">= 1, <2", ">=1,<2"),
+        ("1.*", "==1.*"),
+        ("*", ""),
+    ],
+)
+def test_poetry_s_constraints(constraint, specifier):
+    assert poetry_specifier(constraint) == specifier
+
+
+def test_a_uv_lock_gives_each_platform_its_own_packages(read):
+    pypi, own = 'source = { registry = "https://pypi.org/simple" }', f'source = {{ registry = "{CU126}" }}'
+    text = f"""
+        version = 1
+        [[package]]
+        name = "app"
+        source = {{ virtual = "." }}
+        dependencies = [
+            {{ name = "torch", version = "2.8.0", {pypi}, marker = "sys_platform != 'win32'" }},
+            {{ name = "torch", version = "2.8.0+cu126", {own}, marker = "sys_platform == 'win32'" }},
+        ]
+        optional-dependencies = {{ fast = [{{ name = "xformers" }}] }}
+        dev-dependencies = {{ dev = [{{ name = "pytest" }}] }}
+        [[package]]
+        name = "torch"
+        version = "2.8.0"
+        {pypi}
+        dependencies = [{{ name = "triton" }}]
+        [[package]]
+        name = "torch"
+        version = "2.8.0+cu126"
+        {own}
+    """
+    text += "".join(
+        f'[[package]]\nname = "{n}"\nversion = "1"\n{pypi}\n' for n in ("triton", "xformers", "pytest")
+    )
+    wanted = read("uv.lock", text)
+    assert (on("linux", wanted), on("win32", wanted)) == (
+        ["torch==2.8.0", "triton==1"],
+        ["torch==2.8.0+cu126"],
+    )
+    assert [(tie.package, tie.url) for tie in wanted.ties] == [("torch", CU126)]
+    assert "xformers==1" in on("win32", read("uv.lock", text, "fast"))
+
+
+def test_a_pylock(read):
+    text = """
+        lock-version = "1.0"
+        extras = ["fast"]
+        packages = [
+            { name = "torch", version = "2.8.0" },
+            { name = "triton", version = "3.4.0", marker = "sys_platform == 'linux'" },
+            { name = "xformers", version = "1", marker = "'fast' in extras" },
+        ]
+    """
+    assert on("linux", read("pylock.toml", text)) == ["torch==2.8.0", "triton==3.4.0"]
+    assert on("win32", read("pylock.dev.toml", text, "fast")) == ["torch==2.8.0", "xformers==1"]
+
+
+@pytest.mark.parametrize(
+    "packages",
+    [
+        """{ name = "torch", version = "2", groups = ["main"] },
+        { name = "triton", version = "3", groups = ["main"], markers = "sys_platform == 'linux'" },
+        { name = "vllm", version = "1", groups = ["main"], optional = true, markers = "extra == 'serve'" },
+        { name = "pytest", version = "8", groups = ["dev"] }""",
+        """{ name = "torch", version = "2", dependencies.triton.markers = "sys_platform == 'linux'" },
+        { name = "triton", version = "3" },
+        { name = "vllm", version = "1", optional = true },
+        { name = "pytest", version = "8", category = "dev" }""",
+    ],
+    ids=["poetry 2", "poetry 1"],
+)
+def test_a_poetry_lock(read, packages):
+    text = f'package = [{packages}]\nextras.serve = ["vllm"]\nmetadata.python-versions = "^3.10"'
+    wanted = read("poetry.lock", text)
+    assert (on("linux", wanted), on("win32", wanted)) == (["torch==2", "triton==3"], ["torch==2"])
+    assert on("win32", read("poetry.lock", text, "serve")) == ["torch==2", "vllm==1"]
