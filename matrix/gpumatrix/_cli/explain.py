@@ -16,7 +16,8 @@ from . import options
 
 _NOTHING = (
     "No compatibility fault found: nothing in this log shows that the card, driver or library versions\n"
-    "do not fit together. To test the libraries themselves, run: gpumatrix check --python PATH"
+    "do not fit together. To test the libraries themselves, run: gpumatrix check --python PATH\n"
+    "If this is only the end of a log, give all of it: vLLM, Ollama and torchrun name the cause further up."
 )
 
 

@@ -16,9 +16,17 @@ _POSIX = re.compile(
 _WINDOWS = re.compile(rf"\b([a-z]:(?:\\{_SAFE}{{1,80}}){{1,12}})\\lib\\site-packages\\", re.IGNORECASE)
 #: A Python that is installed here is one of several that share the folder.
 _SHARED = ("/usr", "/usr/local", "/.local")
+#: In place of `doctor`, for a program that has no Python.
+_WITHOUT_PYTHON = {
+    "driver-too-old": "nvidia-smi",
+    "nvcc-too-new": "nvcc --list-gpu-code",
+    "nvcc-too-old": "nvcc --list-gpu-code",
+}
 
 
 def confirming_command(case: Case) -> str:
+    if case.origin.program.without_python and case.reading.kind in _WITHOUT_PYTHON:
+        return _WITHOUT_PYTHON[case.reading.kind]
     environment = _environment(case.excerpt.before + case.excerpt.lines)
     commands = {name: f"gpumatrix {name} --python {environment}" for name in ("doctor", "check")}
     scan = _scan(case)

@@ -14,6 +14,7 @@ from pytest_gpumatrix._core.facts import ToolkitRange, driver_floor, major_minor
 from .case import ASK_GPU, Case
 from .knowledge import defaults_of
 from .missing_code import judge_kernels, judge_nvidia_library, judge_torch_warning
+from .setting import Setting
 
 #: A line between the branches that failed (535) and worked (570) in ollama/ollama issue 16449.
 _DRIVER_FOR_NEW_FATBINS = 550
@@ -23,6 +24,8 @@ _MORE_GIB_THAN_ANY_CARD = 10_000
 _TARGET = re.compile(
     r"[a-z.:-]{0,40}?(?:(?:compute|sm)_(\w{0,9})|[\'\"\u2018`]([\w-]{0,20})|\(?(\d\d?\.\da?))"
 )
+#: NVRTC's refusal names no target, but its callers print their options beside it.
+_ARCH_OPTION = re.compile(r"-(?:arch|gpu-architecture)=?(?:compute|sm)_(\d\d?)(\d)([af]?)")
 #: Targets that nvcc once took and the toolkit data lacks: Tesla, Fermi, and Thor's first name.
 _FORMER_TARGETS = {
     **{(1, minor): ToolkitRange(Version("1.0"), Version("6.5"), None) for minor in range(4)},
@@ -40,6 +43,12 @@ def _architecture(case: Case) -> Case | None:
         if target in ("native", "all", "all-major"):
             return case.saying(cause="This nvcc predates the targets `native` and `all`.")
         return None  # an empty or misspelt target is a fault of the build script
+    around = "".join((case.excerpt.before[-400:] + case.excerpt.after).split())
+    if option := _ARCH_OPTION.search(around):
+        asked = Capability(int(option[1]), int(option[2]))
+        if "nvrtc" in case.quote.lower():  # it compiles for the card at hand
+            case = replace(case, setting=case.setting.over(Setting(asked)))
+        return _refused_target(case, asked, option[3])
     if case.setting.cc and case.setting.cc >= (7, 5):
         return _refused_target(case, case.setting.cc, "")
     if case.setting.cc:

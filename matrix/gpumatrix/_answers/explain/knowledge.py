@@ -36,6 +36,7 @@ class Reading:
     unless: Sequence[str] = ()
     role: str = "error"  # or `warning`, or `symptom` for an error that another fault may have caused
     usually: str = ""  # the package, where that goes by the log and the log does not tell
+    whole_line: bool = False  # the rest of its line is part of this message, and no fault of its own
     judge: str = ""
     ask: str = ""
 

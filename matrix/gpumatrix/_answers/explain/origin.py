@@ -23,7 +23,7 @@ _RELAY = re.compile(
     rf"|nn{_SEPARATOR}modules{_SEPARATOR}module)\b|contextlib\.py|\btriton{_SEPARATOR}(?:runtime|compiler|backends)"
 )
 _CALLS_AN_EXTENSION = re.compile(
-    r"(?:\b_c|_cuda|_gpu|_ext|\bext_\w+|_backend|_kernels?|\b_qattn\w*)\.\w+\(|torch\.ops\.|grid\]\("
+    r"(?:\b_c|\b_c_\w+|_cuda|_gpu|_ext|\bext_\w+|_backend|_kernels?|\b_qattn\w*)\.\w+\(|torch\.ops\.|grid\]\("
 )
 _CALLS_TORCH = re.compile(r"\b(?:torch(?!\.ops\.)|f)(?:\.\w+)+\(|\.(?:to|cuda|float|half|zero_|fill_)\(")
 _TORCH_SPEAKS = re.compile(r"(?:runtime|accelerator)error: (?:cuda|cudnn) error:|torch")

@@ -18,6 +18,7 @@ class Program:
     signs: Sequence[str] = ()  # words in lower case that only its own messages and paths hold
     inside: Sequence[str] = ()  # programs that ship their own build of it
     without_torch: bool = False  # it runs without torch, so torch is never the cause of its errors
+    without_python: bool = False  # so neither `doctor` nor `advise` can look at it
     fixes: Mapping[str, str] = field(default_factory=dict)  # in place of the general ones
 
     @property

@@ -117,8 +117,12 @@ def release_for_torch(program: Program, case: Case) -> str | None:
     matching = [build for build in candidates if torch and build.pins.get("torch") == torch]
     if not matching:
         return None
+    build = matching[-1]
+    # pip takes a build for another CUDA, or for none, as the same version and would do nothing.
+    is_installed = case.setting.packages.get(build.package, "").partition("+")[0] == build.version
+    again = " --force-reinstall" if is_installed else ""
     source = f" from the index of your torch ({index})" if index else ""
-    return f"Run `pip install --no-deps {matching[-1].package}=={matching[-1].version}`{source}."
+    return f"Run `pip install --no-deps{again} {build.package}=={build.version}`{source}."
 
 
 def _builds_for(distribution: str, os: str | None) -> list[Build]:

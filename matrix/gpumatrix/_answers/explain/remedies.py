@@ -11,13 +11,19 @@ from pytest_gpumatrix._core.facts import RELEASES, major_minor, toolkit_range
 from .case import NEWEST_CARDS, Case
 from .releases_to_install import install_bitsandbytes, install_torch, release_for_torch, release_with_kernels
 
-_USE_TOOLKIT = "Point CUDA_HOME and PATH at it. For a torch extension, match torch.version.cuda."
 #: Builds are dropping the cards before this one.
 _OLDEST_CURRENT_CARD = Capability(7, 5)
 
 
 def fill_in(template: str, case: Case) -> str:
     return re.sub(r"\{(\w+)\}", lambda found: _SENTENCES[found[1]](case), template)
+
+
+def fix_for(case: Case) -> str:
+    fix = fill_in(case.reading.fix, case)
+    if "pip " in fix and "embedded-python" in case.clues:
+        fix += " A plain `pip` does not reach this program's embedded Python: use its `python.exe -m pip`."
+    return fix
 
 
 def _by_program(topic: str, general: str) -> Callable[[Case], str]:
@@ -40,15 +46,20 @@ def _install_kernels(case: Case) -> str:
         return install_torch(case) + (other if case.origin.is_a_guess else "")
     if "kernels" in program.fixes:
         return fill_in(program.fixes["kernels"], case)
+    instead = program.entry and program.entry.instead
+    return _install_release(case) + (f" Or use {instead}." if instead else "")
+
+
+def _install_release(case: Case) -> str:
+    program = case.at_fault or case.origin.program
     entry = program.entry
     if entry and entry.part_of == "torch":
         take = f"Take a release of {program.name} that has not dropped the card."
     elif program.without_torch:
         take = f"Take a release of {program.name} that was built for the card, or build it from source."
     else:
-        take = f"Keep torch as it is, and build {program.name} {rebuild}."
-    instead = f" Or use {entry.instead}." if entry and entry.instead else ""
-    return (release_with_kernels(program, case) or take) + instead
+        take = f"Keep torch as it is, and build {program.name} from source, with {_arch_list(case)}."
+    return release_with_kernels(program, case) or take
 
 
 def _match_torch(case: Case) -> str:
@@ -70,16 +81,19 @@ def _install_host_compiler(case: Case) -> str:
 
 def _install_toolkit(case: Case) -> str:
     cc, target = case.setting.cc, case.target
+    use = "Point CUDA_HOME and PATH at it."
+    if not case.origin.program.without_torch:
+        use += " For a torch extension, match torch.version.cuda."
     if cc and target and target.major != cc.major:
         return f"The card does not need {target.sm}: build for its own architecture, with {_arch_list(case)}."
     if cc:
-        return _toolkit_for(cc)
+        return f"{_toolkit_for(cc)} {use}"
     if target:
         return (
             f"If your card is not {target.sm}, take that target out of TORCH_CUDA_ARCH_LIST, "
-            f"CMAKE_CUDA_ARCHITECTURES or the -gencode flags. If it is: {_toolkit_for(target)}"
+            f"CMAKE_CUDA_ARCHITECTURES or the -gencode flags. If it is: {_toolkit_for(target)} {use}"
         )
-    return f"Install a CUDA toolkit for your card (13 has dropped Maxwell, Pascal and Volta). {_USE_TOOLKIT}"
+    return f"Install a CUDA toolkit for your card (13 has dropped Maxwell, Pascal and Volta). {use}"
 
 
 def _toolkit_for(cc: Capability) -> str:
@@ -90,7 +104,7 @@ def _toolkit_for(cc: Capability) -> str:
         which = f"CUDA toolkit {span.last}, the last that builds for {cc.sm}, or one back to {span.first}"
     else:
         which = f"CUDA toolkit {span.first} or later"
-    return f"Install {which}. {_USE_TOOLKIT}"
+    return f"Install {which}."
 
 
 def _install_driver(case: Case) -> str:
@@ -99,6 +113,8 @@ def _install_driver(case: Case) -> str:
     last = span.last_driver if span else None
     own = next((release.driver for release in RELEASES if release.cuda == setting.cuda), None)
     keep = "keep the driver and take a build for an older CUDA: `gpumatrix advise` names it."
+    if case.origin.program.without_python:
+        keep = f"keep the driver and take a release of {case.origin.program.name} for an older CUDA."
     driver = setting.driver.major if setting.driver else 0
     if last and driver >= last:
         return f"Branch {last} is the last driver for this card, so {keep}"
@@ -159,13 +175,14 @@ _SENTENCES: dict[str, Callable[[Case], str]] = {
         "Install the build of {package} for the CUDA version that you have, or install the library that "
         "the log names and add its folder to LD_LIBRARY_PATH (PATH on Windows).",
     ),
+    "install_release": _install_release,
     "install_toolkit": _install_toolkit,
     "install_torch": install_torch,
     "is_older": _is_older,
     "less_memory": _by_program(
         "memory",
-        "Use a smaller batch or shorter sequences, gradient checkpointing, or a 4-bit or smaller model, "
-        "and close other programs that hold the card.",
+        "Use a smaller batch, shorter sequences or smaller images, or a 4-bit or smaller model, and close "
+        "other programs that hold the card. In training, turn on gradient checkpointing.",
     ),
     "match_torch": _match_torch,
     "other_attention": _by_program(

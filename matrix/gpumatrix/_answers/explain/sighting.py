@@ -14,7 +14,9 @@ from .programs import programs
 from .setting_reader import SettingReader
 
 #: A launcher's own error only says that its child failed.
-_ERROR = re.compile(r"E(?:rror|xception):(?<!ProcessError:)(?<!FailedError:) \S[^\n]{0,300}")
+_ERROR = re.compile(
+    r"E(?:rror|xception):(?<!ProcessError:)(?<!FailedError:) (?!Engine core init)\S[^\n]{0,300}"
+)
 #: An error that a fault of the GPU stack can lead to, unlike a missing file or a wrong key.
 _ABOUT_THE_STACK = re.compile(r"cuda|gpu|kernel|cublas|cudnn|bitsandbytes|triton|numpy|symbol|import|dll")
 _ABOUT_THE_PROGRAM = re.compile(r"out of memory|ordinal|device-side assert|same device")

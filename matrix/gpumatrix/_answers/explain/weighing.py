@@ -15,19 +15,26 @@ from .finding import Confidence, Finding
 from .judges import JUDGES
 from .knowledge import Reading, Wording
 from .origin import origin_of
-from .remedies import fill_in
+from .remedies import fill_in, fix_for
 from .setting import Setting
 from .sighting import Hit, Sighting
 
 _WARNING = re.compile(r"warn|\bW\b|could not load dynamic library|failed to load image", re.IGNORECASE)
+#: The program has found its own way round, on the GPU.
+_RECOVERED = re.compile(r"falling back to (?!\W{0,3}cpu)", re.IGNORECASE)
 _ASK_OS = "the OS (--os OS)"
 
 
 def weigh(seen: Sighting, setting: Setting) -> list[Finding]:
     cases = []
+    read: set[str] = set()
     for wording, hit in sorted(seen.hits.items(), key=lambda item: item[1].position):
         case = next(_cases(wording, hit, seen, setting), None)
-        if case and (case := _discounted(case, seen)):
+        if case is None or case.quote in read:
+            continue
+        if case.reading.whole_line:
+            read.add(case.quote)
+        if case := _discounted(case, seen):
             cases.append(case)
     # The sort is stable: among equals, what the log says first has caused the rest.
     cases.sort(key=lambda case: (case.confidence == "possible", case.reading.role != "error"))
@@ -117,6 +124,9 @@ def _condition(reading: Reading) -> Condition:
 
 def _discounted(case: Case, seen: Sighting) -> Case | None:
     """A warning is not the cause of an error that has nothing to do with it."""
+    if _RECOVERED.search(case.quote) and "Error:" not in case.quote:
+        case = replace(case.saying(role="warning"), confidence="possible")
+        case = case.citing("against it: the program says that it goes on in another way")
     if case.reading.role == "error" and _WARNING.search(case.quote) and "Error:" not in case.quote:
         confidence = "likely" if case.confidence == "certain" else case.confidence
         case = replace(case.saying(role="warning"), confidence=confidence)
@@ -140,7 +150,7 @@ def _finding(case: Case) -> Finding:
         kind=case.reading.kind,
         confidence=cast(Confidence, case.confidence),
         cause=fill_in(case.reading.cause, case),
-        fix=fill_in(case.reading.fix, case),
+        fix=fix_for(case),
         confirm=confirming_command(case),
         evidence=case.evidence,
         missing=missing,

@@ -8,7 +8,7 @@ import pytest
 from tests.support.explain import explain_report, is_right, reports
 
 SAMPLE = reports("sample")
-SETS = ["sample", "threads", "more_threads", "further_threads", "other_libraries"]
+SETS = ["sample", "threads", "more_threads", "further_threads", "other_libraries", "held_out"]
 EVERY_REPORT = [report for name in SETS for report in reports(name)]
 
 
@@ -67,6 +67,7 @@ FORMS = {
     "docker build": prefixed("#12 34.56 "),
     "syslog": prefixed("Aug 16 00:44:19 box ollama[3422]: "),
     "vllm": prefixed("(EngineCore_0 pid=585) ERROR 09-16 17:46:22 [core.py:718] "),
+    "older vllm": prefixed("ERROR 02-17 20:51:49 core.py:210] "),
     "pytest": prefixed("E       "),
     "box": lambda log: each_line(lambda line: f"\u2502 {line:60} \u2502")(wrapped(log)),
     "rich logger": rich_log,
