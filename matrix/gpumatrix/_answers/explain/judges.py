@@ -25,7 +25,7 @@ _TARGET = re.compile(
     r"[a-z.:-]{0,40}?(?:(?:compute|sm)_(\w{0,9})|[\'\"\u2018`]([\w-]{0,20})|\(?(\d\d?\.\da?))"
 )
 #: NVRTC's refusal names no target, but its callers print their options beside it.
-_ARCH_OPTION = re.compile(r"-(?:arch|gpu-architecture)=?(?:compute|sm)_(\d\d?)(\d)([af]?)")
+_ARCH_OPTION = re.compile(r"-(?:arch|gpu-architecture)=?(?:compute|sm)_(\d\d?)(\d)")
 #: Targets that nvcc once took and the toolkit data lacks: Tesla, Fermi, and Thor's first name.
 _FORMER_TARGETS = {
     **{(1, minor): ToolkitRange(Version("1.0"), Version("6.5"), None) for minor in range(4)},
@@ -43,12 +43,12 @@ def _architecture(case: Case) -> Case | None:
         if target in ("native", "all", "all-major"):
             return case.saying(cause="This nvcc predates the targets `native` and `all`.")
         return None  # an empty or misspelt target is a fault of the build script
-    around = "".join((case.excerpt.before[-400:] + case.excerpt.after).split())
+    around = re.sub(r"[^\w=-]", "", case.excerpt.before[-400:] + case.excerpt.after)  # unwrapped
     if option := _ARCH_OPTION.search(around):
         asked = Capability(int(option[1]), int(option[2]))
         if "nvrtc" in case.quote.lower():  # it compiles for the card at hand
             case = replace(case, setting=case.setting.over(Setting(asked)))
-        return _refused_target(case, asked, option[3])
+        return _refused_target(case, asked, "")
     if case.setting.cc and case.setting.cc >= (7, 5):
         return _refused_target(case, case.setting.cc, "")
     if case.setting.cc:
