@@ -15,7 +15,9 @@ static bool card_has_own_kernels(void) {
     return profile()->capability && profile()->capability < FIRST_WITH_BF16_KERNELS;
 }
 
-bool attention_stands_in(const char *kernel) { return card_has_own_kernels() && strstr(kernel, "fmha_cutlass"); }
+bool attention_stands_in(const char *kernel) {
+    return card_has_own_kernels() && strstr(kernel, "fmha_cutlass");
+}
 
 static void *torch_function(const char *name, const void *caller) {
     return symbol_in(library_at(caller), name) ?: symbol_in(library_named("libtorch_cuda"), name) ?: real_dlsym(RTLD_NEXT, name);
@@ -29,7 +31,8 @@ static bool chooses_attention_kernel(const void *caller) {
 
 static void *as_seen_by(const void *caller, void *properties) {
     static __thread uint64_t copy[256];
-    if (!card_has_own_kernels() || !(asking_for_real_chip || chooses_attention_kernel(caller))) return properties;
+    if (!card_has_own_kernels() || !(asking_for_real_chip || chooses_attention_kernel(caller)))
+        return properties;
     char *bytes = memcpy(copy, properties, COPIED);
     int real = real_capability(), major = real / 10, minor = real % 10;
     memcpy(bytes + MAJOR_AT, &major, sizeof major);
@@ -51,7 +54,8 @@ REPLACE_PROPERTIES(_ZN2at4cuda19getDevicePropertiesEa)
 REPLACE_PROPERTIES(_ZN2at4cuda19getDevicePropertiesEl)
 
 /* sdp::can_use_mem_efficient_attention. Newer chips ask for better aligned heads, so both must agree. */
-EXPORTED bool _ZN3sdp31can_use_mem_efficient_attentionERKNS_10sdp_paramsEb(const void *inputs, bool explains) {
+EXPORTED bool _ZN3sdp31can_use_mem_efficient_attentionERKNS_10sdp_paramsEb(const void *inputs,
+                                                                           bool explains) {
     static bool (*real)(const void *, bool);
     if (!real) real = torch_function(__func__, CALLER);
     bool on_card = real(inputs, explains);
@@ -61,6 +65,7 @@ EXPORTED bool _ZN3sdp31can_use_mem_efficient_attentionERKNS_10sdp_paramsEb(const
     asking_for_real_chip = false;
     /* torch asks for an explanation when no other back end is left. */
     if (!on_real_chip && explains)
-        NOTE(DOUBT, "", "only the card itself has a memory-efficient attention kernel for heads of this size");
+        NOTE(DOUBT, "",
+             "only the card itself has a memory-efficient attention kernel for heads of this size");
     return on_real_chip;
 }

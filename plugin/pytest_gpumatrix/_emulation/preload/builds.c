@@ -33,13 +33,17 @@ static struct bytes section_of(const struct library *library, const char *wanted
     return found;
 }
 
-struct coverage { size_t serving, lacking; struct span span; };
+struct coverage {
+    size_t serving, lacking;
+    struct span span;
+};
 
 static struct coverage coverage_of(const struct library *library, size_t enough_serving) {
     enum { ALIGNMENT = 8, HEADER_SIZE = 16 };
     struct coverage coverage = {0};
     struct bytes section = section_of(library, ".nv_fatbin");
-    for (size_t at = 0; at + HEADER_SIZE <= section.size && coverage.serving < enough_serving; at += ALIGNMENT) {
+    for (size_t at = 0; at + HEADER_SIZE <= section.size && coverage.serving < enough_serving;
+         at += ALIGNMENT) {
         const char *fatbin = section.data + at;
         if (!is_fatbin(fatbin) || fatbin_size(fatbin) < HEADER_SIZE) continue;
         if (fatbin_size(fatbin) > section.size - at) break;

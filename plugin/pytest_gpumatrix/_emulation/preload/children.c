@@ -8,7 +8,8 @@
 
 enum { MOST_KEPT = 32 };
 static const char *const kept_names[] = {
-    "GPUMATRIX_PROFILE=", "GPUMATRIX_LEDGER=", "GPUMATRIX_FLOORS=", "GPUMATRIX_PTX=", "GPUMATRIX_NO_MANAGED_MEMORY=",
+    "GPUMATRIX_PROFILE=",           "GPUMATRIX_LEDGER=", "GPUMATRIX_FLOORS=", "GPUMATRIX_PTX=",
+    "GPUMATRIX_NO_MANAGED_MEMORY=",
 };
 static char *kept[MOST_KEPT], *preloaded;
 static size_t kept_count;
@@ -26,7 +27,8 @@ static void find_real_functions(void) {
 
 /* The profile's own caches lie in the folder that holds that of its PTX. */
 static bool is_kept(const char *variable) {
-    const char *ptx = getenv("GPUMATRIX_PTX"), *slash = ptx ? strrchr(ptx, '/') : NULL, *value = strchr(variable, '=');
+    const char *ptx = getenv("GPUMATRIX_PTX"), *slash = ptx ? strrchr(ptx, '/') : NULL,
+               *value = strchr(variable, '=');
     for (size_t i = 0; i < COUNT(kept_names); i++)
         if (starts_with(variable, kept_names[i])) return true;
     return slash && value && !strncmp(value + 1, ptx, slash - ptx + 1);
@@ -51,10 +53,13 @@ static size_t length_of(char *const *environment) {
     return length;
 }
 
-struct room { char **variables, *preload; };
-#define ROOM_FOR(environment) ((struct room){ \
-    __builtin_alloca((length_of(environment) + MOST_KEPT + 2) * sizeof(char *)), \
-    __builtin_alloca(strlen(preloaded ?: "") + strlen(named_like("LD_PRELOAD=", environment) ?: "") + 2)})
+struct room {
+    char **variables, *preload;
+};
+#define ROOM_FOR(environment) \
+    ((struct room){__builtin_alloca((length_of(environment) + MOST_KEPT + 2) * sizeof(char *)), \
+                   __builtin_alloca(strlen(preloaded ?: "") + \
+                                    strlen(named_like("LD_PRELOAD=", environment) ?: "") + 2)})
 
 static bool names_any_kept(char *const *environment) {
     for (size_t i = 0; i < COUNT(kept_names); i++)
@@ -62,7 +67,8 @@ static bool names_any_kept(char *const *environment) {
     return false;
 }
 
-/* A parent that keeps the library and only some of its settings means it, as the probe of the real card does. */
+/* A parent that keeps the library and only some of its settings means it, as the probe of the real card does.
+ */
 static char *const *restored(char *const *environment, struct room room) {
     if (!real_execve) find_real_functions();
     const char *theirs = named_like("LD_PRELOAD=", environment);
@@ -96,7 +102,8 @@ EXPORTED int execvp(const char *name, char *const arguments[]) { return execvpe(
 
 #define REPLACE_SPAWN(symbol, real) \
     EXPORTED int symbol(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions, \
-                        const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) { \
+                        const posix_spawnattr_t *attributes, char *const arguments[], \
+                        char *const environment[]) { \
         struct room room = ROOM_FOR(environment); \
         environment = restored(environment, room); \
         return real(child, path, actions, attributes, arguments, environment); \

@@ -75,7 +75,8 @@ static enum fate fate_of(struct image *image, const void *code, struct library *
     }
     if (is_cubin(code) && was_linked_by_driver(code)) return RUNS_OWN;
     if (!card_loads && !real_loads) return LACKS_CODE;
-    if (!card_loads) return dropped_with_torch(owner) ? RUNS_DROPPED : card > real ? RUNS_LACKING : LACKS_CODE;
+    if (!card_loads)
+        return dropped_with_torch(owner) ? RUNS_DROPPED : card > real ? RUNS_LACKING : LACKS_CODE;
     if (same(preferred(cards), preferred(reals))) return RUNS_OWN;
     image->may_not_fit = cards.cubin.form; /* the card would not have needed the driver's compiler */
     struct piece own = own_piece(cards, real);
@@ -108,7 +109,8 @@ void discard(struct image *image) {
 static bool piece_declares_managed_variable(struct piece piece) {
     struct bytes plain = contents(piece);
     if (!plain.data) return is_packed(piece); /* what cannot be unpacked might */
-    bool found = piece.form == CUBIN ? cubin_has_managed_variable(plain.data) : strstr(plain.data, "(.managed") != NULL;
+    bool found = piece.form == CUBIN ? cubin_has_managed_variable(plain.data)
+                                     : strstr(plain.data, "(.managed") != NULL;
     free(plain.data);
     return found;
 }

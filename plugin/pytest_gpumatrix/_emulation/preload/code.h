@@ -4,7 +4,10 @@
 
 #define RUN_TIME_MODULE "a module loaded at run time" /* in the place of a library's name */
 
-struct bytes { char *data; size_t size; };
+struct bytes {
+    char *data;
+    size_t size;
+};
 
 /* ---- fatbin.c ---- */
 
@@ -14,15 +17,19 @@ enum form { NOTHING = 0, PTX = 1, CUBIN = 2 };
 struct piece {
     enum form form;
     int capability;
-    char suffix;                /* 'a' for one capability, 'f' for one family */
-    const struct entry *entry;  /* NULL where it stands by itself */
+    char suffix;               /* 'a' for one capability, 'f' for one family */
+    const struct entry *entry; /* NULL where it stands by itself */
     const char *data;
 };
 
 /* What a card could load from an image. It prefers the cubin. */
-struct fit { struct piece cubin, ptx; };
+struct fit {
+    struct piece cubin, ptx;
+};
 
-struct span { int lowest, highest; }; /* capabilities */
+struct span {
+    int lowest, highest;
+}; /* capabilities */
 
 void widen(struct span *span, const void *fatbin);
 bool is_fatbin(const void *image);
@@ -35,7 +42,7 @@ const void *const *linked_objects(const void *image); /* ends with NULL */
 size_t fatbin_size(const void *container);
 void *fatbin_of(struct piece piece, const void *replaced);
 void *fatbin_to_link(const void *const *objects, const struct piece *pieces, size_t count);
-const char *ptx_target(const char *ptx); /* where it says `sm_...` */
+const char *ptx_target(const char *ptx);   /* where it says `sm_...` */
 struct bytes contents(struct piece piece); /* a copy that ends with a zero; empty where it cannot be read */
 
 /* ---- unpack.c ---- */
@@ -52,7 +59,10 @@ int cubin_capability(const void *cubin);
 size_t cubin_size(const void *cubin);
 bool cubin_has_managed_variable(const void *cubin);
 /* The bytes of machine code of each kernel, as a list that ends with a NULL name. One free() frees it. */
-struct body { const char *name; size_t size; };
+struct body {
+    const char *name;
+    size_t size;
+};
 struct body *cubin_bodies(const void *cubin);
 
 /* ---- compilers.c ---- */
@@ -112,7 +122,7 @@ struct kernel {
 };
 void remember_image(word handle, struct image *image);
 struct image *forget_image(word handle);
-struct kernel *kernel_of(word handle); /* NULL where nothing can be learnt */
+struct kernel *kernel_of(word handle);                   /* NULL where nothing can be learnt */
 int forward_if_admitted(struct call *call, word handle); /* an error where the kernel must not run */
 int explain_failure(int status, struct image *image, const char *kernel);
 

@@ -18,7 +18,8 @@ static word fingerprint(const void *cubin) {
 static bool path_for(const void *cubin, char path[PATH_MAX]) {
     const char *folder = getenv("GPUMATRIX_PTX");
     if (!folder) return false;
-    return snprintf(path, PATH_MAX, "%s/%016lx-%zu.ptx", folder, fingerprint(cubin), cubin_size(cubin)) < PATH_MAX;
+    return snprintf(path, PATH_MAX, "%s/%016lx-%zu.ptx", folder, fingerprint(cubin), cubin_size(cubin)) <
+           PATH_MAX;
 }
 
 char *ptx_of(const void *cubin) {
@@ -100,19 +101,21 @@ REPLACE(nvrtcGetCUBIN, get_cubin)
 /* The card itself would be refused by this NVRTC, and not by every one. */
 static void note_if_card_is_no_target(struct call *call) {
     int targets[256], total = 0, major = 0, minor = 0, card = profile()->capability;
-    if (SIBLING(call, nvrtcGetNumSupportedArchs, (word)&total) || total < 1 || total > (int)COUNT(targets)) return;
+    if (SIBLING(call, nvrtcGetNumSupportedArchs, (word)&total) || total < 1 || total > (int)COUNT(targets))
+        return;
     if (SIBLING(call, nvrtcGetSupportedArchs, (word)targets)) return;
     for (int i = 0; i < total; i++)
         if (targets[i] == card) return;
     SIBLING(call, nvrtcVersion, (word)&major, (word)&minor);
-    NOTE(REFUSED, "NVRTC", "NVRTC %d.%d cannot compile for capability %d.%d; a build for %s CUDA can", major, minor,
-         card / 10, card % 10, card < targets[0] ? "an older" : "a newer");
+    NOTE(REFUSED, "NVRTC", "NVRTC %d.%d cannot compile for capability %d.%d; a build for %s CUDA can", major,
+         minor, card / 10, card % 10, card < targets[0] ? "an older" : "a newer");
 }
 
 static int compile(struct call *call) {
     enum { INVALID_OPTION = 5 };
     int status = forward(call);
-    if (status == INVALID_OPTION && profile()->capability && sees_profile(call)) note_if_card_is_no_target(call);
+    if (status == INVALID_OPTION && profile()->capability && sees_profile(call))
+        note_if_card_is_no_target(call);
     return status;
 }
 REPLACE(nvrtcCompileProgram, compile)

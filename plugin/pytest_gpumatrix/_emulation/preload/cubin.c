@@ -25,11 +25,16 @@ static const Elf64_Shdr *sections_of(const char *cubin) {
     return (const Elf64_Shdr *)(cubin + ((const Elf64_Ehdr *)cubin)->e_shoff);
 }
 
+static bool lies_within(const void *cubin, const Elf64_Shdr *section) {
+    return section->sh_offset <= cubin_size(cubin) &&
+           section->sh_size <= cubin_size(cubin) - section->sh_offset;
+}
+
 bool cubin_has_managed_variable(const void *cubin) {
     enum { MANAGED = 4 }; /* a bit of st_other */
     const Elf64_Shdr *sections = sections_of(cubin);
     for (int i = 0; i < ((const Elf64_Ehdr *)cubin)->e_shnum; i++) {
-        if (sections[i].sh_type != SHT_SYMTAB) continue;
+        if (sections[i].sh_type != SHT_SYMTAB || !lies_within(cubin, &sections[i])) continue;
         const Elf64_Sym *symbols = (const Elf64_Sym *)((const char *)cubin + sections[i].sh_offset);
         for (size_t n = 0; n < sections[i].sh_size / sizeof *symbols; n++)
             if (symbols[n].st_other & MANAGED) return true;
@@ -40,11 +45,13 @@ bool cubin_has_managed_variable(const void *cubin) {
 struct body *cubin_bodies(const void *cubin) {
     const Elf64_Ehdr *header = cubin;
     const Elf64_Shdr *sections = sections_of(cubin);
-    if (header->e_shstrndx >= header->e_shnum) return NULL;
+    if (header->e_shstrndx >= header->e_shnum || !lies_within(cubin, &sections[header->e_shstrndx]))
+        return NULL;
     const Elf64_Shdr *names = &sections[header->e_shstrndx];
     size_t list_size = (header->e_shnum + 1) * sizeof(struct body);
     struct body *bodies = zeroed(list_size + names->sh_size + 1), *next = bodies;
-    const char *copy = memcpy((char *)bodies + list_size, (const char *)cubin + names->sh_offset, names->sh_size);
+    const char *copy =
+        memcpy((char *)bodies + list_size, (const char *)cubin + names->sh_offset, names->sh_size);
     for (int i = 0; i < header->e_shnum; i++)
         if (sections[i].sh_name < names->sh_size && starts_with(copy + sections[i].sh_name, ".text."))
             *next++ = (struct body){copy + sections[i].sh_name + strlen(".text."), sections[i].sh_size};

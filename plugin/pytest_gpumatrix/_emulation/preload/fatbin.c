@@ -5,8 +5,16 @@ enum { WRAPPER_MAGIC = 0x466243B1, WITH_LINKED_OBJECTS = 2 };
 enum { LZ4 = 0x2000, ZSTD = 0x8000, ONE_CAPABILITY = 0x100000, ONE_FAMILY = 0x200000 };
 #define CONTAINER_MAGIC 0xBA55ED50u
 
-struct wrapper { uint32_t magic, version; const struct container *container; const void *const *objects; };
-struct container { uint32_t magic; uint16_t version, header_size; uint64_t size; };
+struct wrapper {
+    uint32_t magic, version;
+    const struct container *container;
+    const void *const *objects;
+};
+struct container {
+    uint32_t magic;
+    uint16_t version, header_size;
+    uint64_t size;
+};
 struct __attribute__((packed)) entry {
     uint16_t form, version;
     uint32_t header_size;
@@ -16,7 +24,9 @@ struct __attribute__((packed)) entry {
 };
 
 /* Compares byte by byte, since PTX text may be shorter than a magic number. */
-static bool has_magic(const void *image, uint32_t magic) { return !strncmp(image, (char *)&magic, sizeof magic); }
+static bool has_magic(const void *image, uint32_t magic) {
+    return !strncmp(image, (char *)&magic, sizeof magic);
+}
 
 static const struct container *container_of(const void *image) {
     if (has_magic(image, WRAPPER_MAGIC)) image = ((const struct wrapper *)image)->container;
@@ -30,7 +40,8 @@ size_t fatbin_size(const void *image) { return container_of(image)->header_size 
 const void *const *linked_objects(const void *image) {
     static const void *const none[] = {NULL};
     const struct wrapper *wrapper = image;
-    bool listed = has_magic(image, WRAPPER_MAGIC) && wrapper->version == WITH_LINKED_OBJECTS && wrapper->objects;
+    bool listed =
+        has_magic(image, WRAPPER_MAGIC) && wrapper->version == WITH_LINKED_OBJECTS && wrapper->objects;
     return listed ? wrapper->objects : none;
 }
 
@@ -62,7 +73,8 @@ bool serves(struct piece piece, int capability) {
 
 static void consider(struct fit *fit, struct piece piece, int capability) {
     struct piece *best = piece.form == CUBIN ? &fit->cubin : &fit->ptx;
-    bool better = piece.capability > best->capability || (piece.capability == best->capability && piece.suffix);
+    bool better =
+        piece.capability > best->capability || (piece.capability == best->capability && piece.suffix);
     if (serves(piece, capability) && better) *best = piece;
 }
 
@@ -72,25 +84,28 @@ static struct piece next_piece(const struct container *container, const struct e
     const char *at = last ? (const char *)last + last->header_size + last->size : start;
     const struct entry *entry = (const struct entry *)at;
     size_t left = start + container->size - at;
-    if (left < sizeof *entry || entry->header_size < sizeof *entry || entry->header_size > left) return (struct piece){0};
+    if (left < sizeof *entry || entry->header_size < sizeof *entry || entry->header_size > left)
+        return (struct piece){0};
     if (entry->size > left - entry->header_size) return (struct piece){0};
     char suffix = entry->flags & ONE_CAPABILITY ? 'a' : entry->flags & ONE_FAMILY ? 'f' : 0;
     enum form form = entry->form == PTX || entry->form == CUBIN ? entry->form : NOTHING;
     return (struct piece){form, entry->capability, suffix, entry, at + entry->header_size};
 }
 #define FOR_EACH(piece, container) \
-    for (struct piece piece = next_piece(container, NULL); piece.data; piece = next_piece(container, piece.entry))
+    for (struct piece piece = next_piece(container, NULL); piece.data; \
+         piece = next_piece(container, piece.entry))
 
 struct fit fit_for(const void *image, int capability) {
     struct fit fit = {0};
     const struct container *container = container_of(image);
     if (!container) consider(&fit, lone_piece(image), capability);
-    else FOR_EACH(piece, container) consider(&fit, piece, capability);
+    else
+        FOR_EACH (piece, container) consider(&fit, piece, capability);
     return fit;
 }
 
 void widen(struct span *span, const void *fatbin) {
-    FOR_EACH(piece, container_of(fatbin)) {
+    FOR_EACH (piece, container_of(fatbin)) {
         if (!span->lowest || piece.capability < span->lowest) span->lowest = piece.capability;
         if (piece.capability > span->highest) span->highest = piece.capability;
     }
@@ -104,7 +119,8 @@ static size_t room_for(struct piece piece) {
 
 static struct container *write_container(void *place, struct piece piece) {
     struct container *container = place;
-    *container = (struct container){CONTAINER_MAGIC, 1, sizeof *container, piece.entry->header_size + piece.entry->size};
+    *container = (struct container){CONTAINER_MAGIC, 1, sizeof *container,
+                                    piece.entry->header_size + piece.entry->size};
     memcpy(container + 1, piece.entry, container->size);
     return container;
 }
@@ -120,7 +136,8 @@ void *fatbin_of(struct piece piece, const void *replaced) {
 /* Separately compiled code without its linked cubins: the driver then links each object's one piece, or the
  * whole object where that has no form. One free() frees it. */
 void *fatbin_to_link(const void *const *objects, const struct piece *pieces, size_t count) {
-    size_t size = sizeof(struct wrapper) + sizeof(struct container) + (count + 1) * sizeof(void *), used = size;
+    size_t size = sizeof(struct wrapper) + sizeof(struct container) + (count + 1) * sizeof(void *),
+           used = size;
     for (size_t i = 0; i < count; i++) size += pieces[i].form ? room_for(pieces[i]) : 0;
     struct wrapper *wrapper = zeroed(size);
     struct container *empty = (struct container *)(wrapper + 1);

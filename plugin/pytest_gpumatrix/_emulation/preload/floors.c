@@ -7,7 +7,11 @@
 #include <fnmatch.h>
 #include <pthread.h>
 
-struct floor { char subject[128], library[64], reason[512]; long least, most; int kind, status; };
+struct floor {
+    char subject[128], library[64], reason[512];
+    long least, most;
+    int kind, status;
+};
 static struct floor floors[64];
 static size_t floor_count;
 
@@ -16,8 +20,8 @@ static void read_floors(void) {
     const char *text = profile()->capability ? getenv("GPUMATRIX_FLOORS") : NULL;
     for (int used; text && floor_count < COUNT(floors); text += used, floor_count++) {
         struct floor *floor = &floors[floor_count];
-        if (sscanf(text, " %127[^|]|%ld|%ld|%d|%d|%63[^|]|%511[^\n]%n", floor->subject, &floor->least, &floor->most,
-                   &floor->kind, &floor->status, floor->library, floor->reason, &used) != 7)
+        if (sscanf(text, " %127[^|]|%ld|%ld|%d|%d|%63[^|]|%511[^\n]%n", floor->subject, &floor->least,
+                   &floor->most, &floor->kind, &floor->status, floor->library, floor->reason, &used) != 7)
             break;
     }
 }
@@ -62,7 +66,8 @@ REPLACE(cusparseLtInit, any_call)
 /* ---- By data types, that of the first matrix first ---- */
 
 static int product_with_compute_type_at(struct call *call, int position) {
-    return refusal(call, "compute type of ", (int)call->argument[position]) ?: apply(call, (int)call->argument[8]);
+    return refusal(call, "compute type of ", (int)call->argument[position])
+               ?: apply(call, (int)call->argument[8]);
 }
 
 static int single_precision_product(struct call *call) { return apply(call, (int)call->argument[8]); }
@@ -84,7 +89,9 @@ static int type_in(struct call *call, word layout) {
     enum { LAYOUT_TYPE = 0 };
     static struct table askers; /* by caller, since finding one takes as long as a small product */
     function ask = table_get(&askers, (word)call->caller);
-    if (!ask) table_put(&askers, (word)call->caller, ask = sibling_function(call, "cublasLtMatrixLayoutGetAttribute"));
+    if (!ask)
+        table_put(&askers, (word)call->caller,
+                  ask = sibling_function(call, "cublasLtMatrixLayoutGetAttribute"));
     int type = -1;
     size_t written;
     invoke(ask, WORDS(layout, LAYOUT_TYPE, (word)&type, sizeof type, (word)&written));
@@ -99,7 +106,9 @@ static int by_layouts(struct call *call, word first, word output) {
 static int light_choice(struct call *call) { return by_layouts(call, call->argument[2], call->argument[5]); }
 REPLACE(cublasLtMatmulAlgoGetHeuristic, light_choice)
 
-static int light_product(struct call *call) { return by_layouts(call, call->argument[4], call->argument[11]); }
+static int light_product(struct call *call) {
+    return by_layouts(call, call->argument[4], call->argument[11]);
+}
 REPLACE(cublasLtMatmul, light_product)
 
 static int cudnn_descriptor(struct call *call) { return apply(call, (int)call->argument[0]); }

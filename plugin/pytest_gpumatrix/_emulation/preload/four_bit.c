@@ -9,13 +9,16 @@ enum { FIRST_WITH_TILED_KERNELS = 75 };
 
 static bool has_chosen_by_real_chip;
 
-bool four_bit_kernel_stands_in(const char *kernel) { return has_chosen_by_real_chip && strstr(kernel, "gemm_4bit_sm"); }
+bool four_bit_kernel_stands_in(const char *kernel) {
+    return has_chosen_by_real_chip && strstr(kernel, "gemm_4bit_sm");
+}
 
 static int runtime_attribute(struct call *call) { /* cudaDeviceGetAttribute(int *value, attribute, device) */
     int status = forward(call);
     if (status != SUCCESS || profile()->capability < FIRST_WITH_TILED_KERNELS) return status;
     struct library *caller = calling_library(call);
-    if (!starts_with(caller->name, "libbitsandbytes_") || strcmp(function_at(call->caller), "_Z13get_gpu_propsv"))
+    if (!starts_with(caller->name, "libbitsandbytes_") ||
+        strcmp(function_at(call->caller), "_Z13get_gpu_propsv"))
         return status;
     if (!stands_in_wholly(caller)) return status; /* a build from source runs the card's own choice */
     has_chosen_by_real_chip = true;

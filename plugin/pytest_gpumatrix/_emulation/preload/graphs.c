@@ -1,9 +1,26 @@
 /* Graphs that a program builds node by node. A captured graph passes through the usual launches instead. */
 #include "code.h"
 
-struct kernel_node { word function; struct shape shape; void *parameters, *extra; word kernel; };
-struct memory_node { struct placement place; char pool[72]; void *access; size_t peers, bytes; word address; };
-struct any_node { int type, reserved[3]; union { struct kernel_node kernel; struct memory_node memory; }; };
+struct kernel_node {
+    word function;
+    struct shape shape;
+    void *parameters, *extra;
+    word kernel;
+};
+struct memory_node {
+    struct placement place;
+    char pool[72];
+    void *access;
+    size_t peers, bytes;
+    word address;
+};
+struct any_node {
+    int type, reserved[3];
+    union {
+        struct kernel_node kernel;
+        struct memory_node memory;
+    };
+};
 
 /* The first version of this node ends before `kernel`, and always has a function. */
 static int add_kernel(struct call *call, const struct kernel_node *node) {
@@ -12,16 +29,21 @@ static int add_kernel(struct call *call, const struct kernel_node *node) {
 
 static int add_memory(struct call *call, const struct memory_node *node) {
     if (!node) return forward(call);
-    if (node->place.type == MANAGED_TYPE && diverts_managed_memory()) return refuse_managed_memory("a graph's node");
+    if (node->place.type == MANAGED_TYPE && diverts_managed_memory())
+        return refuse_managed_memory("a graph's node");
     return allocate_counted(call, &node->address, node->bytes);
 }
 
 /* Each takes the node's place, the graph, its dependencies and their number, and then the parameters. */
-static int kernel_node(struct call *call) { return add_kernel(call, (struct kernel_node *)call->argument[4]); }
+static int kernel_node(struct call *call) {
+    return add_kernel(call, (struct kernel_node *)call->argument[4]);
+}
 REPLACE(cuGraphAddKernelNode, kernel_node)
 REPLACE(cuGraphAddKernelNode_v2, kernel_node)
 
-static int memory_node(struct call *call) { return add_memory(call, (struct memory_node *)call->argument[4]); }
+static int memory_node(struct call *call) {
+    return add_memory(call, (struct memory_node *)call->argument[4]);
+}
 REPLACE(cuGraphAddMemAllocNode, memory_node)
 
 static int any_node(struct call *call) {

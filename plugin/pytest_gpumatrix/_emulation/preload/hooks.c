@@ -28,7 +28,9 @@ static struct hook *hook_named(const char *name) {
 
 /* ---- Finding and calling the real function ---- */
 
-static bool is_of_driver(const char *name) { return starts_with(name, "cu") && name[2] >= 'A' && name[2] <= 'Z'; }
+static bool is_of_driver(const char *name) {
+    return starts_with(name, "cu") && name[2] >= 'A' && name[2] <= 'Z';
+}
 
 function driver_function(const char *name) {
     static void *driver;
@@ -38,8 +40,9 @@ function driver_function(const char *name) {
 
 static const char *home_of(const char *name) {
     static const char *const homes[][2] = {
-        {"cublasLt", "libcublasLt"}, {"cublas", "libcublas."}, {"cudnn", "libcudnn."}, {"nccl", "libnccl"},
-        {"cusparseLt", "libcusparseLt"}, {"nvml", "libnvidia-ml"}, {"nvrtc", "libnvrtc."}, {"cuda", "libcudart"},
+        {"cublasLt", "libcublasLt"}, {"cublas", "libcublas."},        {"cudnn", "libcudnn."},
+        {"nccl", "libnccl"},         {"cusparseLt", "libcusparseLt"}, {"nvml", "libnvidia-ml"},
+        {"nvrtc", "libnvrtc."},      {"cuda", "libcudart"},
     };
     for (size_t i = 0; i < COUNT(homes); i++)
         if (starts_with(name, homes[i][0])) return homes[i][1];
@@ -107,13 +110,29 @@ EXPORTED void *dlsym(void *library, const char *name) {
     return next_dlsym()(library, name);
 }
 
-/* cuGetProcAddress takes a base name, and gives the `_v2` of these from a CUDA version on (cudaTypedefs.h). */
-static const struct { const char *name; int since; } second_versions[] = {
-    {"cuArray3DCreate", 3020}, {"cuArrayCreate", 3020}, {"cuCtxDestroy", 4000},
-    {"cuDevicePrimaryCtxRelease", 11000}, {"cuDevicePrimaryCtxReset", 11000}, {"cuDeviceTotalMem", 3020},
-    {"cuGetProcAddress", 12000}, {"cuGraphAddKernelNode", 12000}, {"cuGraphAddNode", 12030},
-    {"cuLinkAddData", 6050}, {"cuLinkAddFile", 6050}, {"cuMemAdvise", 12020}, {"cuMemAlloc", 3020},
-    {"cuMemAllocPitch", 3020}, {"cuMemFree", 3020}, {"cuMemGetInfo", 3020}, {"cuMemPrefetchAsync", 12020},
+/* cuGetProcAddress takes a base name, and gives the `_v2` of these from a CUDA version on (cudaTypedefs.h).
+ */
+static const struct {
+    const char *name;
+    int since;
+} second_versions[] = {
+    {"cuArray3DCreate", 3020},
+    {"cuArrayCreate", 3020},
+    {"cuCtxDestroy", 4000},
+    {"cuDevicePrimaryCtxRelease", 11000},
+    {"cuDevicePrimaryCtxReset", 11000},
+    {"cuDeviceTotalMem", 3020},
+    {"cuGetProcAddress", 12000},
+    {"cuGraphAddKernelNode", 12000},
+    {"cuGraphAddNode", 12030},
+    {"cuLinkAddData", 6050},
+    {"cuLinkAddFile", 6050},
+    {"cuMemAdvise", 12020},
+    {"cuMemAlloc", 3020},
+    {"cuMemAllocPitch", 3020},
+    {"cuMemFree", 3020},
+    {"cuMemGetInfo", 3020},
+    {"cuMemPrefetchAsync", 12020},
 };
 
 static struct hook *hook_for(const char *base, int version, bool stream_per_thread) {
@@ -133,7 +152,8 @@ static int entry_point(struct call *call) { /* (base name, void **function, CUDA
     word *argument = call->argument;
     function *found = (function *)argument[1];
     if (status != SUCCESS || !*found) return status;
-    struct hook *hook = hook_for((char *)argument[0], (int)argument[2], argument[3] & PER_THREAD_DEFAULT_STREAM);
+    struct hook *hook =
+        hook_for((char *)argument[0], (int)argument[2], argument[3] & PER_THREAD_DEFAULT_STREAM);
     if (!hook) return status;
     if (!hook->real) hook->real = driver_function(hook->name) ?: *found;
     *found = hook->ours;

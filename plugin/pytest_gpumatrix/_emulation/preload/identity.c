@@ -2,8 +2,15 @@
 #include "preload.h"
 
 enum {
-    MULTIPROCESSORS = 16, THREADS_PER_MULTIPROCESSOR = 39, MAJOR = 75, MINOR = 76, SHARED_PER_MULTIPROCESSOR = 81,
-    CONCURRENT_MANAGED_ACCESS = 89, SHARED_PER_BLOCK_OPT_IN = 97, CLUSTER_LAUNCH = 120, TENSOR_MAP_ACCESS = 127,
+    MULTIPROCESSORS = 16,
+    THREADS_PER_MULTIPROCESSOR = 39,
+    MAJOR = 75,
+    MINOR = 76,
+    SHARED_PER_MULTIPROCESSOR = 81,
+    CONCURRENT_MANAGED_ACCESS = 89,
+    SHARED_PER_BLOCK_OPT_IN = 97,
+    CLUSTER_LAUNCH = 120,
+    TENSOR_MAP_ACCESS = 127,
 };
 
 int current_device(void) {
@@ -42,7 +49,8 @@ static int attribute(struct call *call) { /* (int *value, attribute, device) */
     if (which == MAJOR) *value = card->capability / 10;
     if (which == MINOR) *value = card->capability % 10;
     if (which == SHARED_PER_BLOCK_OPT_IN && card->shared_block) *value = card->shared_block;
-    if (which == SHARED_PER_MULTIPROCESSOR && card->shared_multiprocessor) *value = card->shared_multiprocessor;
+    if (which == SHARED_PER_MULTIPROCESSOR && card->shared_multiprocessor)
+        *value = card->shared_multiprocessor;
     if ((which == CLUSTER_LAUNCH || which == TENSOR_MAP_ACCESS) && card->capability < 90) *value = 0;
     return status;
 }
@@ -64,7 +72,9 @@ static int give_name(struct call *call, word text, word size) {
     return status;
 }
 
-static int capability(struct call *call) { return give_capability(call, call->argument[0], call->argument[1]); }
+static int capability(struct call *call) {
+    return give_capability(call, call->argument[0], call->argument[1]);
+}
 REPLACE(cuDeviceComputeCapability, capability)
 
 static int name(struct call *call) { return give_name(call, call->argument[0], call->argument[1]); }
@@ -99,7 +109,9 @@ REPLACE(cuMemGetInfo_v2, memory_info)
 
 /* ---- NVML, whose functions take the device first ---- */
 
-static int nvml_capability(struct call *call) { return give_capability(call, call->argument[1], call->argument[2]); }
+static int nvml_capability(struct call *call) {
+    return give_capability(call, call->argument[1], call->argument[2]);
+}
 REPLACE(nvmlDeviceGetCudaComputeCapability, nvml_capability)
 
 static int nvml_name(struct call *call) { return give_name(call, call->argument[1], call->argument[2]); }
@@ -121,7 +133,8 @@ static int nvml_memory(struct call *call) {
     if (status != SUCCESS || !profile()->memory) return status;
     unsigned card = 0;
     SIBLING(call, nvmlDeviceGetIndex, call->argument[0], (word)&card);
-    uint64_t total = profile()->memory, available = free_memory(card), *fields = (uint64_t *)call->argument[1];
+    uint64_t total = profile()->memory, available = free_memory(card),
+             *fields = (uint64_t *)call->argument[1];
     if (strstr(call->hook->name, "_v2")) { /* (version, total, reserved, free, used) */
         uint64_t answer[] = {total, profile()->driver_memory, available, offered_memory() - available};
         memcpy(fields + 1, answer, sizeof answer);

@@ -39,7 +39,8 @@ static struct kernel *remember_kernel(word handle, struct image *image, const ch
     return kernel;
 }
 
-/* A handle that came by another route, such as an enumeration. Drivers since CUDA 12.5 can tell its origin. */
+/* A handle that came by another route, such as an enumeration. Drivers since CUDA 12.5 can tell its origin.
+ */
 static struct kernel *ask_driver_about(word handle) {
     word origin = 0;
     const char *name = "";
@@ -67,8 +68,8 @@ int explain_failure(int status, struct image *image, const char *kernel) {
         return NO_KERNEL_IMAGE;
     }
     if (image->fate != RUNS_OWN || image->may_not_fit)
-        NOTE(DOUBT, image->library, "the real GPU cannot run the card's code in %s (error %d)", image->library,
-             status);
+        NOTE(DOUBT, image->library, "the real GPU cannot run the card's code in %s (error %d)",
+             image->library, status);
     return status;
 }
 
@@ -82,8 +83,9 @@ static int get_by_name(struct call *call) { /* (handle *, library or module, nam
     bool context_free = starts_with(call->hook->name, "cuLibrary");
     if (status == SUCCESS) remember_kernel(*(word *)call->argument[0], image, name, context_free);
     if (status == NOT_FOUND && image->fate == RUNS_STAND_IN && card_has_kernel(image, name))
-        NOTE(DOUBT, image->library, "only the card itself can run a kernel of %s, which the real chip lacks: %s",
-             image->library, name);
+        NOTE(DOUBT, image->library,
+             "only the card itself can run a kernel of %s, which the real chip lacks: %s", image->library,
+             name);
     return explain_failure(status, image, name);
 }
 REPLACE(cuLibraryGetKernel, get_by_name)

@@ -7,14 +7,19 @@ static struct ruling ruling_on_stand_in(struct kernel *kernel, word handle) {
     if (floor.note || is_real_chips_choice(kernel->name)) return floor;
     enum stub stub = stub_in(kernel, handle);
     if (stub == NO_STUB) return (struct ruling){0};
-    if (stub == ABSENT_ON_CARD) return (struct ruling){note_for(MISSING_CODE, library, "%s", kernel->name), NOT_FOUND};
+    if (stub == ABSENT_ON_CARD)
+        return (struct ruling){note_for(MISSING_CODE, library, "%s", kernel->name), NOT_FOUND};
     if (stub == STUB_ON_CARD)
         return (struct ruling){
-            note_for(DOUBT, library, "%s holds only a stub for the card, where the real chip has the kernel %s",
-                     library, kernel->name), SUCCESS};
+            note_for(DOUBT, library,
+                     "%s holds only a stub for the card, where the real chip has the kernel %s", library,
+                     kernel->name),
+            SUCCESS};
     return (struct ruling){
-        note_for(DOUBT, library, "only the card itself can run a kernel of %s, which is empty for the real chip: %s",
-                 library, kernel->name), NOT_SUPPORTED};
+        note_for(DOUBT, library,
+                 "only the card itself can run a kernel of %s, which is empty for the real chip: %s", library,
+                 kernel->name),
+        NOT_SUPPORTED};
 }
 
 /* Threads that meet here come to the same ruling. */
@@ -34,10 +39,13 @@ static void rule_on(struct kernel *kernel, word handle) {
         ruling = (struct ruling){note_for(MISSING_CODE, library, "%s", kernel->name), NO_KERNEL_IMAGE};
     if (fate == CANNOT_RUN)
         ruling = (struct ruling){
-            note_for(DOUBT, library, "the real GPU cannot run the card's code in %s", library), NOT_SUPPORTED};
+            note_for(DOUBT, library, "the real GPU cannot run the card's code in %s", library),
+            NOT_SUPPORTED};
     if (fate == UNSEEN)
-        ruling.note = note_for(DOUBT, library, "%s loaded code in a way that cannot be inspected, as CUDA 11 runtimes "
-                                               "do, so it is not known whether the card could run it", library);
+        ruling.note = note_for(DOUBT, library,
+                               "%s loaded code in a way that cannot be inspected, as CUDA 11 runtimes "
+                               "do, so it is not known whether the card could run it",
+                               library);
     kernel->notes[2] = ruling.note;
     kernel->refusal = ruling.status;
     __atomic_store_n(&kernel->ruled, true, __ATOMIC_RELEASE);
@@ -76,8 +84,15 @@ REPLACE_WITH_STREAM(cuLaunchCooperativeKernel, launch_cooperative)
 static int launch_graph(struct call *call) { return counted(forward(call)); }
 REPLACE_WITH_STREAM(cuGraphLaunch, launch_graph)
 
-struct launch_attribute { unsigned id, padding, value[16]; };
-struct launch_config { struct shape shape; void *stream; struct launch_attribute *attributes; unsigned count; };
+struct launch_attribute {
+    unsigned id, padding, value[16];
+};
+struct launch_config {
+    struct shape shape;
+    void *stream;
+    struct launch_attribute *attributes;
+    unsigned count;
+};
 
 static const unsigned *value_of(const struct launch_config *config, unsigned id) {
     static const unsigned none[3];
@@ -98,7 +113,8 @@ static int launch_with_config(struct call *call) { /* (config, function, paramet
         NOTE(REFUSED, calling_library(call)->name, "clusters of thread blocks need capability 9.0");
         return INVALID_CLUSTER_SIZE;
     }
-    int refusal = *value_of(config, COOPERATIVE) ? check_cooperative(call, call->argument[1], &config->shape) : SUCCESS;
+    int refusal =
+        *value_of(config, COOPERATIVE) ? check_cooperative(call, call->argument[1], &config->shape) : SUCCESS;
     return refusal ?: counted(forward_if_admitted(call, call->argument[1]));
 }
 REPLACE_WITH_STREAM(cuLaunchKernelEx, launch_with_config)

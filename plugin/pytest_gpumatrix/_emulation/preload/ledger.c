@@ -12,8 +12,15 @@
 enum { MOST_CARDS = 16, MOST_PROCESSES = 256, MOST_NOTES = 8192, ENDING = -1 };
 typedef _Atomic uint64_t counter;
 
-struct note { counter count; uint64_t kind, bytes; char library[256], text[744]; };
-struct account { _Atomic int64_t process; counter bytes[MOST_CARDS]; };
+struct note {
+    counter count;
+    uint64_t kind, bytes;
+    char library[256], text[744];
+};
+struct account {
+    _Atomic int64_t process;
+    counter bytes[MOST_CARDS];
+};
 struct ledger {
     counter launches, peak, recent_peak, diverted, notes_used, accounts_used, unused[2];
     struct account accounts[MOST_PROCESSES];
@@ -57,7 +64,8 @@ struct note *note_for(enum finding kind, const char *library, const char *format
     va_end(values);
     snprintf(wanted.library, sizeof wanted.library, "%s", library);
     for (uint64_t i = 0; i < mapped->notes_used && i < MOST_NOTES; i++)
-        if (notes[i].kind == kind && !strcmp(notes[i].text, wanted.text) && !strcmp(notes[i].library, wanted.library))
+        if (notes[i].kind == kind && !strcmp(notes[i].text, wanted.text) &&
+            !strcmp(notes[i].library, wanted.library))
             return &notes[i];
     uint64_t index = mapped->notes_used++;
     if (index >= MOST_NOTES - 1) {
@@ -110,7 +118,8 @@ static struct account *own_account(void) {
         if (atomic_compare_exchange_strong(&account->process, &nobody, getpid())) own = account;
     }
     if (!own) {
-        NOTE(DOUBT, "", "more than %d processes used the GPU at once, so their memory is unknown", MOST_PROCESSES);
+        NOTE(DOUBT, "", "more than %d processes used the GPU at once, so their memory is unknown",
+             MOST_PROCESSES);
         own = &uncounted;
     }
     return own;

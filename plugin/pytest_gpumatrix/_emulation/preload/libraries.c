@@ -2,17 +2,23 @@
 #include "preload.h"
 #include <link.h>
 
-static const char *const nvidias[] = {
-    "libcuda.", "libcublas", "libcudnn", "libcufft", "libcufile", "libcupti", "libcurand", "libcusolver",
-    "libcusparse", "libcutensor", "libnccl", "libnpp", "libnvidia-", "libnvinfer", "libnvJitLink",
-    "libnvjpeg", "libnvrtc", "libnvshmem",
-    "libgpumatrix-", /* seems to be the caller where one of those ends in a jump */
+static const char *const nvidias[] =
+    {
+        "libcuda.",  "libcublas", "libcudnn",    "libcufft",      "libcufile",
+        "libcupti",  "libcurand", "libcusolver", "libcusparse",   "libcutensor",
+        "libnccl",   "libnpp",    "libnvidia-",  "libnvinfer",    "libnvJitLink",
+        "libnvjpeg", "libnvrtc",  "libnvshmem",  "libgpumatrix-", /* seems to be the caller where one of those
+                                                                     ends in a jump */
 };
 static const char *const followers_of_torch[] = {
     "/libtorch_", "/libc10", "/libbitsandbytes_cuda", "/torchvision/", "/torchaudio/",
 };
 
-struct search { word address; const char *start, *path; word base; };
+struct search {
+    word address;
+    const char *start, *path;
+    word base;
+};
 
 static const char *file_name(const char *path) {
     const char *slash = strrchr(path, '/');

@@ -25,7 +25,8 @@ static int load(struct call *call, const void *code, function loader) {
     if (image->fate == LACKS_CODE && !(is_lazy(call) && is_fatbin(code))) {
         status = refuse_missing(code, image);
     } else if (is_forbidden(code, image, caller)) {
-        status = refuse_managed_memory("a __managed__ variable (or code that liblz4 and libzstd did not unpack)");
+        status =
+            refuse_managed_memory("a __managed__ variable (or code that liblz4 and libzstd did not unpack)");
     } else {
         if (image->substitute) call->argument[1] = (word)image->substitute;
         status = image->substitute && loader ? invoke(loader, call->argument) : forward(call);
@@ -75,7 +76,8 @@ static int unload(struct call *call) {
 REPLACE(cuLibraryUnload, unload)
 REPLACE(cuModuleUnload, unload)
 
-/* ---- The driver's linker. What it returns is loaded, and checked for managed variables, like any cubin. ---- */
+/* ---- The driver's linker. What it returns is loaded, and checked for managed variables, like any cubin.
+ * ---- */
 
 static int link_input(struct call *call, const void *code, word name, const word *options) {
     enum { PTX_INPUT = 1, FATBIN_INPUT = 2 };
@@ -88,9 +90,9 @@ static int link_input(struct call *call, const void *code, word name, const word
         status = refuse_missing(code, image);
     } else if (substitute) {
         bool is_text = !is_fatbin(substitute);
-        status = DRIVER(cuLinkAddData_v2, call->argument[0], is_text ? PTX_INPUT : FATBIN_INPUT, (word)substitute,
-                        is_text ? strlen(substitute) + 1 : fatbin_size(substitute), name, options[0], options[1],
-                        options[2]);
+        status = DRIVER(cuLinkAddData_v2, call->argument[0], is_text ? PTX_INPUT : FATBIN_INPUT,
+                        (word)substitute, is_text ? strlen(substitute) + 1 : fatbin_size(substitute), name,
+                        options[0], options[1], options[2]);
     } else {
         status = forward(call);
     }
@@ -104,7 +106,8 @@ static int link_input(struct call *call, const void *code, word name, const word
 static int link_data(struct call *call) { /* (state, type, data, size, name, three for options) */
     word *argument = call->argument;
     if (!profile()->capability || !argument[2]) return forward(call);
-    char *code = memcpy(zeroed(argument[3] + 1), (void *)argument[2], argument[3]); /* PTX may lack its zero */
+    char *code =
+        memcpy(zeroed(argument[3] + 1), (void *)argument[2], argument[3]); /* PTX may lack its zero */
     int status = link_input(call, code, argument[4], argument + 5);
     free(code);
     return status;

@@ -19,7 +19,8 @@ int refuse_managed_memory(const char *route) {
 static int pin(word *address, uint64_t bytes) {
     enum { PORTABLE = 1, DEVICE_MAPPED = 2 };
     int status = DRIVER(cuMemHostAlloc, (word)address, bytes, PORTABLE | DEVICE_MAPPED);
-    if (status == OUT_OF_MEMORY) NOTE(DOUBT, "", "the host has too little memory to stand in for managed memory");
+    if (status == OUT_OF_MEMORY)
+        NOTE(DOUBT, "", "the host has too little memory to stand in for managed memory");
     return status;
 }
 
@@ -45,7 +46,8 @@ int free_diverted(word address) {
 }
 
 static int allocate(struct call *call) { /* (address, bytes, flags) */
-    return diverts_managed_memory() ? allocate_diverted((word *)call->argument[0], call->argument[1]) : forward(call);
+    return diverts_managed_memory() ? allocate_diverted((word *)call->argument[0], call->argument[1])
+                                    : forward(call);
 }
 REPLACE(cuMemAllocManaged, allocate)
 
@@ -54,7 +56,10 @@ REPLACE(cuMemAllocManaged, allocate)
 bool is_diverted_pool(word pool) { return table_get(&pools, pool); }
 
 static int create_diverted_pool(word *pool) {
-    struct { struct placement place; char rest[72]; } properties = {{PINNED_TYPE, 0, ON_DEVICE, current_device()}, {0}};
+    struct {
+        struct placement place;
+        char rest[72];
+    } properties = {{PINNED_TYPE, 0, ON_DEVICE, current_device()}, {0}};
     int status = DRIVER(cuMemPoolCreate, (word)pool, (word)&properties);
     if (status == SUCCESS) table_put(&pools, *pool, &present);
     return status;

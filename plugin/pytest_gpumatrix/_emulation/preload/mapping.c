@@ -4,8 +4,14 @@
  */
 #include "preload.h"
 
-struct physical { int card, handles, mappings; uint64_t bytes; };
-struct mapping { struct physical *physical; word address, size; };
+struct physical {
+    int card, handles, mappings;
+    uint64_t bytes;
+};
+struct mapping {
+    struct physical *physical;
+    word address, size;
+};
 static struct table physicals, mappings; /* by handle, by address */
 
 static void free_if_unused(struct physical *physical) {
@@ -16,7 +22,8 @@ static void free_if_unused(struct physical *physical) {
 
 static int create(struct call *call) { /* (handle *, bytes, properties, flags) */
     const struct placement *place = (const struct placement *)call->argument[2];
-    if (place && place->type == MANAGED_TYPE && diverts_managed_memory()) return refuse_managed_memory("cuMemCreate");
+    if (place && place->type == MANAGED_TYPE && diverts_managed_memory())
+        return refuse_managed_memory("cuMemCreate");
     if (!place || place->location != ON_DEVICE) return forward(call);
     uint64_t bytes = call->argument[1];
     int card = card_of(place->device), status = reserve(card, bytes);

@@ -1,7 +1,11 @@
 /* Counts device memory on every route that allocates it, and refuses what the card could not hold. */
 #include "preload.h"
 
-struct allocation { word address, context; int card; uint64_t bytes; };
+struct allocation {
+    word address, context;
+    int card;
+    uint64_t bytes;
+};
 static struct table allocations;
 
 int reserve(int card, uint64_t bytes) {
@@ -16,8 +20,7 @@ int settle(int status, int card, uint64_t bytes) {
     else refund(card, bytes);
     if (status == OUT_OF_MEMORY && profile()->memory)
         NOTE(DOUBT, "", "the real GPU ran out of memory where the card would have had room");
-    else if (status == OUT_OF_MEMORY)
-        count_no_memory(bytes);
+    else if (status == OUT_OF_MEMORY) count_no_memory(bytes);
     return status;
 }
 

@@ -36,8 +36,8 @@ int check_cooperative(struct call *call, word handle, const struct shape *shape)
     each = limited(each, handle, threads, shape->shared);
     uint64_t room = (uint64_t)each * (profile()->multiprocessors ?: card_multiprocessors());
     if (blocks > room) {
-        NOTE(REFUSED, calling_library(call)->name, "a cooperative launch has %lu blocks, and the card holds %lu at once",
-             blocks, room);
+        NOTE(REFUSED, calling_library(call)->name,
+             "a cooperative launch has %lu blocks, and the card holds %lu at once", blocks, room);
         return COOPERATIVE_LAUNCH_TOO_LARGE;
     }
     if (blocks <= (uint64_t)each * card_multiprocessors()) return SUCCESS;

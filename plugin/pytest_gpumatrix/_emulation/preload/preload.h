@@ -17,10 +17,22 @@
 #define CALLER __builtin_return_address(0)
 
 enum {
-    SUCCESS = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALISED = 3, INVALID_DEVICE = 101,
-    INVALID_IMAGE = 200, NO_KERNEL_IMAGE = 209, INVALID_PTX = 218, NO_JIT_COMPILER = 221,
-    UNSUPPORTED_PTX = 222, JIT_DISABLED = 223, INVALID_SOURCE = 300, NOT_FOUND = 500,
-    COOPERATIVE_LAUNCH_TOO_LARGE = 720, NOT_SUPPORTED = 801, INVALID_CLUSTER_SIZE = 912,
+    SUCCESS = 0,
+    INVALID_VALUE = 1,
+    OUT_OF_MEMORY = 2,
+    NOT_INITIALISED = 3,
+    INVALID_DEVICE = 101,
+    INVALID_IMAGE = 200,
+    NO_KERNEL_IMAGE = 209,
+    INVALID_PTX = 218,
+    NO_JIT_COMPILER = 221,
+    UNSUPPORTED_PTX = 222,
+    JIT_DISABLED = 223,
+    INVALID_SOURCE = 300,
+    NOT_FOUND = 500,
+    COOPERATIVE_LAUNCH_TOO_LARGE = 720,
+    NOT_SUPPORTED = 801,
+    INVALID_CLUSTER_SIZE = 912,
 };
 
 typedef uintptr_t word;
@@ -48,8 +60,15 @@ enum { MOST_ARGUMENTS = 24 };
 #define PARAMETERS SIX(word, a), SIX(word, b), SIX(word, c), SIX(word, d)
 typedef int (*function)(PARAMETERS);
 
-struct hook { const char *name; function ours, real; };
-struct call { struct hook *hook; const void *caller; word argument[MOST_ARGUMENTS]; };
+struct hook {
+    const char *name;
+    function ours, real;
+};
+struct call {
+    struct hook *hook;
+    const void *caller;
+    word argument[MOST_ARGUMENTS];
+};
 
 /* Exports `symbol`, served by `int handler(struct call *)`. The linker gathers the hooks into a table. */
 #define REPLACE(symbol, handler) \
@@ -60,7 +79,9 @@ struct call { struct hook *hook; const void *caller; word argument[MOST_ARGUMENT
         return handler(&(struct call){&hook_##symbol, CALLER, {SIX(, a), SIX(, b), SIX(, c), SIX(, d)}}); \
     }
 /* Also the variant that code built with a default stream for each thread calls. */
-#define REPLACE_WITH_STREAM(symbol, handler) REPLACE(symbol, handler) REPLACE(symbol##_ptsz, handler)
+#define REPLACE_WITH_STREAM(symbol, handler) \
+    REPLACE(symbol, handler) \
+    REPLACE(symbol##_ptsz, handler)
 
 int forward(struct call *call);
 int invoke(function real, const word *arguments);
@@ -70,7 +91,10 @@ function sibling_function(struct call *call, const char *name);
 #define WORDS(...) ((const word[MOST_ARGUMENTS]){__VA_ARGS__})
 /* Calls the real driver, or the library that serves `call`. */
 #define DRIVER(name, ...) \
-    ({ static function real; invoke(real ? real : (real = driver_function(#name)), WORDS(__VA_ARGS__)); })
+    ({ \
+        static function real; \
+        invoke(real ? real : (real = driver_function(#name)), WORDS(__VA_ARGS__)); \
+    })
 #define SIBLING(call, name, ...) invoke(sibling_function(call, #name), WORDS(__VA_ARGS__))
 
 /* ---- libraries.c ---- */
@@ -93,7 +117,10 @@ bool sees_profile(const struct call *call);
 
 /* ---- table.c ---- */
 
-struct table { struct row **rows; size_t size, used; };
+struct table {
+    struct row **rows;
+    size_t size, used;
+};
 void lock(void); /* one for the whole library; a thread may take it again */
 void unlock(void);
 void *table_get(struct table *table, word key);
@@ -127,7 +154,9 @@ int real_capability(void);
 
 /* ---- multiprocessors.c ---- */
 
-struct shape { unsigned grid[3], block[3], shared; };
+struct shape {
+    unsigned grid[3], block[3], shared;
+};
 int card_multiprocessors(void);
 int check_cooperative(struct call *call, word handle, const struct shape *shape);
 
@@ -135,8 +164,9 @@ int check_cooperative(struct call *call, word handle, const struct shape *shape)
 
 enum { PINNED_TYPE = 1, MANAGED_TYPE = 2, ON_DEVICE = 1 };
 /* How the properties of a pool and of a physical allocation both begin. */
-struct placement { int type, handle_types, location, device; };
-
+struct placement {
+    int type, handle_types, location, device;
+};
 
 int reserve(int card, uint64_t bytes);
 int settle(int status, int card, uint64_t bytes);
@@ -153,7 +183,10 @@ void forget_diverted(word address);
 /* ---- floors.c ---- */
 
 /* What the data says of a call or a kernel on this card: a note to count, and an error to give. */
-struct ruling { struct note *note; int status; };
+struct ruling {
+    struct note *note;
+    int status;
+};
 struct ruling floor_for(const char *subject, long number);
 
 /* ---- attention.c and four_bit.c ---- */

@@ -7,13 +7,16 @@ static int set_attribute(struct call *call, word handle, int attribute, int valu
     uint64_t limit = profile()->shared_block;
     if (!limit || !sees_profile(call)) return forward(call);
     struct kernel *kernel = kernel_of(handle);
-    if (kernel && kernel->image->fate == LACKS_CODE) return explain_failure(NO_KERNEL_IMAGE, kernel->image, kernel->name);
-    bool is_limited = attribute == MOST_DYNAMIC_SHARED_BYTES && value > 0 && !(kernel && is_real_chips_choice(kernel->name));
+    if (kernel && kernel->image->fate == LACKS_CODE)
+        return explain_failure(NO_KERNEL_IMAGE, kernel->image, kernel->name);
+    bool is_limited = attribute == MOST_DYNAMIC_SHARED_BYTES && value > 0 &&
+                      !(kernel && is_real_chips_choice(kernel->name));
     if (is_limited) {
         int fixed = kernel_attribute(kernel, handle, STATIC_SHARED_BYTES);
         uint64_t wanted = (uint64_t)value + (fixed > 0 ? fixed : 0);
         if (wanted > limit) {
-            NOTE(REFUSED, kernel && kernel->image->library ? kernel->image->library : calling_library(call)->name,
+            NOTE(REFUSED,
+                 kernel && kernel->image->library ? kernel->image->library : calling_library(call)->name,
                  "a kernel asked for %lu bytes of shared memory, and the card allows %lu", wanted, limit);
             return INVALID_VALUE;
         }

@@ -10,7 +10,8 @@ enum { LARGEST_STUB = 768, LEAST_RATIO = 4, REGISTERS = 4, REGISTERS_OF_EMPTY_KE
 
 int kernel_attribute(const struct kernel *kernel, word handle, int attribute) {
     int value = -1;
-    if (kernel && kernel->context_free) DRIVER(cuKernelGetAttribute, (word)&value, attribute, handle, current_device());
+    if (kernel && kernel->context_free)
+        DRIVER(cuKernelGetAttribute, (word)&value, attribute, handle, current_device());
     else DRIVER(cuFuncGetAttribute, (word)&value, attribute, handle);
     return value;
 }
@@ -28,9 +29,13 @@ static size_t body_size(struct body **bodies, struct piece cubin, const char *na
     return 0;
 }
 
-static bool is_stub_of(size_t small, size_t large) { return small <= LARGEST_STUB && large > LEAST_RATIO * small; }
+static bool is_stub_of(size_t small, size_t large) {
+    return small <= LARGEST_STUB && large > LEAST_RATIO * small;
+}
 
-bool card_has_kernel(struct image *image, const char *name) { return body_size(&image->card_bodies, image->cards, name); }
+bool card_has_kernel(struct image *image, const char *name) {
+    return body_size(&image->card_bodies, image->cards, name);
+}
 
 enum stub stub_in(struct kernel *kernel, word handle) {
     struct image *image = kernel->image;

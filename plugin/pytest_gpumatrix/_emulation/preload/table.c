@@ -2,7 +2,11 @@
 #include "preload.h"
 #include <pthread.h>
 
-struct row { word key; void *value; struct row *next; };
+struct row {
+    word key;
+    void *value;
+    struct row *next;
+};
 
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
