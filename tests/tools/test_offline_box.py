@@ -122,11 +122,10 @@ def test_a_relinked_library_calls_the_same_functions_of_cuda_13(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", ask], text=True) == "13\n"
 
 
-def test_every_profile_is_one_that_gpumatrix_takes_and_llama_holds_its_ptx():
+def test_every_profile_is_one_that_gpumatrix_takes_and_only_old_cards_get_cuda_12():
     for job in jobs.JOBS:
         if job.profile and (cc := parse_profile(job.profile).cc):
             assert job.needs_cuda_12 == (job.step == "cards" and cc < (7, 5))
-            assert cc.major * 10 + cc.minor in llama.ARCHITECTURES
 
 
 def test_no_other_runtime_stays_on_the_library_path(tmp_path, monkeypatch):

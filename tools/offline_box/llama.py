@@ -12,12 +12,13 @@ from .wheels import Files
 VERSION = "0.3.36"
 SOURCE_FOLDER = "llama-cpp-python"
 WHEEL = f"llama_cpp_python-{VERSION}-py3-none-linux_x86_64.whl"
-#: One build with the PTX of each card that it runs as costs far less than a build for each.
-ARCHITECTURES = (52, 60, 61, 70, 75, 80, 86, 89, 90)
+#: llama.cpp's own list of PTX for a portable build. One build costs far less than one for each card.
+ARCHITECTURES = (50, 61, 70, 75, 80, 90)
 CMAKE_ARGS = (
     "-DGGML_CUDA=ON",
     "-DCMAKE_CUDA_ARCHITECTURES=" + ";".join(f"{number}-virtual" for number in ARCHITECTURES),
-    "-DCMAKE_CUDA_FLAGS=--threads=3",
+    f"-DCMAKE_CUDA_FLAGS=--threads={len(ARCHITECTURES)}",
+    "-DCMAKE_CXX_FLAGS_RELEASE=-O1",
     "-DGGML_CUDA_FA=OFF",
     "-DGGML_CUDA_FA_QUANTS=f16-f16",
     "-DGGML_CUDA_NCCL=OFF",
