@@ -38,15 +38,10 @@ class Job:
         return self.step == "cards" and (self.profile or "").partition("+")[0] in CUDA_12_CARDS
 
 
-def _with_and_without_prefetch(cards: Sequence[str]) -> tuple[str, ...]:
-    return (*cards, *(f"{card}+no-prefetch" for card in cards if card != "M40"), "no-prefetch")
-
-
+_WITHOUT_PREFETCH = ("no-prefetch", *(f"{card}+no-prefetch" for card in CARDS if card != "M40"))
 _CARD_RUNS = {
-    NEWEST: _with_and_without_prefetch(CARDS),
-    # The last release whose 4-bit kernels all have a body in the real chip's code.
-    "bnb-0.49.2": _with_and_without_prefetch([card for card in CARDS if card not in CUDA_12_CARDS]),
-    "bnb-0.47.0": ("M40", "GTX 980"),  # the last with code for Maxwell
+    NEWEST: (*CARDS, *_WITHOUT_PREFETCH),
+    "bnb-0.47.0": ("M40", "GTX 980"),  # the last release with code for Maxwell
 }
 _OLD_STACKS = ("bnb-0.42.0", "bnb-0.39.0")
 

@@ -92,7 +92,7 @@ def save_checkpoint(architecture: str, folder: Path) -> Checkpoint:
 
 
 def random_tokens(batch: int, length: int) -> torch.Tensor:
-    """One sequence, repeated. Up to 64 tokens take the kernel that `test_4bit_small_batch` checks."""
+    """One sequence, repeated."""
     import torch
 
     return torch.randint(_VOCABULARY, (1, length)).repeat(batch, 1)
