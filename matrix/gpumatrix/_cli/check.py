@@ -6,7 +6,6 @@ import argparse
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 from textwrap import shorten
 
@@ -48,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     record: Record | None = read_record(path) if path else None
     verdict = judge(diagnosis.findings, record)
     if arguments.json:
-        rows = [{**asdict(row), "target": str(row.target)} for row in verdict.rows]
+        rows = [row.as_data() for row in verdict.rows]
         answer = {"at_fault": verdict.side, "verdict": verdict.words, "record": path and str(path)}
         options.print_json({**answer, "features": rows, "doctor": as_json(diagnosis)})
     else:

@@ -10,7 +10,7 @@ from typing import Literal
 from pytest_gpumatrix._core.facts import Condition, Situation
 from pytest_gpumatrix._core.records import Check, Record, is_stand_in
 
-from ..._table import FAULTS, STATUSES, Cell, Status, Target, table_of
+from ..._table import FAULTS, Cell, Status, Target, roll_up, table_of
 from ..doctor import Finding
 
 Side = Literal["libraries", "machine", "application", "undecided"]
@@ -28,6 +28,11 @@ class Row:
     evidence: str | None
     reason: str
     at_fault: bool
+    gap: str | None = None  # why a check was not measured, which a hardware floor must not hide
+
+    def as_data(self) -> dict[str, object]:
+        shown = {name: value for name, value in vars(self).items() if name != "gap"}
+        return {**shown, "target": str(self.target)}
 
 
 @dataclass(frozen=True)
@@ -82,11 +87,9 @@ def _doubt(record: Record | None, rows: Sequence[Row]) -> str:
     passed = {row.target.cc for row in rows if (row.status, row.evidence) == ("works", "measured")}
     if idle := [card.name for card in machine.gpus if card.cc not in passed]:
         return f"no GPU check passed on {idle[0]}"
-    unsettled = (
-        row for row in rows if row.target.cc and (row.status == "untested" or row.evidence != "measured")
-    )
-    if row := next(unsettled, None):
-        return f"{row.feature} was not tested on the GPU: {row.reason}"
+    for row in rows:
+        if row.target.cc and (row.gap is not None or row.status == "untested"):
+            return f"{row.feature} was not tested on the GPU: {row.gap or row.reason}"
     return ""
 
 
@@ -100,9 +103,16 @@ def _rows(record: Record) -> Iterator[Row]:
             if cell.applies and check not in left_out and not is_stand_in(check):
                 own = cell.only("measured") if _is_below_a_floor(checks.get(check), column.target) else cell
                 by_feature[table.feature(check)].append(own)
-        for feature, cells in sorted(by_feature.items()):
-            cell = min(cells, key=_gravity)
-            yield Row(feature, column.target, cell.status, cell.evidence, cell.reason, _shows_a_fault(cell))
+        yield from (_row(feature, column.target, cells) for feature, cells in sorted(by_feature.items()))
+
+
+def _row(feature: str, target: Target, cells: Sequence[Cell]) -> Row:
+    summed = roll_up(cells)
+    assert summed  # the cells all apply
+    example = max(cells, key=lambda cell: (cell.status == summed.status, _shows_a_fault(cell)))
+    gap = next((cell.reason for cell in cells if cell.evidence != "measured"), None)
+    at_fault = any(map(_shows_a_fault, cells))
+    return Row(feature, target, summed.status, summed.evidence, example.reason, at_fault, gap)
 
 
 def _is_below_a_floor(check: Check | None, target: Target) -> bool:
@@ -110,8 +120,3 @@ def _is_below_a_floor(check: Check | None, target: Target) -> bool:
     situation = Situation(target.os, target.cc)
     conditions = map(Condition.parse, check.needs if check else ())
     return any(unmet.floor for condition in conditions for unmet in condition.unmet(situation))
-
-
-def _gravity(cell: Cell) -> tuple[bool, bool, int]:
-    """Faults first, then what was not measured: a hardware floor must not hide a check that never ran."""
-    return not _shows_a_fault(cell), cell.evidence == "measured", STATUSES.index(cell.status)

@@ -75,7 +75,8 @@ def pair_within(
         if label not in labels:
             raise UserError(f"{place}: {unknown('stack', label, labels)}")
     tables = (build_table(run for run in runs if run.run.stack.name == label) for label in named)
-    return Pair(*map(Side, map(narrowed, tables), named))
+    base, candidate = map(Side, map(narrowed, tables), named)
+    return Pair(base, candidate)
 
 
 class Cells:
