@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from .errors import EmulationError
@@ -63,7 +64,16 @@ class Watch:
         self.close()
 
     def _ledgers(self) -> list[Path]:
-        return sorted(self.ledger.parent.rglob(_LEDGER))
+        """Asked for around every test, where `rglob` would take most of the time."""
+        found, folders = [], [str(self.ledger.parent)]
+        for folder in folders:
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.name == _LEDGER:
+                        found.append(Path(entry.path))
+                    elif entry.is_dir():
+                        folders.append(entry.path)
+        return found
 
     def _tally(self) -> Tally:
         tally = Tally()
