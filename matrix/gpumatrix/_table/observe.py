@@ -188,7 +188,7 @@ def _observations(run: Run, result: Result, asks_for_gpu: bool) -> Iterator[Obse
     if result.cuda_unused or (result.card is None and not asks_for_gpu):
         yield _judged(run, None, result)
         for card in cards if asks_for_gpu or result.card is not None else ():
-            reason = "it loaded torch and never used CUDA, so it counts for the CPU"
+            reason = "it loaded torch and did no work on the card, so it counts for the CPU"
             yield Observation(
                 run, *place(run, card), "untested", reason, retires_passes=bool(run.suite.files)
             )

@@ -78,7 +78,7 @@ def test_a_test_that_never_used_cuda_counts_for_the_cpu_only(runs):
     runs.add(passed(A, cuda_unused=True))
     assert runs.headline(A, None) == ("works", "measured")
     assert runs.headline(A) == UNTESTED
-    assert "never used CUDA" in runs.cell(A).reason
+    assert "did no work on the card" in runs.cell(A).reason
 
 
 @pytest.mark.parametrize("result", [skipped(A, "no-gpu", card=None), passed(A, card=None)])

@@ -98,6 +98,7 @@ def test_without_a_compiler_torch_tells_and_marked_tests_are_held_back(
 def test_what_a_profile_saw_decides_the_result(run, cards, library):  # noqa: F811
     cards(H100)
     code = cubin(90, kernel=4096)
+    newer = library("libnewer.so", fatbin_of(sm_90=code))
     both = library("libkernels.so", fatbin_of(sm_75=code, sm_90=code))
     source = f"""{CARD}
 ONLY_THE_CARDS = {fatbin_of(sm_75=code)!r}
@@ -109,6 +110,7 @@ def test_card(gpu): assert (gpu.name, gpu.memory) == ("Tesla T4", 15 << 30)
 def test_stand_in(): run_stand_in()
 def test_too_large(): allocate(20000)
 def test_floor(): assert driver.cuFuncSetAttribute(None, 8, 100000) == 0
+def test_unchecked_launch(): ctypes.CDLL({newer!r}).run(b"kernel", 0)
 def test_crash(): launch(); os.abort()
 def test_doubt_outranks_a_failure(): run_kernel(ONLY_THE_CARDS)
 def test_and_a_pass(doubtful): pass
@@ -120,10 +122,10 @@ def test_silicon_with_its_own_code(): run_kernel(b".target sm_75")
 """
     ran = run(source, "--gpumatrix-emulate=T4")
     assert list(ran.outcomes.values()) == [
-        *("passed", "passed", "failed", "failed", "crashed"),
+        *("passed", "passed", "failed", "failed", "emulation", "crashed"),
         *("emulation", "emulation", "emulation", "emulation", "passed"),
     ]
-    ran.process.assert_outcomes(passed=3, failed=3, skipped=4)
+    ran.process.assert_outcomes(passed=3, failed=3, skipped=5)
     assert {result.card for result in ran.record.results} == {0}
     assert (ran.record.run.profile.card, ran.record.run.profile.memory) == ("Tesla T4", 15 << 30)
     assert ran["test_stand_in"].stand_ins == ("libkernels.so",)

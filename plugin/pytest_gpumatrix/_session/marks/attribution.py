@@ -11,6 +11,7 @@ from . import torch_state
 from .usage import Usage
 
 UNPINNED = "nothing shows that it ran on this card, not another; use gpu.device or --gpumatrix-isolate"
+UNCHECKED_LAUNCH = "it passed although a kernel had no code for the card, so a failed launch may go unchecked"
 MOVED = "the tests changed CUDA_VISIBLE_DEVICES or CUDA_DEVICE_ORDER, so its card is not known"
 
 

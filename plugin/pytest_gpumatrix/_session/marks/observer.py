@@ -166,7 +166,7 @@ class Observer:
             usage = attempt.usage = self._meter.of_test(item)
             observe(report, usage=vars(usage))
             ended_early = not report.passed and (usage.tried_work or names_cuda(item))
-            if not cards and (usage.did_work or usage.doubts or ended_early):
+            if not cards and (usage.did_work or usage.doubts or usage.lacked_code or ended_early):
                 observe(report, **attribution.of_unmarked(usage, info))
 
     def _doubt_of_emulation(
@@ -178,6 +178,8 @@ class Observer:
             return None
         if attempt.usage.doubts:
             return "; ".join(attempt.usage.doubts)
+        if report.passed and attempt.usage.lacked_code:
+            return attribution.UNCHECKED_LAUNCH
         demands = self._demands.get(item)
         was_skipped = report.skipped and not hasattr(report, "wasxfail")
         if demands and demands.silicon and self._info.profile and not was_skipped:

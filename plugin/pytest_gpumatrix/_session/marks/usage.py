@@ -27,6 +27,7 @@ class Usage:
     peak_memory: int | None = None
     allocated_on: list[int] = field(default_factory=list)  # device numbers, by torch's own count
     out_of_memory: bool = False
+    lacked_code: bool = False
     obstacles: list[str] = field(default_factory=list)  # what the card refused
     doubts: list[str] = field(default_factory=list)
     stand_ins: list[str] = field(default_factory=list)
@@ -43,6 +44,7 @@ class Usage:
             launches=seen.launches,
             peak_memory=seen.peak_memory,
             out_of_memory=bool(seen.out_of_memory),
+            lacked_code=bool(seen.missing_code),
             obstacles=obstacles,
             doubts=list(seen.doubts),
             stand_ins=list(seen.stand_ins),

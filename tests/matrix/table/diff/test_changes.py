@@ -79,7 +79,7 @@ def test_a_known_issue_is_a_regression_all_the_same(sets):
         ([skipped(X, "no-gpu", card=None)], {"cards": []}, "not run on this target"),
         ([passed(X)], {"cards": [P100]}, "not run on this target"),
         ([passed(X)], {"os": "windows"}, "not run on this target"),
-        ([passed(X, cuda_unused=True)], {}, "never used CUDA"),
+        ([passed(X, cuda_unused=True)], {}, "did no work on the card"),
         ([passed(X)], AS_PASCAL, "only works (emulated)"),
         ([failed("t.py", "ImportError: gone", card=None)], {}, "t.py was not collected: ImportError: gone"),
         ([], {"setback": Setback("machine", "the index cannot be reached")}, "cannot be reached"),
