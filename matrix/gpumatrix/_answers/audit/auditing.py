@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import platform as this_machine
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -61,11 +61,8 @@ def audit(
         except Unsatisfiable as error:
             return error
 
-    pool = ThreadPoolExecutor(len(by_platform))
-    try:
-        answers = dict(zip(by_platform, pool.map(on, by_platform)))
-    finally:
-        pool.shutdown(wait=False)
+    with ThreadPool(len(by_platform)) as pool:
+        answers = dict(zip(by_platform, pool.map(on, by_platform, chunksize=1)))
     errors = {platform: answer for platform, answer in answers.items() if isinstance(answer, Unsatisfiable)}
     if len(errors) == len(answers):
         error = next(iter(errors.values()))

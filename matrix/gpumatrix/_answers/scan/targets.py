@@ -69,5 +69,7 @@ def _file(name: str, path: Path) -> Target:
                     return scan_wheel(file, name)
     except OSError as error:
         raise UserError(f"{name}: cannot be read: {error.strerror}") from None
+    if path.suffix.lower() in {".txt", ".in", ".toml", ".lock"}:
+        raise UserError(f"{name}: is not a wheel or library. For requirements, use `gpumatrix audit`")
     code = scan_library(path)
     return Target(name, (PackageCode(name, None, {name: code}),) if code else ())

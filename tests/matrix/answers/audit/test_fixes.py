@@ -8,7 +8,7 @@ def test_a_fix_moves_what_must_move_with_it_and_holds_when_applied(audit, projec
     targets = audit(*(f"{n}=={v}" for n, v in pins.items()), gpus=["GTX 1060", "RTX 5090"])
     torch = targets["6.1", "linux"]["packages"]["torch"]
     assert torch["pins"] == {"torch": "2.7.1", "torchvision": "0.22.1", "app": "2.7.1"}
-    assert "would block GeForce RTX 5090" in torch["fix"]
+    assert "does not serve GeForce RTX 5090" in torch["fix"]
     mended = (f"{name}=={version}" for name, version in (pins | torch["pins"]).items())
     assert audit.verdicts(*mended, gpus=["GTX 1060"]) == {("6.1", "linux"): "clear"}
 
@@ -33,3 +33,12 @@ def test_several_obstacles_get_one_change_that_removes_them_all(audit):
     audit.kernels("rare", "1.0", "sm_80")
     (target,) = audit("fast==2.0", "rare==1.0", gpus=["P40"]).values()
     assert target["together"] == "Pin fast==1.0. Leave out rare. This resolves."
+
+
+def test_a_torch_without_triton_is_no_fix_for_triton(audit):
+    audit.catalogued("triton", "3.3.1", tags=["py3-none-manylinux_2_28_x86_64"])
+    audit.catalogued("torch", "2.7.1", ["triton==3.3.1"])
+    audit.catalogued("torch", "1.13.1", tags=["py3-none-manylinux1_x86_64"])
+    triton = audit.packages("torch==2.7.1", gpu="GTX 1060")["triton"]
+    assert (triton["verdict"], triton["pins"]) == ("limited", {})
+    assert "eager mode" in triton["fix"]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from packaging.utils import parse_wheel_filename
@@ -13,7 +14,7 @@ from packaging.utils import parse_wheel_filename
 from pytest_gpumatrix._core.facts import library_of
 
 from ...._base import UserError
-from ...._base.index import PipSettings, open_url
+from ...._base.index import PipSettings, Unreachable, open_url
 from ...._binaries import GpuCode, PackageCode, has_gpu_job, loads_on, scan_wheel
 from ...._compat.catalogue import Build, find_build, pinned_builds
 from ..resolving import Pin, Platform, Resolution, file_in, file_key, read_sdist, remembered
@@ -47,18 +48,20 @@ def contents_of(
 
         def read() -> dict[str, Any]:
             progress(f"scanning {file_in(pin.url)} ({number + 1} of {len(waiting)} for {platform.os})")
-            return _scan(pin, platform, resolution.sources)
+            with suppress(Unreachable):  # one hiccup among a hundred downloads must not fail a gate
+                return _scan(pin, resolution.sources)
+            return _scan(pin, resolution.sources)
 
         try:
-            return _from_scan(pin, remembered("wheels", _scan_key(pin, platform), read))
+            return _from_scan(pin, platform, remembered("wheels", _scan_key(pin), read))
         except UserError as error:
             return Content(pin, doubt=f"its wheel could not be scanned: {error}")
 
-    pool = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE)
-    try:
-        known |= {content.pin.name: content for content in pool.map(scan, range(len(waiting)))}
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    if waiting:
+        with ThreadPool(
+            _DOWNLOADS_AT_ONCE
+        ) as pool:  # unlike an executor's, its threads do not outlast Ctrl-C
+            known |= {content.pin.name: content for content in pool.imap_unordered(scan, range(len(waiting)))}
     contents = {n: c or Content(resolution.pins[n]) for n, c in known.items()}
     return _brought_by_torch(contents, resolution, platform) | contents
 
@@ -68,21 +71,12 @@ def _known(pin: Pin, platform: Platform, sources: PipSettings) -> Content | None
     if pin.kind in ("wheel", "unseen") and (build := _catalogued(pin, platform)):
         return Content(pin, build, cuda=build.cuda)
     if pin.kind == "source":
-        try:
-            doubt = (
-                "it is compiled as it installs"
-                if has_gpu_job(pin.name)
-                else read_sdist(pin.url, pin.sha256, sources).doubt
-            )
-        except UserError as error:
-            doubt = str(error)
-        return Content(
-            pin, doubt=doubt and f"it has no wheel for {platform.os}, only its source, and {doubt}"
-        )
+        doubt = _doubt_of_source(pin, sources)
+        return Content(pin, doubt=doubt and f"it has no wheel, only its source, and {doubt}")
     if pin.kind != "wheel":
         return Content(pin, doubt=pin.problem)
-    kept = remembered("wheels", _scan_key(pin, platform), None)
-    return _from_scan(pin, kept) if kept else None
+    kept = remembered("wheels", _scan_key(pin), None)
+    return _from_scan(pin, platform, kept) if kept else None
 
 
 def _catalogued(pin: Pin, platform: Platform) -> Build | None:
@@ -110,18 +104,29 @@ def _brought_by_torch(
     return {name: Content(Pin(name, build.version, "wheel"), build) for name, build in brought.items()}
 
 
-def _scan_key(pin: Pin, platform: Platform) -> object:
-    return file_key(pin.url, pin.sha256), platform.os
+def _doubt_of_source(pin: Pin, sources: PipSettings) -> str:
+    if has_gpu_job(pin.name):
+        return "it is compiled as it installs"
+    try:
+        return read_sdist(pin.url, pin.sha256, sources).doubt
+    except UserError as error:
+        return str(error)
 
 
-def _scan(pin: Pin, platform: Platform, sources: PipSettings) -> dict[str, Any]:
+def _scan_key(pin: Pin) -> object:
+    entry = library_of(pin.name)
+    return file_key(pin.url, pin.sha256), entry and (entry.essential, entry.optional)
+
+
+def _scan(pin: Pin, sources: PipSettings) -> dict[str, Any]:
     entry, loose = library_of(pin.name), []
 
     def wanted(path: str) -> bool:
         if path.endswith(_LOOSE_KERNELS):
             loose.append(path)
-        is_described = entry is not None and bool(entry.essential or entry.optional)
-        return loads_on(platform.os, path) and not (entry and is_described and not entry.names_binary(path))
+        if entry and (entry.essential or entry.optional) and not entry.names_binary(path):
+            return False
+        return loads_on("linux", path) or loads_on("windows", path)
 
     try:
         with open_url(pin.url, sources) as file:
@@ -132,8 +137,12 @@ def _scan(pin: Pin, platform: Platform, sources: PipSettings) -> dict[str, Any]:
     return {"libraries": libraries, "cuda": target.torch_cuda, "loose": len(loose)}
 
 
-def _from_scan(pin: Pin, scan: dict[str, Any]) -> Content:
-    libraries = {path: GpuCode.from_json(*stored) for path, stored in scan["libraries"].items()}
+def _from_scan(pin: Pin, platform: Platform, scan: dict[str, Any]) -> Content:
+    libraries = {
+        path: GpuCode.from_json(*stored)
+        for path, stored in scan["libraries"].items()
+        if loads_on(platform.os, path)
+    }
     content = Content(pin, cuda=scan["cuda"])
     if libraries or has_gpu_job(pin.name):
         return dataclasses.replace(content, code=PackageCode(pin.name, pin.version, libraries))

@@ -52,6 +52,7 @@ class Finding:
     remedy: Remedy = "none"
     instead: str = ""  # what to use where no pin helps
     follows_torch: bool = False  # torch is blocked too, and another build of torch brings another of this
+    is_reported: bool = False  # it has a known fault, or lacks what another package needs of it
     is_ignored: bool = False  # the user accepts its obstacle
     fix: str = ""
     pins: Mapping[str, str] = field(default_factory=dict, compare=False)  # those that the fix sets
@@ -78,7 +79,7 @@ def judge(
     versions = {name: content.pin.version for name, content in contents.items() if content.pin.version}
     for reported in _reported(versions, target):
         if findings[reported.name].verdict in ("clear", "limited"):
-            findings[reported.name] = _joined(reported, findings[reported.name])
+            findings[reported.name] = replace(_joined(reported, findings[reported.name]), is_reported=True)
     findings |= {name: _accepted(findings[name]) for name in ignored if name in findings}
     if torch and findings["torch"].verdict == "blocked":
         followers = [name for name, content in contents.items() if _follows_torch(content, host)]

@@ -64,7 +64,8 @@ class Candidates:
         def cost(build: Build) -> tuple[int, bool, Version]:
             steps, is_down = _distance(known, build.version, self.contents["torch"].pin.version)
             moving = sum(_torch_of(each) not in (None, build.version) for each in staying.values())
-            weight = steps + _ANOTHER_INDEX * (build.index != "pypi") + _ANOTHER_PACKAGE * moving
+            is_new_index = build.index != "pypi" and "+" not in self.contents["torch"].pin.version
+            weight = steps + _ANOTHER_INDEX * is_new_index + _ANOTHER_PACKAGE * moving
             return weight, is_down, Version(build.cuda or "0")
 
         found = []

@@ -130,7 +130,7 @@ def _remarks(before: Setup, pins: Mapping[str, str], after: Setup, harms: list[T
         yield "This resolves."
     if harms:
         cards = ", ".join(dict.fromkeys(target.card.name for target in harms))
-        yield f"It would block {cards}, so keep separate requirements for that."
+        yield f"It does not serve {cards}, so keep separate requirements for that."
 
 
 def _with_fixes(

@@ -31,6 +31,17 @@ class Change(NamedTuple):
     harms: list[Target]  # where it blocks a package that was not blocked
 
 
+class _Prospect(NamedTuple):
+    """What a candidate would do, as far as can be told before it is resolved."""
+
+    pins: dict[str, str]
+    mends: set[Target]
+    harms: int = 0
+
+    def rank(self, left: set[Target]) -> tuple[int, int]:
+        return -len(self.mends & left), self.harms
+
+
 @dataclass(frozen=True)
 class Setup:
     """Requirements, and what they come to on the targets of one platform."""
@@ -55,17 +66,24 @@ class Setup:
         """One change for all the hindered cards where there is one, and else one for each group of them."""
         before = {target: self.findings(target) for target in self.targets}
         candidates = Candidates(self.contents, hindered, self.platform, self.resolution.sources).to_mend(name)
-        waiting = [(candidate, *self._foresee(name, candidate, before, hindered)) for candidate in candidates]
-        left, failures = set(hindered), 0
-        while failures < _MOST_FAILURES and (useful := [entry for entry in waiting if entry[1] & left]):
-            best = min(useful, key=lambda entry: (-len(entry[1] & left), entry[2]))
-            waiting = [entry for entry in waiting if entry is not best]
-            self.resolver.progress(f"trying {as_lines(best[0].pins)} for {self.platform.os}")
-            if change := self._try(name, best[0].pins, before, best[1] & left):
-                left -= set(change.mends)
-                yield change
-            else:
+        waiting = [self._foresee(name, candidate, before, hindered) for candidate in candidates]
+        release, left, failures = self.contents[name].pin.version.partition("+")[0], set(hindered), 0
+        while failures < _MOST_FAILURES and (useful := [each for each in waiting if each.mends & left]):
+            best = min(useful, key=lambda each: each.rank(left))
+            waiting.remove(best)
+            change = self._try(name, best.pins, before, best.mends & left)
+            if change is None:
                 failures += 1
+                continue
+            if change.pins.keys() - best.pins.keys():  # another build of the same release may move less
+                equals = (each for each in useful if each is not best and each.rank(left) <= best.rank(left))
+                same = next(
+                    (each for each in equals if each.pins.get(name, "").startswith(f"{release}+")), None
+                )
+                other = same and self._try(name, same.pins, before, same.mends & left)
+                change = other if other and len(other.pins) < len(change.pins) else change
+            left -= set(change.mends)
+            yield change
 
     def without(self, name: str) -> Setup | None:
         """None if another package requires it."""
@@ -79,19 +97,20 @@ class Setup:
 
     def _foresee(
         self, name: str, candidate: Candidate, before: Mapping[Target, _Findings], hindered: Sequence[Target]
-    ) -> tuple[set[Target], int]:
-        """The cards that it would mend, and how many others it would harm."""
+    ) -> _Prospect:
         if candidate.contents is None:
-            return set(hindered), 0
+            return _Prospect(candidate.pins, set(hindered))
         fit = [target for target in hindered if target not in candidate.unfit_for]
         after = {target: judge(candidate.contents, target, self.ignored) for target in fit}
         mends = {target for target in fit if _mends(name, before[target], after[target])}
         others = (target for target in self.targets if mends and target not in hindered)
-        return mends, sum(_harms(before[t], judge(candidate.contents, t, self.ignored)) for t in others)
+        harms = sum(_harms(before[t], judge(candidate.contents, t, self.ignored)) for t in others)
+        return _Prospect(candidate.pins, mends, harms)
 
     def _try(
         self, name: str, pins: dict[str, str], before: Mapping[Target, _Findings], hoped_for: set[Target]
     ) -> Change | None:
+        self.resolver.progress(f"trying {as_lines(pins)} for {self.platform.os}")
         loosened: set[str] = set()
         for _ in range(_MOST_LOOSENINGS):
             try:
@@ -152,8 +171,12 @@ def as_lines(pins: Mapping[str, str]) -> str:
 
 def _mends(name: str, before: _Findings, after: _Findings) -> bool:
     now = _counterpart(name, after)
-    is_better = now is None or WORST_FIRST.index(now.verdict) > WORST_FIRST.index(before[name].verdict)
-    return is_better and not (now and now.verdict == "unknown") and not _harms(before, after)
+    if now is None or now.verdict == "unknown" or _harms(before, after):
+        return False
+    brings_a_fault = any(
+        each.is_reported and not (n in before and before[n].is_reported) for n, each in after.items()
+    )
+    return WORST_FIRST.index(now.verdict) > WORST_FIRST.index(before[name].verdict) and not brings_a_fault
 
 
 def _harms(before: _Findings, after: _Findings) -> bool:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import sys
 import tempfile
 import zipfile
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,28 +88,6 @@ def compile_pins(attempt: Attempt, platform: Platform) -> Outcome:
     for pin in [pin for pin in pins.values() if f"/{_STAND_INS}/" in pin.url]:
         pins[pin.name] = attempt.stand_ins[pin.name, pin.version].pin
     return Outcome(pins, "", passed_over)
-
-
-def with_options(attempt: Attempt, options: tuple[str, ...]) -> Attempt:
-    """A requirements file's options come on top of pip's own settings, as they do for pip."""
-    sources, flags = attempt.sources, list(attempt.flags)
-    for option in options:
-        name, _, value = os.path.expandvars(option).partition(" ")
-        if name == "--index-url":
-            sources = replace(sources, index_url=value, extra_index_urls=())
-        elif name == "--extra-index-url":
-            sources = replace(sources, extra_index_urls=(*sources.extra_index_urls, value))
-        elif name == "--find-links":
-            sources = replace(sources, find_links=(*sources.find_links, value))
-        elif name == "--constraint":
-            sources = replace(sources, constraints=(*sources.constraints, value))
-        elif name == "--trusted-host":
-            sources = replace(sources, trusted_hosts=(*sources.trusted_hosts, value))
-        elif name == "--no-index":
-            sources = replace(sources, no_index=True)
-        elif name == "--pre":
-            flags.append("--prerelease=allow")
-    return replace(attempt, sources=sources, flags=flags)
 
 
 def _write_inputs(attempt: Attempt, folder: Path) -> list[str]:

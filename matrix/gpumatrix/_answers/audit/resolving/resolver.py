@@ -4,27 +4,32 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pytest_gpumatrix._core.facts import in_range, library_of
 
 from ...._base import RunError, UserError
-from ...._base.config import Wanted, requirement_name
+from ...._base.config import Wanted
 from ...._base.index import IndexFile, PipSettings, Unreachable, list_files, shown
 from ...._base.uv import OUT_OF_REACH, gist
-from .attempt import Attempt, Outcome, StandIn, compile_pins, with_options
+from .attempt import Attempt, Outcome, StandIn, compile_pins
+from .first_attempt import first_attempt, out_of_reach
 from .memory import remembered
-from .pins import Pin, Platform, Resolution, file_in
-from .sources import read_folder, read_sdist
+from .pins import Pin, Platform, Resolution
+from .sources import read_sdist
 from .torch_index import is_torch_index, labelled_pins, replace_torch_index, tie_labels
 
 _MOST_ROUNDS = 60
+#: uv's two ways to name a package, with its version, that has files for other platforms only.
+_NOT_FOR_THE_PLATFORM = (
+    r"([\w.-]+)(?:\[\S*\])?(?:\{[^}]*\})?(\S*) ha(?:s|ve) no wheels with a matching platform",
+    r"Wheels are available for `([\w.-]+)` \(v(\S+)\) on the following platform",
+)
 
 
 class Unsatisfiable(UserError):
@@ -41,12 +46,20 @@ class Resolver:
 
     settings: PipSettings
     progress: Callable[[str], None]
+    # What one resolution has learned, which spares the next ones a round or a wait each.
     torch_index_is_silent: bool = False
+    silent_urls: set[str] = field(default_factory=set)
+    sources_found: dict[Platform, dict[tuple[str, str], StandIn]] = field(default_factory=dict)
 
     def resolve(self, wanted: Wanted, platform: Platform) -> Resolution:
         """Raises `Unsatisfiable`."""
-        attempt = _first_attempt(wanted, platform, self.settings)
-        return _Search(self, attempt, platform).run()
+        attempt = first_attempt(wanted, platform, self.settings, self.silent_urls)
+        found = self.sources_found.setdefault(platform, {})
+        attempt.stand_ins |= found
+        try:
+            return _Search(self, attempt, platform).run()
+        finally:
+            found |= {key: each for key, each in attempt.stand_ins.items() if each.pin.kind == "source"}
 
 
 class _Search:
@@ -85,18 +98,14 @@ class _Search:
         stand_ins, before = self._attempt.stand_ins, len(self._attempt.stand_ins)
         for name, versions in outcome.passed_over.items():
             taken = (outcome.pins or {}).get(name)
-            for version in dict.fromkeys(versions):
-                is_wanted = not (taken and taken.version and Version(version) <= Version(taken.version))
-                if (
-                    is_wanted
-                    and (name, version) not in stand_ins
-                    and (sdist := self._only_sdist(name, version))
-                ):
+            newer = (
+                v for v in versions if not (taken and taken.version) or Version(v) > Version(taken.version)
+            )
+            for version in newer:
+                if (name, version) not in stand_ins and (sdist := self._only_sdist(name, version)):
                     pin = Pin(name, version, "source", *sdist)
-                    # The first is the likeliest to be taken, and reading it now spares a round.
-                    stand_ins[name, version] = StandIn(
-                        pin, self._needs(pin) if version == versions[0] else None
-                    )
+                    is_likely = version == versions[0]  # reading its dependencies now spares a round
+                    stand_ins[name, version] = StandIn(pin, self._needs(pin) if is_likely else None)
         return len(stand_ins) > before
 
     def _learn_needs(self, pins: dict[str, Pin]) -> bool:
@@ -137,10 +146,8 @@ class _Search:
         attempt, flat = self._attempt, " ".join(complaint.split())
         if re.search(OUT_OF_REACH, flat):
             if (direct := re.search(r"`([\w.-]+) @ (\S+?)`", flat)) and direct[1] not in attempt.set_aside:
-                problem = f"{shown(direct[2])} cannot be reached"
-                attempt.set_aside[direct[1]] = Pin(
-                    direct[1], _version_in(direct[2]), "unseen", problem=problem
-                )
+                attempt.set_aside[direct[1]] = out_of_reach(direct[1], direct[2])
+                self._resolver.silent_urls.add(shown(direct[2]))
                 return True
             if any(map(is_torch_index, re.findall(r"https?://\S+", flat))):
                 self._without_torch_index = replace_torch_index(attempt, self._platform)
@@ -152,16 +159,13 @@ class _Search:
         for name in set(re.findall(r"Wheels are required for `([\w.-]+)`", flat)) - attempt.set_aside.keys():
             attempt.set_aside[name] = Pin(name, "", "unseen", problem="it has no wheel, only its source")
             return True
-        lacking = re.findall(
-            r"([\w.-]+)(?:\[\S*\])?(?:\{[^}]*\})?(\S*) ha(?:s|ve) no wheels with a matching platform", flat
-        )
-        lacking += re.findall(
-            r"Wheels are available for `([\w.-]+)` \(v(\S+)\) on the following platform", flat
-        )
+        lacking = [found for pattern in _NOT_FOR_THE_PLATFORM for found in re.findall(pattern, flat)]
         for name, version in lacking:
             if name not in attempt.set_aside and not name[0].isdigit():
                 exact = version.removeprefix("==") if re.fullmatch(r"(==)?\d[^,*]*", version) else ""
-                attempt.set_aside[name] = _absent(name, exact, self._platform)
+                os, processor, _ = self._platform
+                problem = f"it has no wheel for {os} on {processor}, so the installation fails"
+                attempt.set_aside[name] = Pin(name, exact, "absent", problem=problem)
                 return True
         return False
 
@@ -172,62 +176,3 @@ class _Search:
                 name = canonicalize_name(need.name)
                 pins[str(name)] = Pin(name, exact[1], "unseen", problem="its index cannot be reached")
         return Resolution(pins | self._attempt.set_aside, self._attempt.sources, why, is_out_of_reach=True)
-
-
-def _first_attempt(wanted: Wanted, platform: Platform, settings: PipSettings) -> Attempt:
-    set_aside = {}
-    waiting, seen = list(wanted.checkouts), set()
-    while waiting:
-        checkout = waiting.pop()
-        if not platform.holds(checkout.marker) or checkout.location in seen:
-            continue
-        seen.add(checkout.location)
-        name = canonicalize_name(checkout.name or Path(checkout.location).name.removesuffix(".git"))
-        doubt = "it is built from a repository, which is not fetched"
-        if not checkout.git:
-            more, doubt = read_folder(Path(checkout.location), re.findall(r"[\w.-]+", checkout.extras))
-            wanted += Wanted(is_locked=True) if wanted.is_locked else more
-            waiting += [] if wanted.is_locked else more.checkouts
-        set_aside[str(name)] = Pin(name, "", "checkout", problem=doubt)
-    needs = [need for need in map(Requirement, wanted.lines) if platform.holds(need.marker)]
-    set_aside |= {pin.name: pin for pin in _not_for_uv(needs, platform)}
-    for need in needs:
-        need.marker = None
-    lines = [str(need) for need in needs if canonicalize_name(need.name) not in set_aside]
-    named = set(map(requirement_name, lines))
-    attempt = Attempt(
-        lines,
-        settings,
-        ties={
-            tie.package: tie.url for tie in wanted.ties if tie.package in named and platform.holds(tie.marker)
-        },
-        constraints=list(wanted.constraints),
-        overrides=list(wanted.overrides),
-        flags=["--no-deps"] if wanted.is_locked else [],
-        set_aside={name: pin for name, pin in set_aside.items() if re.fullmatch(r"[a-z\d][a-z\d-]*", name)},
-    )
-    return with_options(attempt, wanted.options)
-
-
-def _not_for_uv(needs: list[Requirement], platform: Platform) -> Iterator[Pin]:
-    """A URL that leads to an sdist, or to another platform's wheel."""
-    for need in needs:
-        name = canonicalize_name(need.name)
-        if need.url and not file_in(need.url).endswith(".whl"):
-            yield Pin(name, _version_in(need.url), "source", need.url)
-        elif need.url and not platform.best_wheel([need.url]):
-            problem = f"{file_in(need.url)} is not for Python {platform.minor} on {platform.os}"
-            yield Pin(name, _version_in(need.url), "absent", problem=problem)
-
-
-def _absent(name: str, version: str, platform: Platform) -> Pin:
-    problem = f"it has no wheel for {platform.os} on {platform.processor}, so the installation fails"
-    return Pin(name, version, "absent", problem=problem)
-
-
-def _version_in(url: str) -> str:
-    file = file_in(url)
-    try:
-        return str((parse_wheel_filename(file) if file.endswith(".whl") else parse_sdist_filename(file))[1])
-    except ValueError:
-        return ""

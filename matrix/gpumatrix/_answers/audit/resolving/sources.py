@@ -23,8 +23,9 @@ _GPU_FILES = {".cu", ".cuh", ".ptx", ".cubin", ".fatbin"}
 _BINARIES = {".so", ".dll", ".pyd", ".whl"}
 #: A build script with one of these may compile for a GPU, or fetch or write what the archive does not show.
 _MAY_ADD_GPU_CODE = re.compile(
-    r"cuda|nvcc|nvidia|cmake|meson|scikit.build|maturin|backend-path|cmdclass|subprocess|os\.system"
-    r"|urllib|urlopen|urlretrieve|\.write|\.touch\(|\braise SystemExit",
+    r"cudaextension|cpp_extension|cuda_?(home|path|root|arch|ver)|cudart|nvcc|\.cu\b|cmake|backend-path"
+    r"|build-backend\s*=\s*['\"](?!setuptools|hatchling|flit_core|poetry|pdm|uv_build)"
+    r"|subprocess|os\.system|urlopen|urlretrieve|requests\.get|\.write|\.touch\(|\braise SystemExit",
     re.IGNORECASE,
 )
 _READ = re.compile(
