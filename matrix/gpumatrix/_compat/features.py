@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from pytest_gpumatrix._core import FEATURE_FLOORS, unknown
@@ -40,13 +41,20 @@ def packages_for(features: Iterable[str]) -> set[str]:
     return {package for feature in features for package in _DATA["packages"].get(feature, ())}
 
 
-def hardware_limits(needs: Needs) -> Iterator[Limit]:
+def hardware_limits(needs: Needs) -> tuple[Limit, ...]:
+    return _hardware_limits(Needs(needs.cards, needs.os, prefetch=needs.prefetch))
+
+
+@lru_cache(maxsize=4096)
+def _hardware_limits(needs: Needs) -> tuple[Limit, ...]:
+    limits = []
     for entry in _DATA["limits"]:
         condition = Condition.parse(entry.get("when") or entry["unless"])
         cards = [c.name for c in needs.cards if condition.holds(needs.situation(c, {})) == ("when" in entry)]
         if cards:
             words = entry["why"], entry["instead"], entry["source"]
-            yield Limit(tuple(entry["features"]), tuple(cards), entry["rules_out"], *words)
+            limits.append(Limit(tuple(entry["features"]), tuple(cards), entry["rules_out"], *words))
+    return tuple(limits)
 
 
 def without_part(part: LackingPart) -> Limit:

@@ -73,7 +73,9 @@ def runs_on(build: Build | PackageCode, host: Host, environ: Mapping[str, str] |
     This is inspection: `native` says that the code is there, never that it works.
     """
     if isinstance(build, Build):
-        return _catalogued(build, host)
+        # Only a floor asks for the card's name, so without one all cards of a capability share the answer.
+        has_floors = build.code.entry is not None and build.code.entry.floors
+        return _catalogued(build, host if has_floors else host._replace(card=""))
     return _judge(build, host, "scan", environ or {})
 
 

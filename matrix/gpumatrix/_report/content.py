@@ -9,12 +9,14 @@ from .._table import (
     FAULTS,
     Cell,
     Column,
+    Experience,
     History,
     KernelRow,
     Overview,
     Table,
     Timeline,
     ToolkitRow,
+    experience_of,
     histories,
     kernel_rows,
     overviews,
@@ -41,6 +43,10 @@ class Content:
     @cached_property
     def histories(self) -> dict[Column, dict[str, History]]:
         return histories(self.table)
+
+    @cached_property
+    def experience(self) -> Experience:
+        return experience_of(self.table)
 
     @cached_property
     def explanations(self) -> Explanations:

@@ -24,7 +24,7 @@ def publish(records: Sequence[Path], out: Path, site: Site | None = None) -> Pat
     with without_collector():
         content = site_content(load_table(records), site or Site())
         page = write_outputs(content, out)
-        print_table(content)
+        print_table(content, after_a_run=True)
     return page
 
 

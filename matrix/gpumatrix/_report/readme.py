@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +10,16 @@ from pathlib import Path
 from pytest_gpumatrix._core import Capability
 
 from .._base import UserError, for_markdown, read_text, replace_file, text_encoding
-from .._table import FAULTS, ArchGroup, Overview, RollUp, Status
+from .._table import ArchGroup, Overview
 from . import words
 from .content import Content
 from .markdown import table
+from .outlook_table import outlook_table
 
 START, END = "<!-- gpumatrix:start -->", "<!-- gpumatrix:end -->"
 _COMMENT = r"(?im)(?:^|(?<=\ufeff))[ \t]*<!--[ \t]*gpumatrix:[ \t]*{}[ \t]*-->(?=[ \t]*\r?$)"
 _SIZE_LIMIT = 8 * 2**20
 _ROWS_SHOWN = 30
-_SPACE = "\N{NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -56,17 +55,22 @@ class Readme:
 
 
 def _summary(content: Content) -> Iterator[str]:
-    best, were_run = content.best_overview, [overview for overview in content.overviews if overview.was_run]
     if not content.tested_a_gpu:
         yield f"**{words.NO_GPU}**\n\n"
-    if best is None:
-        return
+    if by_card := "".join(outlook_table(content)):
+        yield by_card
+    elif content.best_overview:
+        yield from _results(content.best_overview, [each for each in content.overviews if each.was_run])
+
+
+def _results(best: Overview, were_run: list[Overview]) -> Iterator[str]:
+    """For a project's own suite, whose features have no outlook."""
     places = {(g.arch, g.variant) for overview in were_run for g in overview.groups if g.were_run}
     shown = [group for group in best.groups if (group.arch, group.variant) in places]
     versions = "; ".join(words.version_lines(best))
     yield f"Stack **{for_markdown(words.heading(best))}** ({for_markdown(versions)}):\n\n"
     rows = [
-        [for_markdown(feature), *(_cell(group.rows[number], group) for group in shown)]
+        [for_markdown(feature), *(words.roll_up_words(group.rows[number], group.were_run) for group in shown)]
         for number, feature in enumerate(best.features[:_ROWS_SHOWN])
         if any(group.rows[number] for group in shown)
     ]
@@ -76,9 +80,7 @@ def _summary(content: Content) -> Iterator[str]:
     if len(were_run) > 1:
         yield "How many features work in each stack:\n\n"
         yield _stacks(were_run)
-    statuses = ", ".join(f"{symbol} {status}" for status, symbol in words.SYMBOLS.items())
-    yield f"{statuses}. **M**: measured on that hardware. E: emulated on a newer GPU, which proves the code "
-    yield "path and not the silicon. I: inspected in the wheel. R: reported. Blank: no check applies."
+    yield " ".join(f"*{kind}*: {meaning}." for kind, meaning in words.EVIDENCE_MEANINGS.items())
     others = [group.arch for group in best.groups if group not in shown and not group.variant]
     yield f" Not run: {', '.join(others)}.\n" if others else "\n"
 
@@ -99,44 +101,5 @@ def _stacks(overviews: list[Overview]) -> str:
 
 def _stack_cell(group: ArchGroup, in_heading: str) -> str:
     """A stack that ran on fewer capabilities than the heading has names its own."""
-    own = words.capabilities(group.were_run)
-    return f"{own}: {_score(group)}" if own and own != in_heading else _score(group)
-
-
-def _cell(roll: RollUp | None, group: ArchGroup) -> str:
-    parts = []
-    for mark in words.marks(roll, group.were_run) if roll else ():
-        text = _with_evidence(words.SYMBOLS[mark.status], mark.evidence)
-        text += f" ({words.SYMBOLS[mark.emulated]}{_SPACE}E)" if mark.emulated else ""
-        parts.append(f"{mark.capabilities}: {text}" if mark.capabilities else text)
-    return "; ".join(parts)
-
-
-def _score(group: ArchGroup) -> str:
-    """`18/22 E, 2 ✗ E`; where none works or fails, the commonest status. The profile's results follow."""
-    rows = [row for row in group.rows if row]
-    counts = Counter((row.status, row.evidence) for row in rows if row.status in (*FAULTS, "works"))
-    parts = [
-        _with_evidence(f"{n}/{len(rows)}" if status == "works" else _counted(n, status), evidence)
-        for (status, evidence), n in sorted(
-            counts.items(), key=lambda entry: (entry[0][0] != "works", entry[0])
-        )
-    ]
-    known = Counter((row.status, row.evidence) for row in rows if row.evidence)
-    if known and not parts:
-        (status, evidence), n = known.most_common(1)[0]
-        parts = [_with_evidence(words.SYMBOLS[status] if n == len(rows) else _counted(n, status), evidence)]
-    elif rows and not parts:
-        parts = [words.SYMBOLS["untested"]]
-    aside = words.emulated_counts(rows)
-    emulated = ", ".join(_with_evidence(_counted(n, status), "emulated") for status, n in aside.items())
-    return ", ".join(parts) + (f" ({emulated})" if emulated else "")
-
-
-def _counted(count: int, status: Status) -> str:
-    return f"{count}{_SPACE}{words.SYMBOLS[status]}"
-
-
-def _with_evidence(text: str, evidence: str | None) -> str:
-    marked = f"{text}{_SPACE}{evidence[0].upper()}" if evidence else text
-    return f"**{marked}**" if evidence == "measured" else marked
+    own, score = words.capabilities(group.were_run), words.score(group) if any(group.rows) else "n/a"
+    return f"{own}: {score}" if own and own != in_heading else score

@@ -24,7 +24,8 @@ _ROOM_FOR_NAMES = 240  # of the rows that were left out
 _GAP = 2
 
 
-def print_table(content: Content) -> None:
+def print_table(content: Content, *, after_a_run: bool = False) -> None:
+    """A run says by itself that no GPU was tested, and why."""
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     # The classic Windows console prints escape codes as they are.
     colour = colour and (os.name != "nt" or "WT_SESSION" in os.environ)
@@ -34,7 +35,7 @@ def print_table(content: Content) -> None:
             print(for_log("\n".join(_section(content, overview, width, colour))), end="\n\n")
     for name, time, state in box_rows(content.table.boxes):
         print(for_log(one_line(f"Box {name}, {time}: {state}")))
-    if not content.tested_a_gpu:
+    if not (content.tested_a_gpu or after_a_run):
         print(words.NO_GPU)
 
 

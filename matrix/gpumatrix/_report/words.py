@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from pytest_gpumatrix._core.records import Stack
+from pytest_gpumatrix._core.records import Package, Stack
 
 from .._compat.catalogue import Build
 from .._table import (
@@ -87,11 +87,14 @@ def heading(overview: Overview) -> str:
     return f"{overview.label} on {os_name(overview.os)}"
 
 
-def versions(stack: Stack) -> str:
+def in_usual_order(stack: Stack) -> list[tuple[str, Package]]:
     names = [name for name in _FIRST_PACKAGES if name in stack.packages]
-    names += sorted(stack.packages.keys() - names)
+    return [(name, stack.packages[name]) for name in (*names, *sorted(stack.packages.keys() - names))]
+
+
+def versions(stack: Stack) -> str:
     python = [f"Python {stack.python}"] if stack.python else []
-    return ", ".join([*python, *(package_words(name, stack.packages[name]) for name in names)])
+    return ", ".join([*python, *(package_words(*entry) for entry in in_usual_order(stack))])
 
 
 def version_lines(overview: Overview) -> list[str]:

@@ -64,7 +64,6 @@ __all__ = [
     "Target",
     "Timeline",
     "ToolkitRow",
-    "Trial",
     "as_lines",
     "box_problem",
     "build_table",

@@ -8,7 +8,7 @@ from functools import cache
 
 from pytest_gpumatrix._core import Capability
 
-from .._compat import WORST_FIRST, Host, runs_on
+from .._compat import WORST_FIRST, Fit, Host, runs_on
 from .._compat.catalogue import PACKAGES, Build, builds
 from .vocabulary import Target
 
@@ -17,6 +17,9 @@ from .vocabulary import Target
 class KernelRow:
     build: Build
     runs: dict[Capability, str]  # native, jit, partly or no; of several libraries, the best
+    #: Where its main job can be done. A few special kernels for a card do not serve it.
+    served: frozenset[Capability]
+    limits: dict[Capability, str]  # in words, where a floor decided or a feature is lost
     #: Where it has a binary for each CUDA release, and only some hold kernels: their CUDA releases.
     only_with: dict[Capability, tuple[str, ...]]
     #: Against the release before, on the same OS and index.
@@ -24,33 +27,46 @@ class KernelRow:
     added: tuple[Capability, ...]
 
 
-def kernel_rows(targets: Sequence[Target]) -> list[KernelRow]:
-    """For these targets' OSes and capabilities; by package, oldest release first."""
+def kernel_rows(
+    targets: Sequence[Target], packages: Sequence[str] = PACKAGES, processor: str = "x86_64"
+) -> list[KernelRow]:
+    """For these targets' OSes and capabilities; by OS and package, oldest release first."""
     rows = []
     for os in ("linux", "windows"):
         wanted = {target.cc for target in targets if target.cc and target.wheel_os == os}
-        rows += _rows(os, tuple(sorted(wanted))) if wanted else []
+        for package in packages if wanted else ():
+            rows += _rows(package, processor, os, tuple(sorted(wanted)))
     return rows
 
 
 @cache
-def _rows(os: str, capabilities: tuple[Capability, ...]) -> list[KernelRow]:
+def _rows(package: str, processor: str, os: str, capabilities: tuple[Capability, ...]) -> list[KernelRow]:
     rows = []
-    before: dict[tuple[str, str], set[Capability]] = {}
-    for build in (build for package in PACKAGES for build in builds(package)):
+    before: dict[str, frozenset[Capability]] = {}
+    for build in builds(package, processor):
         if build.os != os or build.index == "cpu":
             continue
-        runs, only_with = {}, {}
+        best: dict[Capability, Fit] = {}
+        only_with = {}
         for cc in capabilities:
-            choices = build.cuda_versions or (None,)
-            verdicts = {cuda: runs_on(build, Host(cc, chosen_cuda=cuda)).runs for cuda in choices}
-            if known := [verdict for verdict in verdicts.values() if verdict != "unknown"]:
-                runs[cc] = max(known, key=WORST_FIRST.index)
-                if runs[cc] != "no" and "no" in known:
-                    only_with[cc] = tuple(cuda for cuda in build.cuda_versions if verdicts[cuda] != "no")
-        served = {cc for cc, verdict in runs.items() if verdict != "no"}
-        earlier = before.get((build.package, build.index), served)
-        before[build.package, build.index] = served
-        dropped, added = sorted((earlier - served) & runs.keys()), sorted(served - earlier)
-        rows.append(KernelRow(build, dict(runs), only_with, tuple(dropped), tuple(added)))
+            fits = {
+                cuda: runs_on(build, Host(cc, chosen_cuda=cuda)) for cuda in build.cuda_versions or [None]
+            }
+            if known := [fit for fit in fits.values() if fit.runs != "unknown"]:
+                best[cc] = max(known, key=lambda fit: (fit.usable, WORST_FIRST.index(fit.runs)))
+                if best[cc].usable and not all(fit.usable for fit in known):
+                    only_with[cc] = tuple(cuda for cuda in build.cuda_versions if fits[cuda].usable)
+        served = frozenset(cc for cc, fit in best.items() if fit.usable)
+        earlier, before[build.index] = before.get(build.index, served), served
+        rows.append(
+            KernelRow(
+                build,
+                runs={cc: fit.runs for cc, fit in best.items()},
+                served=served,
+                limits={cc: fit.why for cc, fit in best.items() if fit.floor or fit.lost},
+                only_with=only_with,
+                dropped=tuple(sorted((earlier - served) & best.keys())),
+                added=tuple(sorted(served - earlier)),
+            )
+        )
     return rows

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from packaging.requirements import Requirement
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import KnownIssue, known_issues
 
+from .._compat import packages_for
 from .build import Table
 from .cell import Cell
 from .columns import Column
 from .facts import reports_for
 from .kernels import kernel_verdict
+from .merge import BUILT_IN_SUITE
 from .releases import KernelRow
 from .rollup import roll_up
 from .vocabulary import EVIDENCE, FAULTS, STATUSES, Evidence, Status, Target, version_order, weakest
@@ -27,15 +31,16 @@ class ReleaseResult:
     counts: dict[Status, int]
     #: A hardware floor is no fault of a release, so `unsupported` counts only where nothing works.
     status: Status
+    #: Under a profile, a build runs on although it lacks the card. That shows the release's code path.
+    lacked_kernels: bool = False
 
 
 @dataclass
 class ReleasePoint:
     """One release on one capability. Kernels in a wheel never show that it works."""
 
-    trials: list[ReleaseResult] = field(
-        default_factory=list
-    )  # strongest evidence first, then the best outcome
+    #: The strongest evidence first, then the best outcome.
+    trials: list[ReleaseResult] = field(default_factory=list)
     issues: list[KnownIssue] = field(default_factory=list)
     builds: dict[str, bool] = field(default_factory=dict)  # by index: whether its build holds kernels
 
@@ -63,9 +68,14 @@ def timelines(table: Table, kernels: Sequence[KernelRow]) -> Iterator[Timeline]:
         for target in targets:
             if target.wheel_os == build.os and target.cc in row.runs:
                 known = point(build.package, build.version, target, build.released)
-                known.builds[build.index] = row.runs[target.cc] != "no"
+                known.builds[build.index] = target.cc in row.served
     for package, version, trial in _trials(table):
-        point(package, version, trial.column.target).trials.append(trial)
+        target = trial.column.target
+        line = found.get((package, target.os))
+        release = line and target.cc and line.points.get(target.cc, {}).get(version)
+        # The code path is of use only where another build of the release has the kernels.
+        if not trial.lacked_kernels or (release and any(release.builds.values())):
+            point(package, version, target).trials.append(trial)
 
     for key in sorted(found):
         line = found[key]
@@ -73,9 +83,13 @@ def timelines(table: Table, kernels: Sequence[KernelRow]) -> Iterator[Timeline]:
         line.points = dict(sorted(line.points.items()))
         for cc, points in line.points.items():
             for version, known in points.items():
-                known.trials.sort(key=lambda t: (EVIDENCE.index(t.evidence), -STATUSES.index(t.status)))
+                known.trials.sort(key=_rank)
                 known.issues = _issues(line.package, version, Target(cc, line.os))
         yield line
+
+
+def _rank(trial: ReleaseResult) -> tuple[int, int, bool]:
+    return EVIDENCE.index(trial.evidence), -STATUSES.index(trial.status), trial.lacked_kernels
 
 
 def _issues(package: str, version: str, target: Target) -> list[KnownIssue]:
@@ -84,21 +98,29 @@ def _issues(package: str, version: str, target: Target) -> list[KnownIssue]:
 
 
 def _trials(table: Table) -> Iterator[tuple[str, str, ReleaseResult]]:
-    """A library with kernels answers for the checks that need them; torch, for those that need no other's."""
+    """A library answers for the checks that need its kernels; torch, for those that need no other's.
+
+    In the built-in suite, one without kernels answers for the features that use it. A project's own tests
+    do not say what they use, so there it has the result of the whole stack.
+    """
     own: dict[str, set[str]] = {}
+    used: dict[str, set[str]] = {}
     for check in table.checks.values():
         for name in set(check.kernels) - {"torch"} or check.kernels:
             own.setdefault(name, set()).add(check.id)
+        for name in packages_for([check.feature or ""]):
+            used.setdefault(name, set()).add(check.id)
     for column in (*table.replaced, *table.columns.values()):
         if not column.runs or not column.target.cc or column.target.variant:
             continue
-        whole = _trial(column, None)
+        is_built_in = column.runs[-1].suite.name == BUILT_IN_SUITE
+        whole = None if is_built_in else _trial(column, None, None)
         for name, package in column.stack.packages.items():
-            # A checkout is no release, and a profile proves nothing for a build that lacks the card.
-            if package.source or _only_seemed_to_run(name, column):
-                continue
-            if trial := _trial(column, own[name]) if name in own else whole:
-                yield name, package.version.partition("+")[0], trial
+            checks = own.get(name) or (used.get(name) if is_built_in else None)
+            # A checkout is no release.
+            if not package.source and (trial := _trial(column, checks, name) if checks else whole):
+                version = package.version.partition("+")[0]
+                yield name, version, replace(trial, lacked_kernels=_only_seemed_to_run(name, column))
 
 
 def _only_seemed_to_run(package: str, column: Column) -> bool:
@@ -106,10 +128,10 @@ def _only_seemed_to_run(package: str, column: Column) -> bool:
     return emulated and kernel_verdict(package, column.stack, column.target, column.runs)[0] == "no"
 
 
-def _trial(column: Column, checks: set[str] | None) -> ReleaseResult | None:
+def _trial(column: Column, checks: set[str] | None, package: str | None) -> ReleaseResult | None:
     """Only what was run counts: another package's missing kernels say nothing about this release."""
     cells = [cell for check, cell in column.cells.items() if checks is None or check in checks]
-    as_run = {cell: _as_run(cell, column) for cell in set(cells)}
+    as_run = {cell: _as_run(cell, column, package) for cell in set(cells)}
     ran = {cell.evidence for cell in as_run.values() if cell.status in (*FAULTS, "works") and cell.evidence}
     own = list(map(as_run.__getitem__, cells))
     whole = roll_up(own) if ran else None
@@ -121,14 +143,21 @@ def _trial(column: Column, checks: set[str] | None) -> ReleaseResult | None:
     return ReleaseResult(column, weakest(ran), whole.counts, above_floors.status)
 
 
-def _as_run(cell: Cell, column: Column) -> Cell:
+def _as_run(cell: Cell, column: Column, package: str | None) -> Cell:
     run = cell.only("measured" if "measured" in cell.findings else "emulated")
-    lacked_kernels = (run.status, run.evidence) == (
-        "unsupported",
-        "measured",
-    ) and "inspected" in cell.findings
+    was_refused = (run.status, run.evidence) == ("unsupported", "measured")
     example = run.headline.example if run.headline else None
     # A card that last ran other versions tells nothing about these.
-    if lacked_kernels or (example and example.run.stack != column.stack):
+    is_stale = example is not None and example.run.stack != column.stack
+    is_anothers = (
+        example is not None and run.status in FAULTS and _blames_another(example.known_issue, package)
+    )
+    if (was_refused and "inspected" in cell.findings) or is_stale or is_anothers:
         return Cell("untested", None, cell.reason, cell.applies)
     return run
+
+
+def _blames_another(known_issue: str | None, package: str | None) -> bool:
+    issue = known_issues().get(known_issue or "")
+    blamed = {Requirement(text).name for text in issue.when.get("packages", ())} if issue else set()
+    return bool(package and blamed) and package not in blamed

@@ -1,57 +1,17 @@
 """The site in a real browser, opened from a file."""
 
-import os
-
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import expect
 
 from gpumatrix._report.site import page as site_page
 from pytest_gpumatrix._core.facts.cards import all_models, resolve_gpu
 from tests.support.card_names import TYPED
 from tests.support.hostile import write_hostile_record
 from tests.support.sample_runs import DTYPE
-from tools.screenshot import launch_chromium
 
 pytestmark = pytest.mark.slow
 CELL = "stack=mid-2023&feature=int8-training&arch=pascal"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        try:
-            chromium = launch_chromium(playwright)
-        except Error as error:
-            stop = pytest.fail if os.environ.get("CI") else pytest.skip
-            stop(f"no Chromium; install it, or run `playwright install chromium`: {error.message[:200]}")
-        yield chromium
-        chromium.close()
-
-
-@pytest.fixture
-def visit(browser, sample):
-    """Opens a view. Afterwards, there must have been no script error, alert or outside request."""
-    trouble, pages = [], []
-
-    def open_view(fragment="", folder=sample, **options):
-        page = browser.new_page(**options)
-        pages.append(page)
-        page.on("pageerror", lambda error: trouble.append(error.message))
-        page.on("dialog", lambda dialog: (trouble.append("an alert"), dialog.dismiss()))
-        page.on(
-            "request",
-            lambda sent: sent.url.startswith((folder.as_uri(), "data:")) or trouble.append(sent.url),
-        )
-        page.goto(f"{(folder / 'index.html').as_uri()}#{fragment}")
-        if options.get("java_script_enabled", True):
-            page.wait_for_selector("#views a")
-        return page
-
-    yield open_view
-    for page in pages:
-        page.close()
-    assert trouble == []
 
 
 def test_a_card_and_an_os_give_results_and_an_install_line(visit):
@@ -62,7 +22,8 @@ def test_a_card_and_an_os_give_results_and_an_install_line(visit):
     expect(answer).to_contain_text("pip install torch==")
     expect(answer).to_contain_text("Not tested on this model. The results were measured on Tesla P40")
     expect(answer.locator(".verdicts > .works")).to_contain_text("int8-training")
-    expect(answer.locator(".verdicts > .fails")).to_contain_text("bf16")
+    expect(answer.locator(".verdicts > .limit")).to_contain_text("bf16")
+    expect(answer.locator(".verdicts > .fails")).to_have_count(0)
     page.locator("#card-os").select_option("windows")
     expect(answer).to_contain_text("Nobody has run this stack on Pascal 6.1")
     expect(answer.locator(".verdicts > .works")).to_have_count(0)
@@ -133,7 +94,7 @@ def test_a_cell_opens_to_its_evidence_under_a_url_of_its_own(visit):
     drawer = visit(page.url.partition("#")[2]).get_by_role("dialog")
     for words in (DTYPE, "Tesla P40", "bitsandbytes 0.39.0", "2026-01-01", "c10::Half != float", "Cause ("):
         expect(drawer).to_contain_text(words)
-    expect(drawer).to_contain_text(f"gpumatrix run --stack mid-2023 --emulate=pascal -- {DTYPE}")
+    expect(drawer).to_contain_text(f"bitsandbytes==0.39.0 peft==0.4.0 --emulate=pascal -- {DTYPE}")
     link = drawer.get_by_role("link").first
     expect(link).to_have_attribute("href", "https://github.com/bigcode-project/starcoder/issues/156")
     page.go_back()
@@ -190,7 +151,7 @@ def test_the_overview_shows_without_javascript(visit):
 def test_side_files_load_from_a_file_address(visit, sample, report, tmp_path, monkeypatch):
     monkeypatch.setattr(site_page, "PAGE_LIMIT", 0)
     report(sample / "runs", "--stack", "mid-2023")
-    assert len(list(tmp_path.glob("out/data/*.js"))) == 3
+    assert len(list(tmp_path.glob("out/data/*.js"))) == 5
     expect(visit(CELL, tmp_path / "out").get_by_role("dialog")).to_contain_text("c10::Half != float")
 
 

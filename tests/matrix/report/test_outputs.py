@@ -177,11 +177,11 @@ def test_the_readme_s_row_of_a_stack_says_no_more_than_its_cells(tmp_path, repor
     readme = tmp_path / "README.md"
     readme.write_text("<!-- gpumatrix:start -->\n<!-- gpumatrix:end -->\n")
     report(tmp_path, "--readme", readme)
-    lines = read(tmp_path, "README.md").replace("\N{NO-BREAK SPACE}", " ").splitlines()
+    lines = read(tmp_path, "README.md").splitlines()
     assert "| Stack | cpu | pascal 6.0, 6.1 |" in lines
-    assert "| on-p100 on Linux |  | 6.0: **1/1 M** |" in lines
-    assert "| floor on Linux |  | 6.1: **1 ⊘ M** |" in lines
-    assert "| dropped on Linux |  | 6.1: ⊘ I (1 ✓ E, 1 ✗ E) |" in lines
+    assert "| on-p100 on Linux | n/a | 6.0: 1/1 work (measured) |" in lines
+    assert "| floor on Linux | n/a | 6.1: 1/2 unsupported (measured) |" in lines
+    assert "| dropped on Linux | n/a | 6.1: unsupported (inspected), emulated: 1 work, 1 fails |" in lines
 
 
 def test_what_does_not_fit_the_page_goes_to_side_files_which_go_with_their_stack(tmp_path, report):

@@ -9,7 +9,7 @@ from pytest_gpumatrix._core.facts import toolkit_range
 from ..._table import ReleasePoint, ReleaseResult, Timeline, count_words
 from .. import words
 from ..content import Content
-from ..details import release_fields, to_json
+from ..details import to_json
 
 _TRIALS_NAMED = 5
 
@@ -20,9 +20,7 @@ def history_part(content: Content) -> str:
     points: dict[str, int] = {}
     data = {
         "timelines": [_timeline(line, points) for line in content.timelines],
-        "releases": [
-            {**release_fields(row), "build": words.build_name(row.build)} for row in content.kernels
-        ],
+        "catalogued": sorted({row.build.package for row in content.kernels}),
         "compilers": [
             {
                 "name": f"{row.compiler} {row.toolkit}",
@@ -56,7 +54,7 @@ def _point(point: ReleasePoint) -> dict[str, Any]:
     trial = point.trials[0] if point.trials else None
     shown: tuple[str, str | None]
     if trial and (trial.evidence == "measured" or serving or not point.builds):
-        shown = ("partial" if trial.status == "untested" else trial.status, trial.evidence)
+        shown = (_state(trial), trial.evidence)
     elif point.builds and not serving:
         shown = ("unsupported", "inspected")
     elif point.issues:
@@ -75,10 +73,17 @@ def _point(point: ReleasePoint) -> dict[str, Any]:
     }
 
 
-def _trial(trial: ReleaseResult) -> dict[str, str]:
+def _state(trial: ReleaseResult) -> str:
+    if trial.status == "works" and trial.lacked_kernels:
+        return "other-build"
+    return "partial" if trial.status == "untested" else trial.status
+
+
+def _trial(trial: ReleaseResult) -> dict[str, Any]:
     return {
         "stack": trial.column.stack.name,
         "versions": words.versions(trial.column.stack),
         "evidence": trial.evidence,
         "counts": count_words(trial.counts),
+        "lackedKernels": trial.lacked_kernels,
     }

@@ -1,15 +1,14 @@
-"""The page's data for its first screen: cards, stacks, and what to install."""
+"""The page's data for its first screen: cards, stacks and words."""
 
 from __future__ import annotations
 
-from functools import cache
-from typing import Any
+from collections.abc import Iterator
 
-from pytest_gpumatrix._core import CAPABILITIES, TYPICAL, Capability
-from pytest_gpumatrix._core.facts import OSES, name_table
+from pytest_gpumatrix._core import CAPABILITIES, TYPICAL
+from pytest_gpumatrix._core.facts import name_table
+from pytest_gpumatrix._core.records import Run
 
-from ..._answers.advise import recommend
-from ..._table import Target
+from ..._table import BUILT_IN_SUITE, FEATURE_WORDS, Target
 from .. import words
 from ..content import Content
 from ..details import to_json
@@ -18,58 +17,59 @@ from ..details import to_json
 def index_part(content: Content) -> str:
     table, best = content.table, content.best_overview
     capabilities = sorted({*CAPABILITIES, *(target.cc for target in table.targets if target.cc)})
-    oses = sorted({target.os for target in table.targets})
     return to_json(
         {
             "stacks": table.labels,
-            "oses": {os: words.os_name(os) for os in oses},
+            "oses": {os: words.os_name(os) for os in oses_of(content)},
             "first": best and {"stack": best.label, "os": best.os},
             "cardNames": name_table(),
             "archOf": {str(cc): cc.arch for cc in capabilities},
             "typical": {arch: str(cc) for arch, cc in TYPICAL.items()},
             "bestStack": _best_stacks(content),
-            "install": {
-                f"{target.cc} {target.os}": _install(target.cc, target.os)
-                for target in table.targets
-                if target.cc and not target.variant
-            },
+            "builtIn": all(run.suite.name == BUILT_IN_SUITE for run in _runs_of_stacks(content)),
+            "featureWords": FEATURE_WORDS,
+            "featuresOf": _features_of_stacks(content),
             "symbols": words.SYMBOLS,
             "meanings": {**words.STATUS_MEANINGS, **words.EVIDENCE_MEANINGS},
         }
     )
 
 
+def oses_of(content: Content) -> list[str]:
+    """WSL takes Linux's wheels, so there is advice for it even where nothing ran on it."""
+    oses = {target.os for target in content.table.targets}
+    return sorted(oses | {"wsl"} if "linux" in oses else oses)
+
+
+def _runs_of_stacks(content: Content) -> Iterator[Run]:
+    return (run for column in content.table.columns.values() for run in column.runs)
+
+
+def _features_of_stacks(content: Content) -> dict[str, list[str]]:
+    """Where the filter looks when the chosen stack has no such row: llama.cpp is a stack of its own."""
+    return {
+        overview.label: [name for name in overview.features if name in FEATURE_WORDS]
+        for overview in content.overviews
+    }
+
+
 def _best_stacks(content: Content) -> dict[str, str]:
     """For each capability and OS, the stack on which most is measured to work, or else emulated.
 
-    Where nothing ran, the one that leaves most to find out, so that a narrow stack does not win by default.
+    Where nothing ran, the page's first stack. One of releases goes before one with a local build.
     """
     best: dict[Target, tuple[tuple[int, ...], str]] = {}
+    first = content.best_overview and content.best_overview.label
     for overview in content.overviews:
         for group in overview.groups:
             for column, rows in zip(group.columns, group.column_rows, strict=True):
                 works = [row.evidence for row in rows if row and row.status == "works"]
                 against = sum(1 for row in rows if row and row.status not in ("works", "untested"))
                 emulated = sum(1 for row in rows if row and row.emulated == "works")
-                still_open = sum(1 for row in rows if row and row.status == "untested")
-                is_first = overview is content.best_overview
-                rank = (works.count("measured"), len(works), emulated, is_first, still_open, -against)
+                is_first = overview.label == first
+                is_released = not any(package.source for package in column.stack.packages.values())
+                passes = (works.count("measured"), len(works), emulated)
+                rank = (any(passes), is_released, *passes, is_first, -against)
                 if column.target not in best or rank > best[column.target][0]:
                     best[column.target] = (rank, overview.label)
     return {f"{t.cc} {t.os}": label for t, (_, label) in best.items() if t.cc and not t.variant}
-
-
-@cache
-def _install(cc: Capability, os: str) -> dict[str, Any] | None:
-    if os == "macos" or os not in OSES:
-        return None
-    advice = recommend(cc, os)
-    limits = [[", ".join(limit.features), limit.why, limit.instead] for limit in advice.limits]
-    return {
-        "line": advice.install,
-        "problem": advice.problem,
-        # A note's hint at a flag of `gpumatrix advise` means nothing on a page.
-        "notes": [note.partition("; --")[0].rstrip(".") + "." for note in advice.notes],
-        "evidence": advice.evidence,
-        "limits": limits,
-    }

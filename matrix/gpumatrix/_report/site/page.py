@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import jinja2
@@ -15,8 +16,10 @@ from .. import words
 from ..content import SIGNATURE, Content
 from ..details import to_json
 from ..nights import box_rows
+from .cards_data import cards_part
 from .history_data import history_part
 from .index_data import index_part
+from .kernels_data import kernels_part
 from .stack_data import stack_parts
 
 PAGE_LIMIT = 950_000  # bytes
@@ -26,18 +29,10 @@ _ASSETS = Path(__file__).parent / "assets"
 #: In JSON. An escaped backslash and a whole surrogate pair are matched only to be stepped over.
 _CONTROL = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(u(?:00[0189].|202[a-e]|206[6-9]|d[89a-f]..)))")
 _SCRIPTS = (
-    "dom",
-    "state",
-    "marks",
-    "search",
-    "answer",
-    "overview",
-    "cell",
-    "cell_history",
-    "history",
-    "main",
+    *("dom", "state", "marks", "commands", "search", "answer", "card_results", "overview"),
+    *("cell", "cell_history", "timeline", "kernels", "main"),
 )
-_STYLES = ("page", "marks", "tables")
+_STYLES = ("page", "answer", "marks", "tables")
 
 
 def site_files(content: Content) -> Iterator[tuple[str, Iterable[str]]]:
@@ -82,8 +77,12 @@ def _for_script(data: str) -> str:
 def _parts(content: Content) -> Iterator[tuple[str, str]]:
     """Those that the first screen needs come first."""
     yield "index", index_part(content)
-    yield from stack_parts(content)
+    stacks = stack_parts(content)
+    yield from islice(stacks, 1)
+    yield "cards", cards_part(content)
+    yield from stacks
     yield "history", history_part(content)
+    yield "kernels", kernels_part(content)
 
 
 def _static_tables(content: Content, template: jinja2.Template) -> Iterator[Markup]:

@@ -9,13 +9,24 @@ from itertools import groupby
 from typing import Any
 
 from pytest_gpumatrix._core.facts import resolve_gpu
-from pytest_gpumatrix._core.records import Run
+from pytest_gpumatrix._core.records import Run, Stack
 
-from ..._table import BUILT_IN_SUITE, ArchGroup, Cell, Column, History, Overview, RollUp, Target
+from ..._table import (
+    BUILT_IN_SUITE,
+    ArchGroup,
+    Cell,
+    Column,
+    History,
+    Overview,
+    RollUp,
+    Target,
+    package_words,
+)
 from .. import words
 from ..badges import badge_path
 from ..content import Content
 from ..details import to_json
+from .numbering import Numbering
 
 
 def stack_parts(content: Content) -> Iterator[tuple[str, str]]:
@@ -35,6 +46,7 @@ class _StackData:
         self._marks: dict[tuple[words.CellLabel, ...], int] = {}
         self._details: dict[str, int] = {}
         self._histories: dict[History, int] = {}
+        self._recipes = Numbering()
 
     def encoded(self) -> str:
         features = self._overviews[0].features
@@ -42,11 +54,15 @@ class _StackData:
         data: dict[str, Any] = {
             "features": features,
             "checks": [[check, position[self._content.table.feature(check)]] for check in self._checks],
-            "runs": {run.id: _run(run) for column in self._columns for run in column.cited_runs},
+            "runs": {
+                run.id: {**_run(run), "recipe": self._recipes[_recipe(run.stack)]}
+                for column in self._columns
+                for run in column.cited_runs
+            },
             "oses": {overview.os: self._overview(overview) for overview in self._overviews},
         }
         marks = [[mark._asdict() for mark in each] for each in self._marks]
-        data |= self._history_lists()
+        data |= {**self._history_lists(), "recipes": self._recipes.values}
         return f'{to_json({**data, "marks": marks})[:-1]},"details":[{",".join(self._details)}]}}'
 
     def _overview(self, overview: Overview) -> dict[str, Any]:
@@ -75,6 +91,7 @@ class _StackData:
         return {
             "cc": str(column.target.cc or ""),
             "versions": words.versions(column.stack),
+            "recipe": self._recipes[_recipe(column.stack)],
             "runs": [run.id for run in column.cited_runs],
             "rows": self._rows(rows),
             "cells": list(map(numbers.get, map(column.cells.get, self._checks))),
@@ -117,6 +134,18 @@ def _run(run: Run) -> dict[str, Any]:
         "suite": f"{run.suite.name} {run.suite.version}",
         "builtIn": run.suite.name == BUILT_IN_SUITE,
         "note": run.note,
+    }
+
+
+def _recipe(stack: Stack) -> dict[str, Any]:
+    """What builds the stack again, and the packages that no index serves."""
+    packages = words.in_usual_order(stack)
+    return {
+        "python": stack.python,
+        "pins": [
+            package_words(name, each).replace(" ", "==", 1) for name, each in packages if not each.source
+        ],
+        "local": [name for name, each in packages if each.source],
     }
 
 

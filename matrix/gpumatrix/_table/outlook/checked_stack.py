@@ -25,8 +25,8 @@ from ..._compat.catalogue import Build
 from ..vocabulary import version_order
 from .experience import Experience
 from .features import FEATURES, TOOLKIT
-from .from_runs import outlook_of
-from .question import PROSPECTS, Outlook, Question, least_memory
+from .from_runs import bearing_of_memory, outlook_of
+from .question import PROSPECTS, Outlook, Question
 
 _LLAMA = "llama-cpp-python"
 _INSTALLED_TOGETHER = ("torch", *ADVISED_LIBRARIES)
@@ -69,7 +69,13 @@ def outlook_key(experience: Experience, card: GpuModel) -> Hashable:
     """Cards with the same key have the same checked stack and outlooks, but for their names."""
     ran = any(card.name in (runs.emulated_card, runs.real_card) for runs in experience)
     limits = tuple(limit.features for limit in hardware_limits(needs_for([card], "linux")))
-    return card.cc, least_memory(card), processor_of(card), limits, card.name if ran else None
+    return (
+        card.cc,
+        bearing_of_memory(experience, card),
+        processor_of(card),
+        limits,
+        card.name if ran else None,
+    )
 
 
 @dataclass(frozen=True)

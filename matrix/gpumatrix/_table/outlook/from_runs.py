@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import allowance, shared_memory
+from pytest_gpumatrix._core.facts import GpuModel, shared_memory
 
 from ..vocabulary import FAULTS, OS_NAMES
 from .experience import CardRuns, Experience, Shown
 from .features import Feature
 from .obstacles import build_fits, obstacle
-from .question import Outlook, Question, least_memory
+from .question import Outlook, Question, least_memory, room_for_a_run
 
 #: No profile stands for a card past Hopper, so such a card leans on a real card from Hopper on.
 _HOPPER = Capability(9, 0)
@@ -62,10 +62,25 @@ def _speaks_for(runs: CardRuns, question: Question, feature: Feature) -> bool:
 
 
 def _fault(seen: Sequence[_Seen], question: Question) -> _Seen | None:
-    """Running out of memory counts only against a card that is no larger."""
-    memory = least_memory(question.card) or 0
     faults = (each for each in seen if each.shown.status in (*FAULTS, "unsupported"))
-    return next((each for each in faults if not each.shown.out_of_memory or memory <= each.runs.memory), None)
+    return next((each for each in faults if _holds_at_its_size(each, question.card)), None)
+
+
+def _holds_at_its_size(seen: _Seen, card: GpuModel) -> bool:
+    """Running out of memory counts only against a card that is no larger."""
+    if seen.shown.status == "works":
+        return _fits_in_memory(seen, card)
+    return not seen.shown.out_of_memory or (least_memory(card) or 0) <= seen.runs.memory
+
+
+def bearing_of_memory(experience: Experience, card: GpuModel) -> tuple[bool, ...]:
+    """For each result that could speak for the card, whether it does at the card's size."""
+    return tuple(
+        _holds_at_its_size(_Seen(runs, shown), card)
+        for runs in experience
+        if runs.cc == card.cc or card.cc > _HOPPER
+        for shown in runs.features.values()
+    )
 
 
 def _best_pass(seen: Sequence[_Seen], question: Question) -> _Seen | None:
@@ -78,19 +93,19 @@ def _best_pass(seen: Sequence[_Seen], question: Question) -> _Seen | None:
             runs.prefetch == question.situation.prefetch,
         )
 
-    passes = (each for each in seen if each.shown.status == "works" and _fits_in_memory(each, question))
+    passes = (each for each in seen if each.shown.status == "works" and _fits_in_memory(each, question.card))
     return max(passes, key=likeness, default=None)
 
 
-def _fits_in_memory(seen: _Seen, question: Question) -> bool:
-    memory, peak = least_memory(question.card), seen.shown.peak_memory
+def _fits_in_memory(seen: _Seen, card: GpuModel) -> bool:
+    memory, peak = least_memory(card), seen.shown.peak_memory
     if memory is None:
         return False
     if seen.runs.memory <= memory:
         return True
     if peak is None:  # it was not measured, so only the card itself can vouch
-        return seen.runs.emulated_card is None and seen.runs.real_card == question.card.name
-    return peak + sum(allowance(memory, question.card.cc, question.card.name)) <= memory
+        return seen.runs.emulated_card is None and seen.runs.real_card == card.name
+    return peak <= room_for_a_run(card)
 
 
 def _for_a_newer_card(seen: Sequence[_Seen], question: Question) -> list[_Seen]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from pytest_gpumatrix._core.facts import known_issues, libraries, library_of
 
-from ..._compat import Fit, hardware_limits, missing_features, part_fits, release_runs_on
+from ..._compat import Fit, Needs, hardware_limits, missing_features, part_fits, release_runs_on
+from ..._compat.catalogue import Build
 from ..vocabulary import OS_NAMES
 from .features import Feature
 from .question import Outlook, Question
@@ -20,21 +21,20 @@ def obstacle(question: Question, feature: Feature) -> Outlook | None:
 
 def build_fits(question: Question, feature: Feature) -> dict[str, Fit]:
     """Each wheel with GPU code that the feature needs, NVIDIA's libraries included, by name and version."""
-    return dict(_build_fits(question, feature))
-
-
-def _build_fits(question: Question, feature: Feature) -> Iterator[tuple[str, Fit]]:
-    needs, torch = question.needs, question.torch
+    needs, torch, fits = question.needs, question.torch, {}
     host = needs.host(question.card, torch.cuda)
     for name in feature.rests_on:
         library = library_of(name)
         if library and library.gpu_code == "wheel" and name in question.versions:
-            version = question.versions[name]
             label = f"+{torch.index}" if name == "torch" and torch.index != "pypi" else ""
-            yield f"{name} {version}{label}", release_runs_on(name, version + label, host)
-    if "torch" in feature.rests_on:
-        for name, version, _, fit in part_fits(torch, needs, [feature.name]):
-            yield f"{name} {version}", fit
+            version = question.versions[name] + label
+            fits[f"{name} {version}"] = release_runs_on(name, version, host)
+    return fits | _part_fits(torch, needs, feature.name) if "torch" in feature.rests_on else fits
+
+
+@lru_cache(maxsize=4096)
+def _part_fits(torch: Build, needs: Needs, feature: str) -> dict[str, Fit]:
+    return {f"{name} {version}": fit for name, version, _, fit in part_fits(torch, needs, [feature])}
 
 
 def _hardware_floor(question: Question, feature: Feature) -> Outlook | None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, get_args
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import GpuModel, Situation, all_models, sold_sizes, total_memory
+from pytest_gpumatrix._core.facts import GpuModel, Situation, all_models, allowance, sold_sizes, total_memory
 
 from ..._compat import Needs
 from ..._compat.catalogue import Build
@@ -40,15 +40,23 @@ class Question:
     def card(self) -> GpuModel:
         return self.needs.cards[0]
 
-    @property
+    @cached_property
     def situation(self) -> Situation:
         return self.needs.situation(self.card, dict(self.versions))
 
 
+@cache
 def least_memory(card: GpuModel) -> int | None:
     """Of its smallest size. A card whose sizes are not known is taken for the smallest of its capability."""
     sizes = sold_sizes(card.name)
     return total_memory(card.name, min(sizes)) if sizes else _least_of(card.cc)
+
+
+@cache
+def room_for_a_run(card: GpuModel) -> int:
+    """Its least memory, less what the driver and the CUDA context take."""
+    memory = least_memory(card) or 0
+    return memory - sum(allowance(memory, card.cc, card.name))
 
 
 @cache

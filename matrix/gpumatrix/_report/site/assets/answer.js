@@ -1,89 +1,96 @@
-// What works on one card, what does not, and what to install.
-const ROWS_LISTED = 40;
+// A card's answer: what to install, then one verdict for each feature.
+const VERDICTS = [
+  ["works", "✓", "Works", (each) => each.outlook === "works"],
+  ["expected", "✓", "Expected to work", (each) => each.outlook === "expected"],
+  ["fails", "✗", "Does not work with these versions", (each) => each.outlook === "no" && !each.is_hardware_limit],
+  ["unknown", "?", "Not known", (each) => each.outlook === "unknown"],
+  ["limit", "⊘", "Beyond this card's hardware", (each) => each.is_hardware_limit],
+];
+
+// `cards` lists what repeats once, in `shared`.
+function answerFor(cards, card, os) {
+  const { shared } = cards;
+  const answer = shared[shared[cards.cards[card.name]]?.[os]];
+  if (!answer) return null;
+  const stack = shared[answer.checked];
+  const names = Object.keys(index.featureWords);
+  const checked = stack && {
+    line: stack.line, notes: shared[stack.notes], drawbacks: shared[stack.drawbacks],
+    features: stack.features.map((number, position) => ({ name: names[position], ...shared[number] })),
+  };
+  const name = card.anyModel ? `${capabilityName(card.cc)} card` : card.name;
+  const named = (_, value) => (typeof value === "string" ? value.replaceAll("{card}", name) : value);
+  return JSON.parse(JSON.stringify({ ...answer, checked, newest: shared[answer.newest] }), named);
+}
 
 function answerSection(place, data) {
-  const { card, os } = place;
-  const group = data.oses[os]?.groups.find((each) => !each.variant && each.columns.some(({ cc }) => cc === card.cc));
-  const column = group?.columns.find(({ cc }) => cc === card.cc);
+  const { card, os, answer } = place;
   const where = [!card.anyModel && capabilityName(card.cc), index.oses[os]].filter(Boolean).join(", ");
+  const results = cardResults(place, data);
+  const folded = (title, body, open) => h("details", { class: "more", open }, h("summary", null, title), body);
+  let body;
+  if (answer?.checked) {
+    body = [checkedAdvice(answer.checked),
+      answer.newest.line !== answer.checked.line && folded("The newest versions, untried", newestAdvice(place)),
+      folded("What ran at this card's capability, stack by stack", results, place.namesStack)];
+  } else if (index.builtIn) {
+    body = [h("h3", null, "Install"),
+      answer?.newest.line && h("p", { class: "notice" }, "None of the versions that ran on a GPU serves this card, so this line is untried."),
+      newestAdvice(place), h("h3", null, "Test results"), results];
+  } else {
+    body = [h("h3", null, "Test results"), results, folded("The newest PyTorch stack for this card, untried", newestAdvice(place))];
+  }
   return h("section", { class: "answer", id: "answer", "aria-labelledby": "answer-title" },
-    h("h2", { id: "answer-title" }, cardTitle(card), " ", h("small", null, where)),
-    installAdvice(index.install[`${card.cc} ${os}`]),
-    column
-      ? cardResults(place, data, group, column)
-      : quiet(`This table has no column for ${capabilityName(card.cc)} on ${index.oses[os]}, and no other card speaks for it.`));
+    h("h2", { id: "answer-title" }, cardTitle(card), " ", h("small", null, where)), body);
 }
 
-function installAdvice(advice) {
-  if (!advice) return null;
-  if (!advice.line) return h("p", { class: "notice" }, `Nothing to install: ${advice.problem}.`);
-  const limit = ([features, why, instead]) => h("li", null, h("strong", null, features), `: ${why}. Instead: ${instead}.`);
+function checkedAdvice({ line, notes, features, drawbacks }) {
   return [
-    h("p", null, h("strong", null, "Install. "), "The newest releases that hold kernels for it and have no known issue:"),
-    command(advice.line),
-    h("details", { class: "quiet" },
-      h("summary", null, "What it needs, what it rests on, and the card's limits"),
-      h("p", null, advice.notes.join(" "), " For another driver or Python, ask ", h("code", null, "gpumatrix advise"), "."),
-      h("ul", null, advice.evidence.map((line) => h("li", null, line)), advice.limits.map(limit))),
+    h("h3", null, "Install"),
+    command(line),
+    noteList(notes),
+    h("h3", null, "What to expect of it"),
+    h("div", { class: "outlook" },
+      VERDICTS.map(([kind, symbol, title, holds]) => verdictGroup(kind, symbol, title, features.filter(holds)))),
+    drawbacks.length > 0 && [h("h4", null, "Drawbacks"), limitList(drawbacks)],
   ];
 }
 
-function cardResults(place, data, group, column) {
-  const rows = data.features
-    .map((name, row) => ({ name, row, mark: data.marks[column.rows[row]]?.[0] }))
-    .filter((entry) => entry.mark);
-  const kindOf = ({ status, evidence, emulated }) =>
-    ["works", "untested"].includes(status) ? status : evidence === "inspected" && emulated === "works" ? "unsupported" : "fails";
-  const having = (kind) => rows.filter((entry) => kindOf(entry.mark) === kind);
-  const reasonFor = ({ row, mark: { status } }) => {
-    const why = status !== "works" && cellsOf(data, column, row).find(({ cell }) => cell.applies && cell.status === status);
-    return why ? why.cell.reason.slice(0, 160) : "";
+// The group's title gives it. A library's name keeps its small letter.
+const withoutVerdict = (why) =>
+  why.replace(/^(?:Works\.|Expected to work\.|Not known:|A limit of the card:) /, "").replace(/^(?:it|no|nothing|needs|the)\b/, (word) => word[0].toUpperCase() + word.slice(1));
+
+// Features that rest on the same evidence share one sentence.
+function verdictGroup(kind, symbol, title, features) {
+  const sentence = ({ why, instead }) => [withoutVerdict(why), instead && `Instead: ${instead}.`].filter(Boolean).join(" ");
+  const chip = ({ name }) => h("li", { "data-feature": name }, index.featureWords[name]);
+  const entry = (text) => {
+    const own = features.filter((each) => sentence(each) === text);
+    const settle = ({ name, command: line }) => line && [quiet(index.featureWords[name], ":"), command(line)];
+    return h("div", null, h("ul", { class: "chips" }, own.map(chip)), quiet(text),
+      own.some((each) => each.command) && h("details", { class: "quiet" },
+        h("summary", null, "Find out on your card"),
+        h("p", null, "Activate the environment into which you installed the line above."), own.map(settle), gettingTheCommand()));
   };
-  const item = ({ name, row, mark: own }, reason) => {
-    const href = address({ ...DRAWER_KEYS, feature: name, arch: group.arch, cc: column.cc });
-    return h("li", null, h("a", { href, id: `answer-${row}` }, h("span", null, name), " ", h("span", null, mark(own))), reason && quiet(reason));
-  };
-  const list = (title, kind) => {
-    const [all, listed] = [having(kind), having(kind).slice(0, ROWS_LISTED)];
-    const reasons = listed.map(reasonFor);
-    const shared = unique(reasons).length === 1 && reasons[0];
-    return all.length > 0 && h("div", { class: kind },
-      h("h4", null, `${title} (${all.length})`),
-      shared && quiet(shared),
-      h("ul", null, listed.map((entry, position) => item(entry, !shared && reasons[position]))),
-      all.length > ROWS_LISTED && quiet("The rest is in the table below."));
-  };
-  const { sentence, ownModel } = provenance(place.card, data, column);
-  const working = having("works");
-  const onlyEmulated = working.length > 0 && working.every((entry) => entry.mark.evidence === "emulated");
-  const hopeless = rows.filter((entry) => entry.mark.status === "unsupported").length > rows.length / 2;
+  return features.length > 0 && h("div", { class: kind }, h("h4", null, sign(symbol), " ", title), unique(features.map(sentence)).map(entry));
+}
+
+function newestAdvice({ answer, card, os }) {
+  const ask = (lead) => [quiet(lead), command(shellLine(["gpumatrix", "advise", "--gpu", card.name, "--os", os], os)), gettingTheCommand()];
+  if (!answer) return os === "macos" ? quiet("CUDA does not run on macOS.") : ask("This table has no advice for this card. Ask:");
+  const { line, problem, notes, evidence, limits } = answer.newest;
+  if (!line) return h("p", { class: "notice" }, `Nothing to install: ${problem}.`);
   return [
-    h("h3", null, "Test results"),
-    h("div", { class: "controls" }, stackField("card-stack", place), quiet(`They hold for these versions only: ${column.versions}`)),
-    h("p", { class: ownModel ? null : "notice" }, sentence),
-    h("div", { class: "verdicts" },
-      list(onlyEmulated ? "Works under emulation" : "Works", "works"),
-      list("Passes under emulation, but needs a build with kernels for this card", "unsupported"),
-      list("Does not work", "fails"),
-      list("Untested", "untested")),
-    !ownModel && invitation(place, data, "this card", hopeless),
+    h("p", null, "The newest releases that hold kernels for the card and have no known issue:"),
+    command(line), noteList(notes),
+    !answer.checked && limits.length > 0 && [h("h4", null, "The card's limits"), limitList(limits)],
+    h("details", { class: "quiet" }, h("summary", null, "What it rests on"), h("ul", null, evidence.map((text) => h("li", null, text))),
+      ask("For another driver or Python, ask:")),
   ];
 }
 
-// One card never speaks for another, so say which cards the results come from.
-function provenance(card, data, column) {
-  const cells = unique(column.cells).map((number) => data.details[number]).filter(Boolean);
-  const cardsWith = (evidence) =>
-    cells.flatMap((cell) => cell.findings).filter((finding) => finding.evidence === evidence).flatMap((finding) => finding.cards);
-  const names = (cards) => unique(cards.map(({ name }) => name)).join(", ");
-  const [measured, emulated] = [cardsWith("measured"), cardsWith("emulated")];
-  const ownModel = measured.some(({ name, runs }) => card.anyModel || data.runs[runs[0]].cards[name] === card.name);
-  if (ownModel) return { ownModel, sentence: `Measured on ${names(measured)}.` };
-  if (measured.length) {
-    return { sentence: `Not tested on this model. The results were measured on ${names(measured)}, which has the same compute capability.` };
-  }
-  if (emulated.length) {
-    return { sentence: `Not tested on a real ${capabilityName(card.cc)} card. Emulated results come from ${names(emulated)} under a profile: they prove the libraries' code path, not the silicon.` };
-  }
-  return { sentence: `Nobody has run this stack on ${capabilityName(card.cc)} and this OS.` };
-}
+// A variable's setting and a pinned package are for copying.
+const noteList = (notes) =>
+  h("ul", { class: "notes quiet" }, notes.map((note) => h("li", null, withCode(note.replace(/\.?$/, ".").replace(/[A-Z_]+="[^"]*"|\S+==\S*\w/g, "`$&`")))));
+const limitList = (limits) =>
+  h("ul", { class: "notes quiet" }, limits.map(([features, why, instead]) => h("li", null, h("strong", null, features), `: ${why}. Instead: ${instead}.`)));

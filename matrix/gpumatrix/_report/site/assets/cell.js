@@ -10,32 +10,49 @@ function cellDrawer(place, data) {
   const known = columns.filter(isKnown).sort((a, b) => Boolean(b.runs.length) - Boolean(a.runs.length));
   const blank = columns.filter((column) => !isKnown(column));
   const lacksMeasuring = (column) => cellsOf(data, column, row).some(({ cell }) => cell.applies && !["measured", "inspected"].includes(cell.evidence));
-  const wanted = columns.filter(lacksMeasuring).map(({ cc }) => cc);
-  const who = group.arch === "cpu" ? `a ${index.oses[place.os]} machine` : `a card of ${archName(group.arch)} ${wanted.join(" or ")}`;
+  const wanted = columns.filter(lacksMeasuring);
+  const who = group.arch === "cpu" ? `a ${index.oses[place.os]} machine` : `a card of ${archName(group.arch)} ${wanted.map(({ cc }) => cc).join(" or ")}`;
+  const opened = checkToOpen(place, data, known, row);
   return {
     title: place.feature,
     subtitle: `${groupName(group)}, ${index.oses[place.os]}, stack ${place.stack}`,
     body: [
-      known.map((column) => columnSection(place, data, group, column, row)),
+      known.map((column) => columnSection(place, data, group, column, row, opened)),
       blank.length > 0 && [
         h("h3", null, [archName(group.arch), blank.map(({ cc }) => cc).join(", ")].join(" "), " ", mark({ status: "untested" })),
         quiet("Never run with this stack and OS.", known.length > 0 && " One capability does not speak for another."),
         !known.length && h("ul", null, cellsOf(data, blank[0], row).slice(0, CHECKS_LISTED).map(({ id }) => h("li", null, h("code", null, id)))),
       ],
-      wanted.length > 0 && !group.variant && invitation(place, data, who),
+      wanted.length > 0 && !group.variant && invitation(place, data, wanted[0], who),
     ],
   };
 }
 
-function columnSection(place, data, group, column, row) {
-  const order = ["crashes", "hangs", "fails", "flaky", "uninstallable", "unsupported", "untested", "works"];
-  const rank = ({ cell }) => (cell.applies ? order.indexOf(cell.status) : order.length);
-  const entries = cellsOf(data, column, row).sort((a, b) => rank(a) - rank(b));
-  const opensFirst = (position) => position === 0 && (column.runs.length > 0 || !group.wereRun);
+// A fault by any evidence comes first: under a profile, the headline may be that the build lacks the card.
+function severity({ cell }) {
+  const order = [...FAULTS, "unsupported", "untested", "works"];
+  if (!cell.applies) return 2 * order.length;
+  const wasRun = cell.findings.some(({ cards }) => cards);
+  return 2 * Math.min(...[cell, ...cell.findings].map(({ status }) => order.indexOf(status))) + (wasRun ? 0 : 1);
+}
+
+const worstFirst = (data, column, row) => cellsOf(data, column, row).sort((a, b) => severity(a) - severity(b)).slice(0, CHECKS_LISTED);
+
+// The one that the address names, or else the worst.
+function checkToOpen(place, data, columns, row) {
+  const all = columns.flatMap((column) => worstFirst(data, column, row).map((entry) => ({ ...entry, column })));
+  const named = all.find(({ id, column }) => id === place.check && (!place.at || column.cc === place.at));
+  const wereRun = all.filter(({ column }) => column.runs.length);
+  return named || (wereRun.length ? wereRun : all).sort((a, b) => severity(a) - severity(b))[0];
+}
+
+function columnSection(place, data, group, column, row, opened) {
+  const entries = cellsOf(data, column, row);
+  const isOpen = ({ id }) => opened?.column === column && opened.id === id;
   return h("section", null,
     h("h3", null, `${archName(group.arch)} ${column.cc}`, " ", data.marks[column.rows[row]]?.map(mark)),
     quiet(column.versions),
-    entries.slice(0, CHECKS_LISTED).map((entry, position) => checkDetails(place, data, column, entry, opensFirst(position))),
+    worstFirst(data, column, row).map((entry) => checkDetails(place, data, column, entry, isOpen(entry))),
     entries.length > CHECKS_LISTED && quiet(`${entries.length - CHECKS_LISTED} more checks, none worse, are in support.csv.`));
 }
 
@@ -45,10 +62,15 @@ function checkDetails(place, data, column, { id, cell }, open) {
   const attempt = ({ card, box, run, reason, error }) =>
     h("div", { class: "finding" }, mark({ status: "untested" }),
       facts([["Reason", reason], ["Tried on", `${onBox(card || "", box)}, ${data.runs[run].date}`], ["Error", errorText(error)]]));
+  const toggle = ({ currentTarget }) => {
+    if (!currentTarget.parentNode.open) remember({ check: id, at: column.cc });
+    else if (currentState().check === id) remember({ check: null, at: null });
+  };
+  const faultsFirst = [...cell.findings].sort((a, b) => FAULTS.includes(b.status) - FAULTS.includes(a.status));
   return h("details", { class: "check", open },
-    h("summary", null, status, " ", h("code", null, id)),
+    h("summary", { onclick: toggle }, status, " ", h("code", null, id)),
     h("div", null,
-      cell.findings.map((finding) => findingDetails(place, data, id, finding)),
+      faultsFirst.map((finding) => findingDetails(place, data, id, finding)),
       cell.attempts?.map(attempt),
       checkHistory(data, column, id),
       !cell.findings.length && !cell.attempts && quiet(cell.applies ? cell.reason : "It is meant for another architecture, OS or kind of card.")));
@@ -75,7 +97,7 @@ function findingDetails(place, data, id, finding) {
       ["Fix", withCode(explanation?.fix)],
       ["Confirm", explanation?.confirm && command(explanation.confirm)],
       ["Error", errorText(finding.error)],
-      ["Reproduce", runs.length > 0 && reproduction(place, id, finding.evidence === "emulated" && profile)],
+      ["Reproduce", runs.length > 0 && reproduction(place, data, id, runs.at(-1), finding.evidence === "emulated")],
     ]));
 }
 
@@ -92,14 +114,3 @@ function cardLine(data, { name, box, status, counts, runs, timings = {} }) {
 
 const onBox = (card, box) => (box ? `${card} on ${box}` : card);
 const errorText = (error) => error && h("pre", { tabindex: 0 }, error);
-
-function reproduction(place, id, profile) {
-  const emulate = profile ? [`--emulate=${profile}`] : [];
-  // A check's id is a path, and `./` keeps one that starts with a dash from being read as an option.
-  // One with `::*[` stands for checks that were not collected, so its whole file runs.
-  const check = id === "(install)" ? [] : ["--", id.replace(/^[-@]/, "./$&").replace(/::\*\[.*/, "")];
-  return [
-    command(shellLine(["gpumatrix", "run", ...stackOption(place.stack), ...emulate, ...check], place.os)),
-    quiet("With ", h("code", null, "--here"), " in place of a stack, it runs in the current environment, which needs these versions."),
-  ];
-}

@@ -19,6 +19,10 @@ const unique = (values) => [...new Set(values)];
 const archName = (arch) => (arch === "cpu" ? "CPU" : arch[0].toUpperCase() + arch.slice(1));
 const quiet = (...children) => h("p", { class: "quiet" }, children);
 const unseen = (text) => h("span", { class: "unseen" }, text);
+const byNumber = (a, b) => a.localeCompare(b, "en", { numeric: true });
+const rowHeading = (...text) => h("th", { scope: "row" }, h("div", null, text));
+const columnHeading = (...text) => h("th", { scope: "col" }, text);
+const key = (entries) => h("ul", { class: "key" }, entries.map(([sample, text]) => h("li", null, sample, text)));
 
 function field(id, label, control) {
   control.id = id;
@@ -31,15 +35,27 @@ function selectField(id, label, choices, chosen, change) {
   return field(id, label, h("select", { onchange: (event) => change(event.target.value) }, options));
 }
 
+const FOCUS_ROOM = 4; // pixels, for the outline
+
 function grid(label, kind, headings, rows) {
   const table = h("table", { class: `grid ${kind}` }, h("thead", null, h("tr", null, headings)), h("tbody", null, rows));
   const box = h("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": label }, table);
   const fit = () => box.classList.toggle("fits", table.offsetWidth <= box.clientWidth + 1);
   new ResizeObserver(() => requestAnimationFrame(fit)).observe(box);
   table.addEventListener("keydown", moveByArrows);
+  // A browser takes a cell under the pinned column for one that is in sight.
+  table.addEventListener("focusin", ({ target }) => {
+    const hidden = table.rows[0].cells[0].getBoundingClientRect().right + FOCUS_ROOM - target.getBoundingClientRect().left;
+    if (hidden > 0 && target.matches(":focus-visible")) box.scrollLeft -= hidden;
+  });
   // The table is one stop for the Tab key; the arrows move within it.
   table.querySelectorAll("td > a").forEach((link, position) => (link.tabIndex = position ? -1 : 0));
   return box;
+}
+
+// On a narrow screen, a table starts at the column that matters.
+function startAtColumn(box, heading) {
+  if (heading) requestAnimationFrame(() => (box.scrollLeft = heading.offsetLeft - box.querySelector("th").offsetWidth));
 }
 
 function moveByArrows(event) {

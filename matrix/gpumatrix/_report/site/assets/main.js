@@ -14,7 +14,7 @@ let turn = 0;
 function backdropKey() {
   const place = resolve(currentState());
   const library = place.view === "kernels" && place.library;
-  return JSON.stringify([place.view, place.typed, place.os, place.stack, place.q || "", place.show, place.builds, library]);
+  return JSON.stringify([place.view, place.typed, place.os, place.stack, place.q || "", place.show, place.builds, place.processor, place.lostOs, library]);
 }
 
 function noteDrawn() {
@@ -27,7 +27,8 @@ async function render() {
   const place = resolve(currentState());
   // Records without a stack can hold only compilers' answers.
   const view = index.first && Object.hasOwn(VIEWS, place.view) ? place.view : index.first ? "" : "toolkits";
-  const data = await (view ? loadPart("history") : loadStack(place.stack));
+  const data = await (view ? loadPart(view === "kernels" ? "kernels" : "history") : loadStack(place.stack));
+  place.answer = place.card && answerFor(await loadPart("cards"), place.card, place.os);
   if (own !== turn) return; // the reader has moved on while a side file was loading
   if (drawn !== backdropKey()) drawView(view, place, data);
   const opened = view === "timeline" ? place.release && pointDrawer(place, data) : !view && place.feature && cellDrawer(place, data);
@@ -38,12 +39,16 @@ async function render() {
 
 function drawView(view, place, data) {
   const focused = document.activeElement.id;
-  const link = ([name, [text]]) =>
-    h("a", { id: `view-${name}`, href: address({ view: name, os: currentState().os }, {}), "aria-current": name === view && "page" }, text);
+  const { card, os } = currentState();
+  const link = ([name, [text]]) => {
+    const follow = (event) => (event.currentTarget.href = address({ view: name, card, os, ...typedCard() }, {}));
+    return h("a", { id: `view-${name}`, href: address({ view: name, card, os }, {}), onclick: follow, "aria-current": name === view && "page" }, text);
+  };
+  const lostOs = place.lostOs && place.os && h("p", { class: "notice" }, `This table has no OS "${place.lostOs}". It shows ${index.oses[place.os]}.`);
   fill(byId("views"), Object.entries(VIEWS).filter(([name]) => index.first || name === view).map(link));
-  fill(byId("view"), VIEWS[view][1](place, data));
+  fill(byId("view"), lostOs, VIEWS[view][1](place, data));
   if (focused) byId(focused)?.focus({ preventScroll: true });
-  announcer.textContent = place.typed ? (byId("answer-title") || document.querySelector(".ask .quiet"))?.textContent : "";
+  announcer.textContent = place.typed ? (byId("answer-title") || document.querySelector(".for-card, .hint"))?.textContent : "";
   noteDrawn();
 }
 
@@ -60,6 +65,7 @@ function drawDrawer(opened) {
     h("div", { class: "drawer-body" }, opened.body));
   if (!drawer.open) drawer.showModal();
   drawer.scrollTop = 0;
+  drawer.querySelector(".check[open] > summary")?.scrollIntoView({ block: "nearest" });
 }
 
 // The tables that need no script stay until a view replaces them.

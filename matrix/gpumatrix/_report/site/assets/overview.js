@@ -7,18 +7,36 @@ const FILTERS = {
   untested: ["Untested somewhere", (each) => each.status === "untested"],
 };
 
+// Beside a feature's name and words, what people call it.
+const OTHER_WORDS = [[/^llama-cpp/, "gguf"], [/^(qlora|4bit)/, "4-bit nf4 int4 quantization bitsandbytes"], [/^(int8|8bit)/, "8-bit quantization bitsandbytes"]];
+
+const nobodyRan = (what, place) =>
+  h("p", { class: "notice" }, `Nobody has run ${what} on ${index.oses[place.os]}.`,
+    place.os === "wsl" && [" It takes the same wheels as ", h("a", { href: address({ os: "linux" }) }, "Linux"), ", whose results do not speak for it."]);
+
 function overviewSection(place, data) {
   const overview = data.oses[place.os];
   const holder = h("div");
   const count = h("p", { class: "quiet", role: "status" });
-  const draw = (limit = ROWS_A_PAGE) => {
-    const rows = overview ? chosenRows(data, overview, currentState()) : [];
+  let drawings = 0;
+  const draw = async (limit = ROWS_A_PAGE) => {
+    const [state, own] = [currentState(), ++drawings];
+    let [stack, shown, rows] = [place.stack, data, chosenRows(data, overview, state)];
+    const other = !rows.length && overview && stackWithFeature(state.q, data);
+    if (other) {
+      [stack, shown] = [other, await loadStack(other)];
+      rows = chosenRows(shown, shown.oses[place.os], state);
+      if (own !== drawings) return;
+    }
     const more = h("button", { class: "button", type: "button", onclick: () => draw(limit * 4) }, "Show more rows");
-    fill(holder, rows.length > 0 && overviewTable(place, data, overview, rows.slice(0, limit)), rows.length > limit && h("p", null, more));
-    count.textContent = `${Math.min(rows.length, limit)} of ${data.features.length} rows. Open a cell for its checks; the arrow keys move between cells.`;
+    fill(holder,
+      other && h("p", { class: "notice" }, `${place.stack} has no such row. These are from the stack `, h("a", { href: address({ stack }) }, stack), "."),
+      rows.length > 0 && overviewTable({ ...place, stack }, shown, shown.oses[place.os], rows.slice(0, limit)),
+      rows.length > limit && h("p", null, more));
+    count.textContent = overview ? `${Math.min(rows.length, limit)} of ${shown.features.length} rows. Open a cell for its checks; the arrow keys move between cells.` : "";
   };
   const filter = (event) => {
-    history.replaceState(null, "", address({ q: event.target.value }));
+    remember({ q: event.target.value });
     noteDrawn();
     draw();
   };
@@ -26,6 +44,7 @@ function overviewSection(place, data) {
   draw();
   return h("section", { "aria-labelledby": "overview-title" },
     h("h2", { id: "overview-title" }, "Features by architecture"),
+    place.answer?.checked && quiet("This is the detail: what happened with the very builds that ran. They may differ from those that the line above installs."),
     h("div", { class: "controls" },
       stackField("stack", place),
       osField("os", place),
@@ -33,19 +52,33 @@ function overviewSection(place, data) {
       selectField("show", "Show", shows, place.show || "", (show) => go({ show }))),
     place.lostStack && h("p", { class: "notice" }, `This table has no stack "${place.lostStack}". It shows ${place.stack}.`),
     overview?.versions.map((line) => quiet(line)),
-    !overview?.wasRun && h("p", { class: "notice" }, `Nobody has run this stack on ${index.oses[place.os]}.`),
+    !overview?.wasRun && nobodyRan("this stack", place),
     overview?.setbacks.map((line) => h("p", { class: "notice" }, line)),
     holder, count, overview?.wasRun && badges(overview));
 }
 
+// `8-bit` finds `8bit`, and `llama.cpp` finds `llama-cpp`.
+const unpunctuated = (text) => text.toLowerCase().replace(/[-._]/g, "");
+const wordsOf = (name) => (index.builtIn && Object.hasOwn(index.featureWords, name) ? index.featureWords[name] : "");
+const featureText = (name) => [name, wordsOf(name), ...OTHER_WORDS.map(([names, words]) => (names.test(name) ? words : ""))].join(" ");
+
+function matcher(q = "") {
+  const words = unpunctuated(q).split(/\s+/).filter(Boolean);
+  return (text) => words.every((word) => unpunctuated(text).includes(word));
+}
+
+function stackWithFeature(q, data) {
+  const has = (features) => features.map(featureText).some(matcher(q));
+  return q && !has(data.features) && index.stacks.find((label) => has(index.featuresOf[label]));
+}
+
 function chosenRows(data, overview, { q = "", show = "" }) {
-  const words = q.toLowerCase().split(/\s+/).filter(Boolean);
-  const texts = data.features.map((name) => name.toLowerCase());
-  if (words.length) for (const [id, row] of data.checks) texts[row] += ` ${id.toLowerCase()}`;
+  if (!overview) return [];
+  const [texts, matches] = [data.features.map(featureText), matcher(q)];
+  if (q) for (const [id, row] of data.checks) texts[row] += ` ${id}`;
   const test = Object.hasOwn(FILTERS, show) && show && FILTERS[show][1];
   return [...texts.keys()].filter((row) =>
-    words.every((word) => texts[row].includes(word)) &&
-    (!test || overview.groups.some((group) => data.marks[group.rows[row]]?.some(test))));
+    matches(texts[row]) && (!test || overview.groups.some((group) => data.marks[group.rows[row]]?.some(test))));
 }
 
 function overviewTable(place, data, overview, rows) {
@@ -62,9 +95,8 @@ function overviewTable(place, data, overview, rows) {
   };
   const box = grid("Features by architecture table", "overview",
     [h("th", { scope: "col" }, "Feature"), overview.groups.map(heading)],
-    rows.map((row) => h("tr", null, h("th", { scope: "row" }, data.features[row]), overview.groups.map((group, n) => cell(group, n, row)))));
-  // On a narrow screen, start at the column of the reader's card.
-  requestAnimationFrame(() => (box.scrollLeft = (box.querySelector(".yours")?.offsetLeft || 0) - box.querySelector("th").offsetWidth));
+    rows.map((row) => h("tr", null, rowHeading(data.features[row]), overview.groups.map((group, n) => cell(group, n, row)))));
+  startAtColumn(box, box.querySelector(".yours"));
   return box;
 }
 

@@ -114,19 +114,23 @@ function searchField(place) {
   return box;
 }
 
+const cardLink = (name) => [" ", h("a", { href: address({ ...DRAWER_KEYS, card: name, stack: null }) }, name)];
+
+function searchHint(place) {
+  if (!place.typed || place.card) return null;
+  const near = matchingCards(place.typed).slice(0, OPTIONS_SHOWN);
+  return h("p", { class: "quiet hint" }, near.length
+    ? [`"${place.typed}" does not name one card. Choose:`, near.map((card) => cardLink(card.name))]
+    : `No card is called "${place.typed}". Type the name that nvidia-smi prints, or a compute capability such as 6.1.`);
+}
+
+const cardControls = (place, ...more) => [h("div", { class: "controls" }, searchField(place), osField("card-os", place), more), searchHint(place)];
+
 function askSection(place) {
-  const link = (name) => [" ", h("a", { href: address({ ...DRAWER_KEYS, card: name, stack: null }) }, name)];
   const examples = ["GTX 1080 Ti", "P40", "V100", "T4", "RTX 3090", "H100", "RTX 5090"];
-  const covered = examples.filter((name) => index.bestStack[`${exactCard(name)?.cc} ${place.os}`]);
-  const near = place.typed && !place.card && matchingCards(place.typed).slice(0, OPTIONS_SHOWN);
-  let hint = covered.length > 0 && !place.card && ["Try", covered.map(link)];
-  if (near) {
-    hint = near.length
-      ? [`"${place.typed}" does not name one card. Choose:`, near.map((card) => link(card.name))]
-      : `No card is called "${place.typed}". Type the name that nvidia-smi prints, or a compute capability such as 6.1.`;
-  }
+  const covered = examples.filter((name) => index.bestStack[`${exactCard(name)?.cc} ${wheelOs(place.os)}`]);
   return h("section", { class: "ask", "aria-labelledby": "ask-title" },
     h("h2", { id: "ask-title" }, "Will it run on my GPU?"),
-    h("div", { class: "controls" }, searchField(place), osField("card-os", place)),
-    hint && quiet(hint));
+    cardControls(place),
+    !place.typed && covered.length > 0 && h("p", { class: "quiet hint" }, "Try", covered.map(cardLink)));
 }

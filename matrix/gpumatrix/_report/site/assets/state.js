@@ -1,5 +1,5 @@
 // All state lies in the URL's fragment, so that each view can be linked to. Data comes in named parts.
-const DRAWER_KEYS = { feature: null, arch: null, variant: null, cc: null, release: null };
+const DRAWER_KEYS = { feature: null, arch: null, variant: null, cc: null, check: null, at: null, release: null };
 const parts = new Map();
 const arrivals = new Map();
 let index;
@@ -11,9 +11,18 @@ function address(changes, base = currentState()) {
   return `#${new URLSearchParams(entries)}`;
 }
 
-function go(changes) {
-  location.hash = address(changes);
+// A card that was typed, and not yet entered, goes along: the view is drawn anew from the address.
+function typedCard() {
+  const input = byId("card");
+  return input && input.value.trim() !== input.defaultValue ? { card: input.value.trim(), stack: null } : {};
 }
+
+function go(changes, base = currentState()) {
+  location.hash = address({ ...typedCard(), ...changes }, base);
+}
+
+// For what is already on the screen.
+const remember = (changes) => history.replaceState(null, "", address(changes));
 
 function loadPart(name) {
   if (!parts.has(name)) {
@@ -39,13 +48,16 @@ window.gpumatrixReceive = (name, data) => arrivals.get(name)?.(data);
 
 // The state with its gaps filled: the card that `card` names, the OS, and the stack that suits them best.
 function resolve(state) {
-  const os = Object.hasOwn(index.oses, state.os) ? state.os : index.first?.os;
+  const asked = state.os?.toLowerCase();
+  const os = Object.hasOwn(index.oses, asked) ? asked : index.first?.os;
   const card = state.card ? exactCard(state.card) : null;
   const fallback = (card && index.bestStack[`${card.cc} ${os}`]) || index.first?.stack;
   const stack = index.stacks.includes(state.stack) ? state.stack : fallback;
-  return { ...state, os, card, stack, typed: state.card, lostStack: state.stack && state.stack !== stack && state.stack };
+  const [lostOs, lostStack] = [asked && asked !== os && state.os, state.stack && state.stack !== stack && state.stack];
+  return { ...state, os, card, stack, typed: state.card, namesStack: Boolean(state.stack), lostOs, lostStack };
 }
 
+const wheelOs = (os) => (os === "wsl" ? "linux" : os);
 const loadStack = (label) => loadPart(`stack-${index.stacks.indexOf(label)}`);
 const osField = (id, place) => selectField(id, "OS", Object.entries(index.oses), place.os, (os) => go({ os }));
 const stackField = (id, place) =>

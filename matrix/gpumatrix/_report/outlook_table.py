@@ -1,0 +1,69 @@
+"""Well-known cards by the main features, in words: the table that a README opens with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from pytest_gpumatrix._core.facts import resolve_gpu
+
+from .._base import for_markdown
+from .._compat import needs_for
+from .._table import FEATURE_WORDS, CheckedStack, Outlook, checked_stack
+from .content import Content
+from .markdown import table
+
+WELL_KNOWN_CARDS = (
+    *("GTX 980", "GTX 1070", "P100", "P40", "V100", "T4"),
+    *("RTX 3060", "RTX 3090", "A100", "RTX 4090", "H100", "RTX 5090"),
+)
+_MAIN_FEATURES = (
+    *("qlora-training", "4bit-inference", "int8-inference", "llama-cpp-offload"),
+    *("torch-compile", "bf16", "flash-attention"),
+)
+_LEGEND = {
+    "**works**": "it passed on a real card of that compute capability",
+    "expected": "it passed under emulation or on a related card, and the builds hold code for this one",
+    "no": "it fails with these versions",
+    "card too old": "no version can help",
+    "unknown": "nothing that ran speaks for the card",
+}
+
+
+def outlook_table(content: Content) -> Iterator[str]:
+    """Nothing where no card has a checked stack."""
+    covered = {target.cc for target in content.table.targets if target.os == "linux"}
+    stacks = {
+        name: stack
+        for name in (WELL_KNOWN_CARDS if content.experience else ())
+        if (card := resolve_gpu(name)).cc in covered
+        and (stack := checked_stack(content.experience, needs_for([card], "linux")))
+    }
+    if not stacks:
+        return
+    shared = _shared_versions(list(stacks.values()))
+    differing = [name for name in next(iter(stacks.values())).packages if name not in shared]
+    rows = [
+        [
+            name,
+            *(_word(stack.features[feature]) for feature in _MAIN_FEATURES),
+            *(for_markdown(stack.packages[package]) for package in differing),
+        ]
+        for name, stack in stacks.items()
+    ]
+    headings = ["On Linux", *map(FEATURE_WORDS.__getitem__, _MAIN_FEATURES)]
+    yield table([*headings, *(f"with {package}" for package in differing)], rows)
+    used = {word for row in rows for word in row}
+    yield " ".join(f"*{word.strip('*')}*: {meaning}." for word, meaning in _LEGEND.items() if word in used)
+    versions = for_markdown(", ".join(f"{name} {version}" for name, version in shared.items()))
+    yield f" All with {versions}.\n" if shared else "\n"
+
+
+def _shared_versions(stacks: Sequence[CheckedStack]) -> dict[str, str]:
+    first = stacks[0].packages.items()
+    return {name: version for name, version in first if all(s.packages[name] == version for s in stacks)}
+
+
+def _word(found: Outlook) -> str:
+    if found.is_hardware_limit:
+        return "card too old"
+    return "**works**" if found.outlook == "works" else found.outlook

@@ -1,0 +1,53 @@
+// The commands that the page prints. A stack's name is only a label, so for the built-in suite they
+// spell out its versions, and need neither a config nor a checkout.
+const gettingTheCommand = () =>
+  quiet("To get the gpumatrix command, run ", h("code", null, 'pip install ".[matrix]"'),
+    " in a copy of its repository, in a virtual environment of its own. It then works in any folder.");
+
+// These name somebody's own environment.
+const isOwnEnvironment = (label) => /^(here|check-[0-9a-f]+)$/.test(label);
+const labelOption = (label) => (label.startsWith("-") ? [`--stack=${label}`] : ["--stack", label]);
+
+// Null where no index serves what ran. Without `sameBuild`, torch's build is the one that fits the machine.
+function runWords(label, recipe, sameBuild) {
+  if (!index.builtIn) return ["gpumatrix", "run", ...(isOwnEnvironment(label) ? ["--here"] : labelOption(label))];
+  if (recipe.local.length || !recipe.pins.length) return null;
+  const pins = recipe.pins.map((pin) => (sameBuild ? pin : pin.replace(/^(torch==.*)\+.*/, "$1")));
+  const python = recipe.python ? ["--python", recipe.python] : [];
+  return ["gpumatrix", "run", ...(isOwnEnvironment(label) ? [] : labelOption(label)), ...python, "--packages", ...pins];
+}
+
+function reproduction(place, data, id, run, isEmulated) {
+  const recipe = data.recipes[run.recipe];
+  const profile = isEmulated && run.profile;
+  // A check's id is a path, and `./` keeps one that starts with a dash from being read as an option.
+  // One with `::*[` stands for checks that were not collected, so its whole file runs.
+  const check = id === "(install)" ? [] : [id.replace(/^[-@]/, "./$&").replace(/::\*\[.*/, "")];
+  const words = runWords(place.stack, recipe, true);
+  const line = words && command(shellLine([...words, ...(profile ? [`--emulate=${profile}`] : []), ...(check.length ? ["--", ...check] : [])], place.os));
+  if (!run.builtIn) {
+    const direct = ["pytest", "--gpumatrix-isolate", ...(profile ? [`--gpumatrix-emulate=${profile}`] : []), ...check];
+    return [quiet("In the project's folder, with these versions installed:"), command(shellLine(direct, place.os)),
+      !index.builtIn && [quiet("Or, where the project's config has this stack:"), line]];
+  }
+  if (!line) {
+    return quiet(recipe.local.length
+      ? `No command can: it ran with a local build of ${recipe.local.join(" and ")}, which no index serves.`
+      : "No command can: the record names no versions.");
+  }
+  return [line, run.note && quiet("It installs these versions as they were published, without any change that the notes above describe."), gettingTheCommand()];
+}
+
+// A stack that lacks the card is not worth running on it; the owner's own environment is.
+function invitation(place, data, column, who, lacksCard = false) {
+  const words = !lacksCard && runWords(place.stack, data.recipes[column.recipe], false);
+  const offers = [
+    words && [index.builtIn ? "Run these versions on it:" : "In the project's folder, where its config has this stack:", shellLine(words, place.os)],
+    index.builtIn && ["Test the environment that you already have, in two minutes. Activate it, and run:", "gpumatrix check --python python"],
+  ].filter(Boolean);
+  return offers.length > 0 && h("div", { class: "invite" },
+    h("p", null, h("strong", null, `Do you have ${who}? You can fill this in.`)),
+    offers.map(([text, line]) => [h("p", null, text), command(line)]),
+    gettingTheCommand(),
+    quiet("The record that it writes holds no user name, host name or serial number. Send it to whoever publishes this table."));
+}
