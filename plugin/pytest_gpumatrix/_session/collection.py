@@ -12,6 +12,9 @@ import pytest
 
 from .session_info import SessionInfo
 
+#: pytest 7 collects a package as its `__init__.py`, which says nothing of the files beside it.
+_FOLDER_FILES = ("__init__.py", "conftest.py")
+
 
 class CollectionWatch:
     def __init__(self, info: SessionInfo) -> None:
@@ -33,7 +36,7 @@ class CollectionWatch:
         outcome = yield
         if outcome.excinfo or not outcome.get_result().passed:
             self._failed.add(collector.path)
-        elif isinstance(collector, pytest.File):
+        elif isinstance(collector, pytest.File) and collector.path.name not in _FOLDER_FILES:
             self._opened.add(collector.path)
 
     def whole_files(self) -> set[Path]:

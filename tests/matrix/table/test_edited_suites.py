@@ -142,6 +142,24 @@ def test_one_named_test_does_not_answer_for_its_file(suite):
     assert suite.run("tests/test_a.py::test_it") == {"untested": 1, "works": 1}
 
 
+def test_a_package_does_not_answer_for_its_files(suite):
+    suite.write("tests/package/__init__.py", "")
+    suite.write("tests/package/test_b.py", PASSES)
+    suite.write("tests/package/test_c.py", PASSES)
+    suite.run()
+    suite.write("tests/package/test_c.py", MARK + "def test_it(): assert 0")
+    assert "untested" in suite.run("--ignore=tests/package/test_c.py")
+
+
+def test_a_conftest_that_stops_importing_retires_the_passes_below_it(suite):
+    suite.write("tests/gpu/conftest.py", "open('flag').close()")
+    suite.write("tests/gpu/test_b.py", PASSES)
+    flag = suite.write("flag", "")
+    assert suite.run() == {"works": 2}
+    flag.unlink()
+    assert "untested" in suite.run()
+
+
 def test_the_built_in_suite_names_its_features_plainly():
     """Otherwise a file that a stack leaves out would keep every feature untested."""
     for file in SUITE.rglob("*.py"):

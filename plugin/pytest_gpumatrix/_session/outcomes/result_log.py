@@ -56,10 +56,10 @@ class ResultLog:
         self._session = session
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if not report.passed and report.nodeid:
-            self._recorder.add_module(
-                Check(report.nodeid), result_of([report], report.nodeid, None, ran=False)
-            )
+        if not report.passed:
+            # pytest 7 charges a conftest.py that fails to the whole session, which has no id.
+            collector = report.nodeid or "conftest.py"
+            self._recorder.add_module(Check(collector), result_of([report], collector, None, ran=False))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         entry = self._entries.get(report.nodeid)
