@@ -123,7 +123,7 @@ def test_a_pickled_job_runs_in_an_interpreter_that_lacks_pytest_and_stays_untouc
 @pytest.mark.parametrize(
     ("conftest", "words", "status", "message"),
     [
-        ("import os; os._exit(0)", [], 1, "before it began a record"),
+        ("import os; os._exit(0)", [], 1, "1 crashed"),
         ("import os\ndef pytest_runtest_logreport(): os._exit(0)", [], 1, "incomplete"),
         ("", ["--no-such-option"], 2, "unrecognized arguments"),
         ("", ["-k", "nothing"], 1, "no check was selected"),
