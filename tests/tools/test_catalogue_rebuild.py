@@ -6,8 +6,9 @@ from gpumatrix._compat.catalogue import store
 from gpumatrix._compat.catalogue.published import published_builds
 from pytest_gpumatrix._core.capability import Capability
 from tests.support import index_server
-from tests.support.binaries import bitsandbytes_files, torch_files, wheel
+from tests.support.binaries import bitsandbytes_files, library, torch_files, wheel
 from tests.support.fits import runs
+from tests.support.projects import write_wheel
 from tools.catalogue import rebuild
 
 serve_index = index_server.serve_index
@@ -63,6 +64,21 @@ def test_scans_both_indexes(run, pypi, tmp_path):
     assert ("windows", "cu126") not in unscanned
     assert [b.cuda_versions for b in store.load(tmp_path / "data", "bitsandbytes")] == [("12.1",), ()]
     assert all(b"127.0.0.1" not in path.read_bytes() for path in (tmp_path / "data").iterdir())
+
+
+def test_takes_arm_builds_and_the_nvidia_releases_that_torch_pins(run, pypi, tmp_path):
+    on_x86 = "platform_machine == 'x86_64'"
+    needs = [f"cuda-toolkit[cublas]==13.0; {on_x86}", "numpy"]
+    for tag in ("cp311-cp311-manylinux_2_28_x86_64", "cp311-cp311-manylinux_2_28_aarch64"):
+        write_wheel(pypi.folder, "torch", "2.9.0", "", needs, torch_files("13.0", "sm_75"), tag)
+    needs = ["nvidia-cublas==13.1.*; extra == 'cublas'", "nvidia-cufft==12; extra == 'cufft'"]
+    write_wheel(pypi.folder, "cuda_toolkit", "13.0", requires=needs)
+    for version in ("13.1.0", "13.1.1", "13.2"):
+        wheel(pypi.folder, "nvidia-cublas", version, {"nvidia/libcublas.so.13": library("sm_75")})
+    assert run() == 0
+    pins = {b.processor: b.pins for b in store.load(tmp_path / "data", "torch") if b.version == "2.9.0"}
+    assert pins == {"x86_64": {"nvidia-cublas": "13.1.1"}, "aarch64": {}}
+    assert [build.version for build in store.load(tmp_path / "data", "nvidia-cublas")] == ["13.1.1"]
 
 
 def test_scans_only_what_is_new(run, pypi, own):

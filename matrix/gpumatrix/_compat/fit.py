@@ -112,7 +112,9 @@ def _judge(package: PackageCode, host: Host, basis: Basis, environ: Mapping[str,
     losses = {floor.feature: floor.why for floor in unmet}
     for path, feature in package.optional.items():
         if _by_binary(package, path, host, basis).runs == "no":
-            losses.setdefault(feature, f"{file_name(path)} holds no cubin or PTX for it")
+            is_namesake = file_name(path) == file_name(fit.binary or "")
+            name = "/".join(path.split("/")[-2:]) if is_namesake else file_name(path)
+            losses.setdefault(feature, f"{name} holds no cubin or PTX for it")
     if not losses:
         return fit
     lost = "; ".join(f"{feature} is lost: {why}" for feature, why in losses.items())

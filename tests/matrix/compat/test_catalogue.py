@@ -4,9 +4,10 @@ import re
 import pytest
 from packaging.version import Version
 
-from gpumatrix._compat.catalogue.lookup import PACKAGES, builds, find_build, pinned_builds
+from gpumatrix._compat.catalogue.lookup import PACKAGES, builds, catalogued, find_build, pinned_builds
 from gpumatrix._compat.catalogue.store import DATA
 from pytest_gpumatrix._core.capability import CAPABILITIES, TYPICAL, Capability
+from pytest_gpumatrix._core.facts import library_of
 from tests.support.fits import runs
 
 PASCAL = Capability(6, 1)
@@ -141,3 +142,23 @@ def test_the_libraries_bundled_on_windows_do_not_count_as_scanned():
 def test_bitsandbytes(version, os, cc, options, verdict):
     build = find_build("bitsandbytes", version, os, options.get("cuda"))
     assert runs(build, Capability.parse(cc), **options) == verdict
+
+
+def test_every_entry_names_the_binaries_of_its_builds():
+    """A library that renames its main binary would otherwise pass for a CPU build."""
+    unnamed = [
+        build.wheel
+        for name in filter(library_of, catalogued())
+        for build in builds(name)
+        if library_of(name).essential
+        and build.libraries
+        and not any(map(library_of(name).is_essential, build.libraries))
+    ]
+    assert unnamed == []
+
+
+def test_what_a_torch_build_pins_is_catalogued():
+    for processor in ("x86_64", "aarch64"):
+        for build in builds("torch", processor):
+            lacking = [name for name, part in pinned_builds(build).items() if part is None]
+            assert not lacking or not build.scanned, build

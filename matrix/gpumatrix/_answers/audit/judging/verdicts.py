@@ -192,6 +192,8 @@ def _accepted(finding: Finding) -> Finding:
 def _follows_torch(content: Content, host: Host) -> bool:
     """One with a binary for each CUDA release does, if any of them would serve the card."""
     code, entry = content.code, library_of(content.pin.name)
+    if content.pin.kind == "absent":
+        return False
     if code and code.cuda_versions:
         return any(runs_on(code, host._replace(chosen_cuda=cuda)).usable for cuda in code.cuda_versions)
     return content.pin.name in COMPANIONS or bool(entry and entry.part_of)

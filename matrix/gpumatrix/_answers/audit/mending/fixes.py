@@ -121,7 +121,7 @@ def _pin_words(pins: Mapping[str, str]) -> str:
 
 def _remarks(before: Setup, pins: Mapping[str, str], after: Setup, harms: list[Target]) -> Iterator[str]:
     if "torch" in pins and any(map(WITH_TORCH.fullmatch, before.pinned)):
-        yield "Let torch choose its own Triton and NVIDIA libraries."
+        yield "Drop the pins of Triton and NVIDIA's libraries, since torch brings its own."
     if before.wanted.is_locked:
         yield "Then lock again."
     if after.resolution.without_torch_index:

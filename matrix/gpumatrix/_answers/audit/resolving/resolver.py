@@ -154,7 +154,7 @@ class _Search:
                 self._resolver.torch_index_is_silent = True
                 return self._without_torch_index
             return False
-        if any(f"no version of {name}==" in flat for name in labelled_pins(attempt)) and tie_labels(attempt):
+        if any(pin in flat for pin in labelled_pins(attempt).values()) and tie_labels(attempt):
             return True
         for name in set(re.findall(r"Wheels are required for `([\w.-]+)`", flat)) - attempt.set_aside.keys():
             attempt.set_aside[name] = Pin(name, "", "unseen", problem="it has no wheel, only its source")
