@@ -9,3 +9,6 @@ set_target_properties(llama-finetune PROPERTIES
     INSTALL_RPATH "$ORIGIN/../lib/python3.12/site-packages/llama_cpp/lib")
 install(TARGETS llama-finetune RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
 llama_cpp_python_install_target(llama-common)
+# These only read files and build graphs, which for a tiny model takes far less time than optimizing them.
+target_compile_options(llama PRIVATE -O0)
+target_compile_options(llama-common PRIVATE -O0)

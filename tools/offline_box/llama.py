@@ -48,9 +48,14 @@ _IDLE_SOURCE = re.compile(
     )\.cu""",
     re.VERBOSE,
 )
-_IDLE_TYPE = re.compile(
-    rb"case GGML_TYPE_(?!Q[48]_0:)\w+:\s+mul_mat_vec_q_switch_ncols_dst<.*?break;", re.DOTALL
-)
+#: Variants that take most of the compiler's time, for types and batch sizes that the checks do not have.
+#: Each switch or chain that loses a branch ends in an abort.
+_IDLE_BRANCHES = {
+    "mmvq.cu": rb"case GGML_TYPE_(?!Q[48]_0:)\w+:\s+mul_mat_vec_q_switch_ncols_dst<.*?break;",
+    "mmq.cuh": rb"case +(?!8:|16:|24:|32:)\d+:\s+launch_mul_mat_q<.*?break;",
+    "mmvf.cu": rb"case [3-8]:\s+launch_mul_mat_vec_f_cuda<.*?break;|case GGML_TYPE_BF16: \{.*?\} break;",
+    "binbcast.cu": rb"else if \(src0->type == GGML_TYPE_B?F16 [^{]*\{\s+(op\(\)|launch_bin).*?;\s+\}",
+}
 # The build copies each library six times. The loader asks for the `.so.0`, and the bindings for two by name.
 _SPARE_COPY = re.compile(r"(lib|include|bin)/.*|llama_cpp/lib/(?!lib(llama|ggml)\.so$|.*\.so\.0$).*")
 
@@ -64,7 +69,8 @@ def trim_source(sdist: Path) -> Files:
                 files[f"{SOURCE_FOLDER}/{name}"] = member.read()
     files[f"{SOURCE_FOLDER}/CMakeLists.txt"] += Path(__file__).with_name("finetune.cmake").read_bytes()
     files[f"{_CUDA}/CMakeLists.txt"] += Path(__file__).with_name("left_out.cmake").read_bytes()
-    files[f"{_CUDA}/mmvq.cu"] = _IDLE_TYPE.sub(b"", files[f"{_CUDA}/mmvq.cu"])
+    for name, branch in _IDLE_BRANCHES.items():
+        files[f"{_CUDA}/{name}"] = re.sub(branch, b"", files[f"{_CUDA}/{name}"], flags=re.DOTALL)
     return {n: data for n, data in files.items() if not _IDLE_SOURCE.fullmatch(n.removeprefix(f"{_CUDA}/"))}
 
 

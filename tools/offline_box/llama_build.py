@@ -39,9 +39,7 @@ def provide(box: Box, wheelhouse: Path, out: Path) -> bool:
         "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count() or 1),
         "SKBUILD_BUILD_DIR": str(box.work / "llama-build"),  # kept, so that a stopped build goes on
     }
-    if not box.run(
-        "llama-build", ["nice", "-n", "19", *pip, "--wheel-dir", str(built), str(source)], settings
-    ):
+    if not box.run("llama-build", [*pip, "--wheel-dir", str(built), str(source)], settings):
         return False
     wheel.write_bytes(wheel_bytes(llama.trim_wheel(read_wheel(built / llama.WHEEL))))
     write_parts(wheel, out)
