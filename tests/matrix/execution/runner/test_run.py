@@ -64,7 +64,7 @@ def test_a_project_s_tests_fill_the_table_and_bad_stacks_stop_no_other(project):
     assert "lib does not import: ModuleNotFoundError" in project.output
     assert "lib does not import: it ends the interpreter" in project.output
     assert "slow: left out" in project.output
-    assert "No GPU was tested" in project.output
+    assert project.output.count("No GPU was tested") == 1
     assert project.output.rstrip().endswith("index.html")
 
 
