@@ -61,6 +61,7 @@ class Image(NamedTuple):
 
 #: The images of one fatbin, sorted. The driver picks one of them, for each fatbin anew.
 Fatbin = tuple[Image, ...]
+_KnownLoads = dict[tuple[Capability, Version | None], Counter[Loading]]
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,15 @@ class GpuCode:
 
     def loads(self, cc: Capability, driver: Version | None = None) -> Counter[Loading]:
         """How many fatbins load natively, by JIT and not at all. The objects count as one."""
+        if (cc, driver) not in self._known_loads:
+            self._known_loads[cc, driver] = self._count_loads(cc, driver)
+        return self._known_loads[cc, driver]
+
+    @cached_property
+    def _known_loads(self) -> _KnownLoads:
+        return _loads_of_code(frozenset(self.fatbins.items()), frozenset(self.objects.items()))
+
+    def _count_loads(self, cc: Capability, driver: Version | None) -> Counter[Loading]:
         loads: Counter[Loading] = Counter()
         for fatbin, times in self.fatbins.items():
             loads[_load(fatbin, cc, driver)] += times
@@ -151,6 +161,12 @@ class GpuCode:
             images = words if counted is code.fatbins else words[1:]
             counted[_parse_fatbin(tuple(images))] += times
         return code
+
+
+@lru_cache(maxsize=4096)
+def _loads_of_code(fatbins: frozenset[object], objects: frozenset[object]) -> _KnownLoads:
+    """Most of the catalogue's binaries hold the same code as many others, and share what is worked out."""
+    return {}
 
 
 _parse_image = lru_cache(maxsize=1024)(Image.parse)

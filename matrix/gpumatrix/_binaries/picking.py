@@ -30,18 +30,25 @@ def bitsandbytes_binary(
     Before 0.45, cards below 7.5 have binaries of their own. From 0.50, the nearest CUDA release of the
     same major will do; before, only the very same.
     """
+    return _bitsandbytes_binary(tuple(paths), version, cc < (7, 5), cuda.major, cuda.minor)
+
+
+@lru_cache(maxsize=4096)
+def _bitsandbytes_binary(
+    paths: tuple[str, ...], version: str | None, is_below_turing: bool, major: int, wanted: int
+) -> str | None:
     without_cublaslt = {path for path in paths if "_nocublaslt" in path.rpartition("/")[2].lower()}
     has_two_kinds = in_range(version, "<0.45") if version else bool(without_cublaslt)
-    is_old_card = has_two_kinds and cc < (7, 5)
+    is_old_card = has_two_kinds and is_below_turing
     by_minor = {
         release[1]: path
         for path in paths
-        if (release := cuda_in_name(path)) and release[0] == cuda.major
+        if (release := cuda_in_name(path)) and release[0] == major
         if (path in without_cublaslt) == is_old_card
     }
     if by_minor and version and in_range(version, ">=0.50"):
-        return by_minor[max((minor for minor in by_minor if minor <= cuda.minor), default=min(by_minor))]
-    return by_minor.get(cuda.minor)
+        return by_minor[max((minor for minor in by_minor if minor <= wanted), default=min(by_minor))]
+    return by_minor.get(wanted)
 
 
 #: By the name that a library's entry gives as `picked_by`.

@@ -16,6 +16,7 @@ from .parts import LackingPart
 
 _DATA = json.loads((Path(__file__).parent / "data" / "features.json").read_text(encoding="utf-8"))
 FEATURES = (*_DATA["packages"], *FEATURE_FLOORS)
+_CONDITIONS = [Condition.parse(entry.get("when") or entry["unless"]) for entry in _DATA["limits"]]
 _SHORT_NAMES = {"qlora": "qlora-training", "4bit": "4bit-inference", "bfloat16": "bf16", "float16": "fp16"}
 
 
@@ -48,8 +49,7 @@ def hardware_limits(needs: Needs) -> tuple[Limit, ...]:
 @lru_cache(maxsize=4096)
 def _hardware_limits(needs: Needs) -> tuple[Limit, ...]:
     limits = []
-    for entry in _DATA["limits"]:
-        condition = Condition.parse(entry.get("when") or entry["unless"])
+    for entry, condition in zip(_DATA["limits"], _CONDITIONS, strict=True):
         cards = [c.name for c in needs.cards if condition.holds(needs.situation(c, {})) == ("when" in entry)]
         if cards:
             words = entry["why"], entry["instead"], entry["source"]

@@ -73,9 +73,7 @@ def runs_on(build: Build | PackageCode, host: Host, environ: Mapping[str, str] |
     This is inspection: `native` says that the code is there, never that it works.
     """
     if isinstance(build, Build):
-        # Only a floor asks for the card's name, so without one all cards of a capability share the answer.
-        has_floors = build.code.entry is not None and build.code.entry.floors
-        return _catalogued(build, host if has_floors else host._replace(card=""))
+        return _catalogued(build, _as_far_as_it_matters(host, build))
     return _judge(build, host, "scan", environ or {})
 
 
@@ -91,11 +89,15 @@ def entry_runs_on(name: str, version: str | None, host: Host) -> Fit:
     return _judge(PackageCode(name, version, {}), host, "nothing", {})
 
 
+def _as_far_as_it_matters(host: Host, build: Build) -> Host:
+    """Only a floor asks for the card's name, so without one all cards of a capability share an answer."""
+    card = host.card if build.code.entry and build.code.entry.floors else ""
+    cuda = build.cuda or host.torch_cuda
+    return Host(host.cc, host.os or build.os, host.driver, cuda, build.processor, card, host.chosen_cuda)
+
+
 @lru_cache(maxsize=65536)
 def _catalogued(build: Build, host: Host) -> Fit:
-    host = host._replace(
-        os=host.os or build.os, processor=build.processor, torch_cuda=build.cuda or host.torch_cuda
-    )
     return _judge(build.code, host, "catalogue" if build.scanned else "build settings", {})
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-
-from packaging.requirements import Requirement
+from functools import cache
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import KnownIssue, known_issues
@@ -93,7 +92,7 @@ def _rank(trial: ReleaseResult) -> tuple[int, int, bool]:
 
 
 def _issues(package: str, version: str, target: Target) -> list[KnownIssue]:
-    about_it = (issue for issue in known_issues().values() if "packages" in issue.when)
+    about_it = (issue for issue in known_issues().values() if package in _blamed_by(issue.id))
     return [issue for issue in about_it if reports_for(issue, target, {package: version})]
 
 
@@ -158,6 +157,11 @@ def _as_run(cell: Cell, column: Column, package: str | None) -> Cell:
 
 
 def _blames_another(known_issue: str | None, package: str | None) -> bool:
-    issue = known_issues().get(known_issue or "")
-    blamed = {Requirement(text).name for text in issue.when.get("packages", ())} if issue else set()
+    blamed = _blamed_by(known_issue or "")
     return bool(package and blamed) and package not in blamed
+
+
+@cache
+def _blamed_by(known_issue: str) -> set[str]:
+    issue = known_issues().get(known_issue)
+    return {requirement.name for requirement in issue.condition.packages} if issue else set()

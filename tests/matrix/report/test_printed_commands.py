@@ -1,6 +1,5 @@
 """Each command on the published site works as printed, in an empty folder."""
 
-import platform
 import re
 import shlex
 import sys
@@ -69,14 +68,13 @@ def dry_run_each_stack(commands, project):
         options = words[: words.index("--")] if "--" in words else words
         stack = tuple(word for word in options[1:] if not word.startswith("--emulate="))
         profiles.setdefault(stack, set()).update(set(options) - {"gpumatrix", *stack})
+    for name, version in {tuple(word.split("==")) for stack in profiles for word in stack if "==" in word}:
+        project.wheel(name.replace("-", "_"), version)
     for stack, emulations in profiles.items():
-        pins = [word.split("==") for word in stack if "==" in word]
-        for name, version in pins:
-            project.wheel(name.replace("-", "_"), version, tag=f"py3-none-linux_{platform.machine()}")
         words = list(stack)
         words[words.index("--python") + 1] = "{}.{}".format(*sys.version_info)
         assert project.command(*words, *sorted(emulations), "--dry-run") == 0, project.output
         assert "cannot run here" not in project.output
         assert project.output.count("job: ") == max(len(emulations), 1), project.output
-        for name, version in pins:
+        for name, version in (word.split("==") for word in stack if "==" in word):
             assert re.search(rf"{name} {re.escape(version.partition('+')[0])}\b", project.output)
