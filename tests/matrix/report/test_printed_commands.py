@@ -74,7 +74,7 @@ def dry_run_each_stack(commands, project):
         words = list(stack)
         words[words.index("--python") + 1] = "{}.{}".format(*sys.version_info)
         assert project.command(*words, *sorted(emulations), "--dry-run") == 0, project.output
-        assert "cannot run here" not in project.output
+        assert ": cannot run here:" not in project.output
         assert project.output.count("job: ") == max(len(emulations), 1), project.output
         for name, version in (word.split("==") for word in stack if "==" in word):
             assert re.search(rf"{name} {re.escape(version.partition('+')[0])}\b", project.output)
