@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import GpuModel, shared_memory
+from pytest_gpumatrix._core.facts import GpuModel, allowance, shared_memory, sold_sizes
 
 from ..vocabulary import FAULTS, OS_NAMES
 from .experience import CardRuns, Experience, Shown
@@ -105,7 +105,15 @@ def _fits_in_memory(seen: _Seen, card: GpuModel) -> bool:
         return True
     if peak is None:  # it was not measured, so only the card itself can vouch
         return seen.runs.emulated_card is None and seen.runs.real_card == card.name
-    return peak <= room_for_a_run(card)
+    return peak - _allowance_in_peak(seen.runs) <= room_for_a_run(card)
+
+
+def _allowance_in_peak(runs: CardRuns) -> int:
+    """Under a card's profile, a peak already holds what that card's driver and context take."""
+    card = runs.emulated_card
+    if card is None or card == runs.real_card or not sold_sizes(card):
+        return 0
+    return sum(allowance(runs.memory, runs.cc, card))
 
 
 def _for_a_newer_card(seen: Sequence[_Seen], question: Question) -> list[_Seen]:

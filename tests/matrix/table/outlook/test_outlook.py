@@ -106,9 +106,15 @@ def test_a_feature_with_a_skipped_check_is_unknown(ran, checked, cause):
     assert (found.outlook, found.command.split()[-1]) == ("unknown", "qlora-training")
 
 
-@pytest.mark.parametrize(("peak", "outlook"), [(GIB, "expected"), (3 * GIB, "unknown"), (None, "unknown")])
+@pytest.mark.parametrize(("peak", "outlook"), [(GIB, "expected"), (4 * GIB, "unknown"), (None, "unknown")])
 def test_a_pass_must_fit_the_smallest_size_of_the_card(ran, checked, peak, outlook):
     ran("P40", peak=peak)
+    assert checked("GTX 1060").features["qlora-training"].outlook == outlook
+
+
+@pytest.mark.parametrize(("profile", "outlook"), [("P40", "expected"), ("pascal", "unknown")])
+def test_the_drivers_share_counts_once(ran, checked, profile, outlook):
+    ran(profile, peak=3 * GIB - 2**26)
     assert checked("GTX 1060").features["qlora-training"].outlook == outlook
 
 
