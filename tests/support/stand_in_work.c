@@ -32,6 +32,7 @@ GIVES_HANDLE(cuMemAllocPitch_v2) GIVES_HANDLE(cuArrayCreate_v2) GIVES_HANDLE(cuA
 GIVES_HANDLE(cuMemAllocFromPoolAsync)
 SUCCEEDS(cuMemFree_v2) SUCCEEDS(cuMemFreeAsync) SUCCEEDS(cuArrayDestroy) SUCCEEDS(cuDevicePrimaryCtxReset_v2)
 SUCCEEDS(cuMemRelease) SUCCEEDS(cuMemMap) SUCCEEDS(cuMemUnmap) SUCCEEDS(cuGraphAddMemAllocNode)
+SUCCEEDS(cuCtxSetLimit)
 
 int cuMemGetInfo_v2(size_t *free, size_t *total) { *free = *total = 80ul << 30; return 0; }
 int cuMemHostAlloc(void **memory, size_t size, unsigned flags) { return (*memory = malloc(size)) ? 0 : 2; }

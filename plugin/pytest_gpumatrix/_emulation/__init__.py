@@ -1,6 +1,6 @@
 """Makes a newer GPU answer as an older card, and tells what programs did on it. Needs no pytest."""
 
-from .environment import under_profile
+from .environment import prove_preloads, under_profile
 from .errors import EmulationError
 from .loaded import diverts_managed_memory, prove_loaded
 from .observed import MissingCode, Observed, Refusal, Tally
@@ -22,6 +22,7 @@ __all__ = [
     "is_newer",
     "parse_profile",
     "prove_loaded",
+    "prove_preloads",
     "refusal",
     "under_profile",
 ]

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+import subprocess
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
 from .._core.hardware import PROFILE_VARIABLE, Profile
 from .building import LIBRARY_PREFIX, built_library
 from .caches import cache_variables
+from .errors import EmulationError
 from .variables import FLOORS_VARIABLE, floors_variable, to_variable
 from .watch import LEDGER_VARIABLE, Watch
 
@@ -22,7 +26,7 @@ def under_profile(
 
     Builds the library on first use. Raises EmulationError.
     """
-    changed = _preloading(environment)
+    changed = _preloading(environment, watch)
     if watch:
         changed[LEDGER_VARIABLE] = str(watch.ledger)
     if profile:
@@ -34,12 +38,30 @@ def under_profile(
     return {**environment, **changed}
 
 
-def _preloading(environment: Mapping[str, str]) -> dict[str, str]:
+def prove_preloads(environment: Mapping[str, str]) -> None:
+    """The loader only warns of a library that it cannot preload, and the program would run unguarded."""
+    code = "import ctypes; ctypes.CDLL(None).gpumatrix_profile"
+    command = [sys.executable, "-I", "-S", "-c", code]
+    ended = subprocess.run(
+        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    if ended.returncode:
+        raise EmulationError(
+            f"cannot preload {built_library()}. Delete it if it is damaged, "
+            "or set GPUMATRIX_CACHE to a folder from which programs may run"
+        )
+
+
+def _preloading(environment: Mapping[str, str], watch: Watch | None) -> dict[str, str]:
     library = built_library()
+    if " " in str(library) and watch:  # LD_PRELOAD takes a space for a separator
+        link = watch.ledger.with_name(library.name)
+        with suppress(FileExistsError):
+            link.symlink_to(library)
+        library = link
     preloaded = re.split(r"[: ]", environment.get("LD_PRELOAD", ""))
     others = [path for path in preloaded if path and LIBRARY_PREFIX not in path]
     if " " not in str(library):
         return {"LD_PRELOAD": ":".join([str(library), *others])}
-    # LD_PRELOAD takes a space for a separator.
     folders = filter(None, [str(library.parent), environment.get("LD_LIBRARY_PATH")])
     return {"LD_PRELOAD": ":".join([library.name, *others]), "LD_LIBRARY_PATH": ":".join(folders)}

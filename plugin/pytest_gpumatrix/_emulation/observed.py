@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 # The layout is `struct ledger` in preload/ledger.c.
-_HEADER = struct.Struct("=5Q")  # launches, peak, recent peak + 1, diverted allocations, notes
+# Launches, peak, recent peak + 1, diverted allocations, notes, failed launches, stopped.
+_HEADER = struct.Struct("=5Q8x2Q")
 _RECENT_PEAK_AT = 16
 _NOTES_AT = 64 + 256 * 17 * 8  # past the header and the accounts of 256 processes
 _NOTE = struct.Struct("=3Q256s744s")  # count, kind, bytes, library, text
@@ -27,6 +28,7 @@ class Finding(IntEnum):
     DOUBT = 5
     OUT_OF_MEMORY = 6
     OWN_CODE = 7
+    REBOUND = 8
 
 
 class MissingCode(NamedTuple):
@@ -58,6 +60,9 @@ class Observed:
     stand_ins: tuple[str, ...] = ()  # libraries in which the real chip's code ran for the card's
     own_code: tuple[str, ...] = ()  # libraries that ran the card's own PTX
     managed_diverted: int = 0  # managed allocations that were served from pinned host memory
+    failed_launches: int = 0
+    stopped: bool = False  # no launch or allocation followed the last refusal or lack of memory
+    rebound: tuple[str, ...] = ()  # libraries that were opened without the RTLD_DEEPBIND that was asked for
 
     @property
     def torch_dropped(self) -> bool:
@@ -78,16 +83,21 @@ class Tally:
     peak: int = 0
     recent_peak: int = 0
     diverted: int = 0
+    failed_launches: int = 0
+    stopped: bool = False
     refused_bytes: int = 0
     notes: Counter[_Note] = field(default_factory=Counter)
 
     def add(self, ledger: Path) -> None:
         with ledger.open("rb") as file:
-            launches, peak, recent_peak, diverted, notes = _HEADER.unpack(file.read(_HEADER.size))
+            header = _HEADER.unpack(file.read(_HEADER.size))
+            launches, peak, recent_peak, diverted, notes, failed_launches, stopped = header
             file.seek(_NOTES_AT)
             entries = file.read(min(notes, _MOST_NOTES) * _NOTE.size)
         self.launches += launches
         self.diverted += diverted
+        self.failed_launches += failed_launches
+        self.stopped |= bool(stopped)
         self.peak, self.recent_peak = max(self.peak, peak), max(self.recent_peak, recent_peak - 1)
         for count, kind, size, library, text in _NOTE.iter_unpack(entries):
             if count:
@@ -104,19 +114,22 @@ class Tally:
         def libraries(kind: Finding) -> tuple[str, ...]:
             return tuple(dict.fromkeys(note.library for note in of_kind(kind)))
 
+        missing = [MissingCode(note.library, note.text) for note in of_kind(Finding.MISSING_CODE)]
+        with_kernel = {each.library for each in missing if each.kernel}
         return Observed(
             launches=self.launches - before.launches,
             peak_memory=self.recent_peak if earlier else self.peak,
             out_of_memory=self.refused_bytes if of_kind(Finding.OUT_OF_MEMORY) else 0,
-            missing_code=tuple(
-                MissingCode(note.library, note.text) for note in of_kind(Finding.MISSING_CODE)
-            ),
+            missing_code=tuple(each for each in missing if each.kernel or each.library not in with_kernel),
             refusals=tuple(Refusal(note.library, note.text) for note in of_kind(Finding.REFUSED)),
             doubts=tuple(dict.fromkeys(note.text for note in of_kind(Finding.DOUBT))),
             dropped=libraries(Finding.DROPPED),
             stand_ins=libraries(Finding.STAND_IN),
             own_code=libraries(Finding.OWN_CODE),
             managed_diverted=self.diverted - before.diverted,
+            failed_launches=self.failed_launches - before.failed_launches,
+            stopped=self.stopped,
+            rebound=libraries(Finding.REBOUND),
         )
 
 

@@ -15,6 +15,11 @@ static struct { uint32_t magic, version; const void *code, *objects; } wrapper
 
 int attribute(int which) { int value; cuDeviceGetAttribute(&value, which, 0); return value; }
 int allocate_managed(void) { void *memory; return cuMemAllocManaged(&memory, 64, 1); }
+int allocate_managed_by_next(void) {
+    void *memory;
+    return ((__typeof__(cuMemAllocManaged) *)dlsym(RTLD_NEXT, "cuMemAllocManaged"))(&memory, 64, 1);
+}
+int opens_its_neighbour(int flags) { return !!dlopen("$ORIGIN/neighbour.so", RTLD_LAZY | flags); }
 int finds_itself(void) { return !!dlsym(RTLD_DEFAULT, "finds_itself"); }
 
 /* As a CUDA runtime does it. */
@@ -22,6 +27,12 @@ int run(const char *name, int offset) {
     word library, kernel;
     wrapper.code = fatbins + offset;
     return cuLibraryLoadData(&library, &wrapper) ?: cuLibraryGetKernel(&kernel, library, name) ?: cuLaunchKernel(kernel);
+}
+
+/* A launch of a kernel whose handle came from an enumeration. */
+int run_enumerated(void) {
+    word library;
+    return cuLibraryLoadData(&library, &wrapper) ?: cuLaunchKernel(12345);
 }
 
 /* Separately compiled code, with one object. */

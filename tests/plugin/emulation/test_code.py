@@ -138,6 +138,17 @@ def test_a_module_without_code_fails_as_it_loads(under, tmp_path):
     assert (answer, findings(seen)) == ([-209, -218, -209], {MISSING})
 
 
+def test_a_newer_card_could_not_even_load_a_module_without_its_code(under):
+    seen = under("RTX 5090", f"get('cuModuleLoadData', {fatbin('sm_90')!r})").seen
+    assert findings(seen) == {MISSING}
+
+
+@pytest.mark.parametrize(("images", "found"), [("sm_90", {DOUBT}), ("sm_75 sm_90", set())])
+def test_a_driver_that_cannot_trace_a_kernel_does_not_hide_missing_code(under, library, images, found):
+    seen = under("turing", f"CDLL({library('libkernels.so', fatbin(images))!r}).run_enumerated()").seen
+    assert findings(seen) == found
+
+
 @pytest.mark.parametrize(("images", "found"), [("sm_75 compute_75", {DOUBT}), ("compute_75", set())])
 def test_ptx_that_the_driver_refuses_is_the_cards_fault_only_if_the_card_needs_it(under, images, found):
     answer, seen = under(

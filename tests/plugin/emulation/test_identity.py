@@ -1,5 +1,6 @@
 """What a process under a profile is told, by each way of asking."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -102,12 +103,28 @@ def test_a_child_with_a_clean_environment_stays_under_the_profile(under):
     assert (answer, seen.launches) == ({b"6 True\n"}, 4)
 
 
-def test_other_libraries_still_find_their_own_symbols(under, library):
-    assert under("pascal", f"answer = CDLL({library('libuser.so')!r}).finds_itself()").answer == 1
+def test_other_libraries_still_find_their_own_symbols_and_neighbours(under, library):
+    path = Path(library("libuser.so"))
+    shutil.copy(path, path.with_name("neighbour.so"))
+    code = f"""
+        user = CDLL({str(path)!r})
+        answer = user.finds_itself(), *map(user.opens_its_neighbour, (0, os.RTLD_DEEPBIND))
+    """
+    assert under("pascal", code).answer == (1, 1, 1)
+
+
+@pytest.mark.parametrize(("profile", "major", "rebound"), [("pascal", 6, ("libdeep.so",)), (None, 9, ())])
+def test_a_library_that_binds_deeply_stays_under_the_profile(under, library, profile, major, rebound):
+    answer, seen = under(profile, f"answer = CDLL({library('libdeep.so')!r}, os.RTLD_DEEPBIND).attribute(75)")
+    assert (answer, seen.rebound) == (major, rebound)
 
 
 def test_a_cache_with_a_space_in_its_path(under, monkeypatch, tmp_path):
     built = _emulation.building.built_library()
     (tmp_path / "my cache").symlink_to(built.parents[1])
     monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path / "my cache"))
-    assert under("pascal", "answer = attribute(75)").answer == 6
+    code = """
+        child = "env -i sh -c 'grep -q libgpumatrix- /proc/$$/maps'"
+        answer = attribute(75), os.system(child)
+    """
+    assert under("pascal", code).answer == (6, 0)

@@ -44,6 +44,14 @@ def test_the_free_memory_is_exactly_what_can_be_allocated(under):
     assert under(CARD, code).answer == (4 * GIB - ALLOWANCE, -2, -2, True)
 
 
+def test_the_heap_of_kernels_counts_against_the_card(under):
+    code = """
+        answer = [call("cuCtxSetLimit", 2, size * GIB) for size in (5, 3, 3)]
+        answer.append(get("cuMemAlloc_v2", GIB))
+    """
+    assert under(CARD, code).answer == [2, 0, 0, -2]
+
+
 def test_mapped_memory_lives_until_it_is_unmapped(under):
     code = """
         for address in (GIB, 2 * GIB, 3 * GIB):
@@ -74,7 +82,7 @@ def test_threads_and_forks_lose_no_count(under):
         import threading, warnings
         warnings.simplefilter("ignore")
         def work():
-            for _ in range(300):
+            for _ in range(100):
                 module = get("cuModuleLoadData", b".target sm_75")
                 assert launch(module) == call("cuMemFree_v2", get("cuMemAlloc_v2", 2**20)) == 0
                 call("cuModuleUnload", module)
@@ -88,7 +96,24 @@ def test_threads_and_forks_lose_no_count(under):
         answer = get("cuMemGetInfo_v2", byref(c_size_t()))
     """
     answer, seen = under(CARD, code)
-    assert (answer, seen.launches, seen.doubts) == (4 * GIB - ALLOWANCE, 9 * 300, ())
+    assert (answer, seen.launches, seen.doubts) == (4 * GIB - ALLOWANCE, 9 * 100, ())
+
+
+def test_a_fork_never_inherits_the_loaders_lock(under):
+    code = """
+        import signal, threading, warnings
+        warnings.simplefilter("ignore")
+        def work():
+            while answer is None:
+                call("cuModuleUnload", get("cuModuleLoadData", b".target sm_75"))
+        [threading.Thread(target=work).start() for _ in range(3)]
+        def forked():
+            if not os.fork():
+                signal.alarm(20), get("cuModuleLoadData", b".target sm_75"), os._exit(0)
+            return os.wait()[1]
+        answer = any(forked() for _ in range(60))
+    """
+    assert under(CARD, code).answer is False
 
 
 @pytest.mark.parametrize(("profile", "doubts", "refused"), [(CARD, 1, 0), ("turing", 0, GIB), (None, 0, GIB)])

@@ -42,9 +42,38 @@ def test_without_the_variable_the_driver_is_reached(under):
         under("T4", "get('cuMemAllocManaged', 64, 1)", GPUMATRIX_NO_MANAGED_MEMORY="0")
 
 
-def test_a_program_cannot_switch_the_guard_off(under):
-    code = "del os.environ['GPUMATRIX_NO_MANAGED_MEMORY']; get('cuMemAllocManaged', 64, 1)"
-    assert under(None, code, **FORBIDDEN).seen.managed_diverted == 1
+def test_a_program_cannot_switch_the_guard_off_for_itself_or_its_children(under):
+    code = """
+        import subprocess
+        child = "from ctypes import *; CDLL('libcuda.so.1').cuMemAllocManaged(byref(c_void_p()), 64, 1)"
+        del os.environ["GPUMATRIX_NO_MANAGED_MEMORY"]
+        get("cuMemAllocManaged", 64, 1)
+        for variables in ({}, {"GPUMATRIX_NO_MANAGED_MEMORY": "0"}):
+            subprocess.run([sys.executable, "-S", "-c", child], env={**os.environ, **variables}, check=True)
+    """
+    assert under(None, code, **FORBIDDEN).seen.managed_diverted == 3
+
+
+def test_no_way_of_binding_passes_the_guard(under, library):
+    code = f"""
+        libc = CDLL(None)
+        libc.dlmopen.restype = c_size_t
+        apart = CDLL(None, handle=call(libc.dlmopen, -1, {library("libapart.so").encode()!r}, os.RTLD_NOW))
+        deep = CDLL({library("libdeep.so")!r}, os.RTLD_DEEPBIND)
+        answer = [apart.allocate_managed(), deep.allocate_managed(), deep.allocate_managed_by_next()]
+    """
+    answer, seen = under(None, code, **FORBIDDEN)
+    assert (answer, seen.managed_diverted, seen.rebound) == ([0] * 3, 3, ("libapart.so", "libdeep.so"))
+
+
+@pytest.mark.parametrize(("profile", "status"), [("T4+no-prefetch", 101), ("T4", 0)])
+def test_advice_that_names_the_gpu_needs_prefetch(under, profile, status):
+    code = """
+        answer = [call("cuMemAdvise_v2", 0, 64, *advice) for advice in [(3, 1), (5, 1), (1, 1), (3, 2)]]
+        answer += [call(CDLL(None).cuMemAdvise, 0, 64, 3, device) for device in (0, -1)]
+    """
+    answer, seen = under(profile, code, **FORBIDDEN)
+    assert (answer, seen.stopped) == ([status, status, 0, 0, status, 0], False)
 
 
 def test_what_host_memory_cannot_stand_in_for_is_refused(under):

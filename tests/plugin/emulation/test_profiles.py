@@ -83,21 +83,23 @@ def test_variants(text, variant):
         ([H100], "pascl", "did you mean 'pascal'"),
     ],
 )
-def test_refusals(run, cards, present, profile, message):
+def test_refusals(lean_pytester, cards, present, profile, message):
     cards(*present)
-    ran = run("def test_it(gpu): pass", f"--gpumatrix-emulate={profile}")
-    assert (ran.status, ran.record) == (pytest.ExitCode.USAGE_ERROR, None)
-    assert message in ran.output
+    lean_pytester.makepyfile(test_it="def test_it(gpu): pass")
+    ran = lean_pytester.runpytest_inprocess(f"--gpumatrix-emulate={profile}", "--gpumatrix-record=records")
+    assert (ran.ret, list(lean_pytester.path.rglob("*.jsonl"))) == (pytest.ExitCode.USAGE_ERROR, [])
+    assert message in f"{ran.stdout}{ran.stderr}"
 
 
-def test_markers_follow_the_profile_and_the_record_names_the_real_card(run, cards):
+def test_markers_follow_the_profile_and_the_record_names_the_real_card(run, cards, monkeypatch):
     cards(H100)
+    monkeypatch.setenv("GPUMATRIX_NO_MANAGED_MEMORY", "1")
     ran = run(
         """
         import pytest, pytest_gpumatrix
         @pytest.mark.pascal
         def test_pascal(gpu):
-            assert (gpu.cc, gpu.emulated, gpu.prefetch) == ((6, 1), True, True)
+            assert (gpu.cc, gpu.emulated, gpu.prefetch) == ((6, 1), True, False)
             pytest_gpumatrix.timing("step", [1, 2, 3])
         @pytest.mark.hopper
         def test_hopper(): pass
@@ -105,26 +107,17 @@ def test_markers_follow_the_profile_and_the_record_names_the_real_card(run, card
         def test_floor(): pass
         @pytest.mark.hardware(silicon="kernel images")
         def test_silicon(): pass
-        """,
-        "--gpumatrix-emulate=pascal",
-    )
-    assert list(ran.outcomes.values()) == ["passed", "inapplicable", "floor", "emulation"]
-    assert ran["test_pascal"].timings == {}
-    assert (ran.record.run.profile.name, ran.record.run.machine.gpus[0].cc) == ("pascal", (9, 0))
-
-
-def test_forbidden_managed_memory_runs_where_it_is_diverted(run, cards, monkeypatch):
-    cards(H100)
-    monkeypatch.setenv("GPUMATRIX_NO_MANAGED_MEMORY", "1")
-    source = """
-        import pytest
         @pytest.mark.managed_memory
-        def test_managed(): pass
+        def test_forbidden_but_diverted(): pass
         @pytest.mark.windows
         def test_windows(): pass
-    """
-    outcomes = run(source, "--gpumatrix-emulate=no-prefetch").outcomes
-    assert outcomes == {"test_managed": "passed", "test_windows": "inapplicable"}
+        """,
+        "--gpumatrix-emulate=pascal+no-prefetch",
+    )
+    outcomes = ["passed", "inapplicable", "floor", "emulation", "passed", "inapplicable"]
+    assert list(ran.outcomes.values()) == outcomes
+    assert ran["test_pascal"].timings == {}
+    assert (ran.record.run.profile.name, ran.record.run.machine.gpus[0].cc) == ("pascal+no-prefetch", (9, 0))
 
 
 def test_a_run_that_inherits_a_profile_is_emulated_too(run, cards, pytester):

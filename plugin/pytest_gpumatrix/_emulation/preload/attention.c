@@ -20,7 +20,8 @@ bool attention_stands_in(const char *kernel) {
 }
 
 static void *torch_function(const char *name, const void *caller) {
-    return symbol_in(library_at(caller), name) ?: symbol_in(library_named("libtorch_cuda"), name) ?: real_dlsym(RTLD_NEXT, name);
+    void *found = symbol_in(library_at(caller), name) ?: symbol_in(library_named("libtorch_cuda"), name);
+    return found ?: real_dlsym(RTLD_NEXT, name);
 }
 
 static bool chooses_attention_kernel(const void *caller) {

@@ -7,10 +7,9 @@
 #include <unistd.h>
 
 enum { MOST_KEPT = 32 };
-static const char *const kept_names[] = {
-    "GPUMATRIX_PROFILE=",           "GPUMATRIX_LEDGER=", "GPUMATRIX_FLOORS=", "GPUMATRIX_PTX=",
-    "GPUMATRIX_NO_MANAGED_MEMORY=",
-};
+static const char *const kept_names[] = {"GPUMATRIX_PROFILE=", "GPUMATRIX_LEDGER=", "GPUMATRIX_FLOORS=",
+                                         "GPUMATRIX_PTX="};
+static char guard[] = "GPUMATRIX_NO_MANAGED_MEMORY=1";
 static char *kept[MOST_KEPT], *preloaded;
 static size_t kept_count;
 
@@ -57,7 +56,7 @@ struct room {
     char **variables, *preload;
 };
 #define ROOM_FOR(environment) \
-    ((struct room){__builtin_alloca((length_of(environment) + MOST_KEPT + 2) * sizeof(char *)), \
+    ((struct room){__builtin_alloca((length_of(environment) + MOST_KEPT + 3) * sizeof(char *)), \
                    __builtin_alloca(strlen(preloaded ?: "") + \
                                     strlen(named_like("LD_PRELOAD=", environment) ?: "") + 2)})
 
@@ -68,18 +67,21 @@ static bool names_any_kept(char *const *environment) {
 }
 
 /* A parent that keeps the library and only some of its settings means it, as the probe of the real card does.
- */
+ * The guard against managed memory is the machine's, so no parent takes that away. */
 static char *const *restored(char *const *environment, struct room room) {
     if (!real_execve) find_real_functions();
     const char *theirs = named_like("LD_PRELOAD=", environment);
-    bool has_library = theirs && strstr(theirs, "libgpumatrix-");
-    if (has_library ? names_any_kept(environment) : !preloaded || strchr(preloaded, ' ')) return environment;
+    bool has_library = theirs && strstr(theirs, "libgpumatrix-"), guarded = forbids_managed_memory();
+    if (!has_library && (!preloaded || strchr(preloaded, ' '))) return environment;
+    bool is_meant = has_library && names_any_kept(environment);
+    const char *their_guard = guarded ? named_like(guard, environment) : NULL;
     char **next = room.variables;
+    if (guarded) *next++ = guard;
     if (!has_library) *next++ = strcpy(room.preload, preloaded);
     if (!has_library && theirs) strcat(strcat(room.preload, ":"), strchr(theirs, '=') + 1);
-    for (size_t i = 0; i < length_of(environment); i++)
-        if (has_library || environment[i] != theirs) *next++ = environment[i];
-    for (size_t i = 0; i < kept_count; i++)
+    for (char *const *each = environment; each && *each; each++)
+        if (*each != their_guard && (has_library || *each != theirs)) *next++ = *each;
+    for (size_t i = 0; !is_meant && i < kept_count; i++)
         if (!named_like(kept[i], environment)) *next++ = kept[i];
     *next = NULL;
     return room.variables;

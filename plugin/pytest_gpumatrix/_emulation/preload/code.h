@@ -123,6 +123,7 @@ struct kernel {
 void remember_image(word handle, struct image *image);
 struct image *forget_image(word handle);
 struct kernel *kernel_of(word handle);                   /* NULL where nothing can be learnt */
+void doubt_if_it_may_lack_code(void);                    /* for such a kernel */
 int forward_if_admitted(struct call *call, word handle); /* an error where the kernel must not run */
 int explain_failure(int status, struct image *image, const char *kernel);
 

@@ -102,7 +102,18 @@ static bool is_replaced_for(const struct library *caller, const char *name) {
     return !caller || !caller->nvidia || (is_of_driver(name) && !starts_with(caller->name, "libcuda."));
 }
 
+/* Every library comes after this one, so its next would be the driver's own. One that has a function of that
+ * name itself only hands on what came through here. */
+static __attribute__((noinline)) void *next_for(const void *address, const char *name) {
+    struct hook *hook = is_of_driver(name) ? hook_named(name) : NULL;
+    struct library *caller = hook ? library_at(address) : NULL;
+    if (!caller || caller->nvidia || library_at(symbol_in(caller, name)) == caller) return NULL;
+    return library_named("libcuda.") && driver_function(name) ? hook->ours : NULL;
+}
+
 EXPORTED void *dlsym(void *library, const char *name) {
+    void *next = library == RTLD_NEXT ? next_for(CALLER, name) : NULL;
+    if (next) return next;
     struct hook *hook = library != RTLD_DEFAULT && library != RTLD_NEXT ? hook_named(name) : NULL;
     struct library *caller = hook ? library_at(CALLER) : NULL;
     if (hook && is_replaced_for(caller, name)) return look_up(library, hook, caller);

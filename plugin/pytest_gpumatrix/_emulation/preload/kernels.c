@@ -4,7 +4,12 @@
 static struct table images, kernels; /* by the handle of a library or module; of a kernel or function */
 static struct image unseen = {.fate = UNSEEN, .library = RUN_TIME_MODULE};
 
-void remember_image(word handle, struct image *image) { table_put(&images, handle, image); }
+static const char *lacking_library; /* the last that was loaded without code for the card */
+
+void remember_image(word handle, struct image *image) {
+    if (image->fate == LACKS_CODE || image->fate == RUNS_LACKING) lacking_library = image->library;
+    table_put(&images, handle, image);
+}
 
 static bool is_image(void *value, word image) { return (word)value == image; }
 
@@ -56,6 +61,13 @@ static struct kernel *ask_driver_about(word handle) {
 struct kernel *kernel_of(word handle) {
     if (!handle || !profile()->capability) return NULL;
     return table_get(&kernels, handle) ?: ask_driver_about(handle);
+}
+
+void doubt_if_it_may_lack_code(void) {
+    if (lacking_library && !driver_function("cuKernelGetLibrary"))
+        NOTE(DOUBT, lacking_library,
+             "%s lacks code for the card, and this driver is too old to tell whose kernel is launched",
+             lacking_library);
 }
 
 /* Says whose doing it is when the driver cannot load code: the card's, or the emulation's. */

@@ -62,12 +62,14 @@ int forward_if_admitted(struct call *call, word handle) {
     struct library *caller = calling_library(call);
     if (caller->nvidia) count_if_dropped(caller);
     struct kernel *kernel = caller->nvidia ? NULL : kernel_of(handle);
+    if (!kernel && !caller->nvidia && handle) doubt_if_it_may_lack_code();
     if (!kernel) return forward(call);
     return admit(kernel, handle) ?: explain_failure(forward(call), kernel->image, kernel->name);
 }
 
 static int counted(int status) {
     if (status == SUCCESS) count_launch();
+    else count_failed_launch();
     return status;
 }
 
@@ -77,7 +79,8 @@ REPLACE_WITH_STREAM(cuLaunchKernel, launch)
 static int launch_cooperative(struct call *call) { /* (function, the seven numbers of a shape, ...) */
     const word *size = call->argument + 1;
     struct shape shape = {{size[0], size[1], size[2]}, {size[3], size[4], size[5]}, size[6]};
-    return check_cooperative(call, call->argument[0], &shape) ?: launch(call);
+    word handle = call->argument[0];
+    return counted(check_cooperative(call, handle, &shape) ?: forward_if_admitted(call, handle));
 }
 REPLACE_WITH_STREAM(cuLaunchCooperativeKernel, launch_cooperative)
 
@@ -111,11 +114,11 @@ static int launch_with_config(struct call *call) { /* (config, function, paramet
     const unsigned *cluster = value_of(config, CLUSTER_DIMENSION);
     if (cluster[0] * cluster[1] * cluster[2] > 1 && is_before_hopper(call)) {
         NOTE(REFUSED, calling_library(call)->name, "clusters of thread blocks need capability 9.0");
-        return INVALID_CLUSTER_SIZE;
+        return counted(INVALID_CLUSTER_SIZE);
     }
     int refusal =
         *value_of(config, COOPERATIVE) ? check_cooperative(call, call->argument[1], &config->shape) : SUCCESS;
-    return refusal ?: counted(forward_if_admitted(call, call->argument[1]));
+    return counted(refusal ?: forward_if_admitted(call, call->argument[1]));
 }
 REPLACE_WITH_STREAM(cuLaunchKernelEx, launch_with_config)
 

@@ -22,7 +22,8 @@ struct account {
     counter bytes[MOST_CARDS];
 };
 struct ledger {
-    counter launches, peak, recent_peak, diverted, notes_used, accounts_used, unused[2];
+    counter launches, peak, recent_peak, diverted, notes_used, accounts_used, failed_launches;
+    counter stopped; /* whether no launch or allocation has followed the last refusal */
     struct account accounts[MOST_PROCESSES];
     struct note notes[MOST_NOTES];
 };
@@ -79,9 +80,15 @@ struct note *note_for(enum finding kind, const char *library, const char *format
     return &notes[index];
 }
 
+void count_hint(struct note *note) { note->count++; }
+
 void count(struct note *note) {
-    if (note) note->count++;
+    if (!note) return;
+    note->count++;
+    if (note->kind == REFUSED || note->kind == NO_MEMORY) mapped->stopped = true;
 }
+
+void count_failed_launch(void) { ledger()->failed_launches++; }
 
 void count_diverted(void) { ledger()->diverted++; }
 
@@ -159,13 +166,14 @@ void refund(int card, uint64_t bytes) {
 
 void raise_peak(int card) {
     uint64_t bytes = memory_in_use(card);
+    mapped->stopped = false;
     raise_to(&mapped->peak, bytes);
     raise_to(&mapped->recent_peak, bytes + 1); /* 0 stands for none since the last mark */
 }
 
 void count_launch(void) {
     ledger()->launches++;
-    if (has_launched && mapped->recent_peak) return;
+    if (has_launched && mapped->recent_peak && !mapped->stopped) return;
     has_launched = true;
     int card = current_card();
     charge(card, 0);

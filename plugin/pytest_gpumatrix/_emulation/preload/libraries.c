@@ -1,14 +1,13 @@
 /* Tells which loaded library an address belongs to, and so who is calling. */
 #include "preload.h"
 #include <link.h>
+#include <pthread.h>
 
-static const char *const nvidias[] =
-    {
-        "libcuda.",  "libcublas", "libcudnn",    "libcufft",      "libcufile",
-        "libcupti",  "libcurand", "libcusolver", "libcusparse",   "libcutensor",
-        "libnccl",   "libnpp",    "libnvidia-",  "libnvinfer",    "libnvJitLink",
-        "libnvjpeg", "libnvrtc",  "libnvshmem",  "libgpumatrix-", /* seems to be the caller where one of those
-                                                                     ends in a jump */
+/* The last is this library, which seems to be the caller where one of the others ends in a jump. */
+static const char *const nvidias[] = {
+    "libcuda.",     "libcublas",   "libcudnn",    "libcufft",   "libcufile",     "libcupti",   "libcurand",
+    "libcusolver",  "libcusparse", "libcutensor", "libnccl",    "libnpp",        "libnvidia-", "libnvinfer",
+    "libnvJitLink", "libnvjpeg",   "libnvrtc",    "libnvshmem", "libgpumatrix-",
 };
 static const char *const followers_of_torch[] = {
     "/libtorch_", "/libc10", "/libbitsandbytes_cuda", "/torchvision/", "/torchaudio/",
@@ -53,10 +52,28 @@ static struct library *describe(const char *path, word base) {
     return library;
 }
 
+/* A fork waits for the walks under way: its child would inherit the loader's lock, and wait for ever. */
+static pthread_rwlock_t walks = PTHREAD_RWLOCK_INITIALIZER;
+
+static void stop_walks(void) { pthread_rwlock_wrlock(&walks); }
+static void allow_walks(void) { pthread_rwlock_unlock(&walks); }
+static void renew_walks(void) { walks = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER; }
+
+__attribute__((constructor)) static void survive_forks(void) {
+    pthread_atfork(stop_walks, allow_walks, renew_walks);
+}
+
+static bool walk(struct search *search) {
+    bool locked = !pthread_rwlock_rdlock(&walks); /* it fails in the thread that is forking */
+    bool found = dl_iterate_phdr(is_wanted, search);
+    if (locked) allow_walks();
+    return found;
+}
+
 /* dladdr would tell too, but it searches all of libtorch's symbols on each call. */
 static struct library *find(struct search search) {
     static struct library *known;
-    if (!dl_iterate_phdr(is_wanted, &search)) return NULL;
+    if (!walk(&search)) return NULL;
     lock();
     struct library *library = known;
     while (library && (library->base != search.base || strcmp(library->path, search.path)))

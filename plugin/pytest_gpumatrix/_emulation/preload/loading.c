@@ -25,12 +25,13 @@ static int load(struct call *call, const void *code, function loader) {
     if (image->fate == LACKS_CODE && !(is_lazy(call) && is_fatbin(code))) {
         status = refuse_missing(code, image);
     } else if (is_forbidden(code, image, caller)) {
-        status =
-            refuse_managed_memory("a __managed__ variable (or code that liblz4 and libzstd did not unpack)");
+        status = refuse_managed_memory("a __managed__ variable (without liblz4 and libzstd, any compressed "
+                                       "code may hold one)");
     } else {
         if (image->substitute) call->argument[1] = (word)image->substitute;
         status = image->substitute && loader ? invoke(loader, call->argument) : forward(call);
         explain_failure(status, image, "");
+        if (image->fate == RUNS_LACKING && !is_lazy(call)) NOTE(MISSING_CODE, image->library, "%s", "");
     }
     if (status == SUCCESS && profile()->capability) remember_image(*(word *)call->argument[0], image);
     else discard(image);

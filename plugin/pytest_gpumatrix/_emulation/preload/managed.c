@@ -91,15 +91,25 @@ REPLACE(cuMemGetMemPool, default_pool)
 /* ---- Hints, which mean nothing to pinned memory ---- */
 
 static int hint(struct call *call) { return diverts_managed_memory() ? SUCCESS : forward(call); }
-REPLACE(cuMemAdvise, hint)
-REPLACE(cuMemAdvise_v2, hint)
 REPLACE_WITH_STREAM(cuStreamAttachMemAsync, hint)
 
-static int prefetch(struct call *call) {
-    if (profile()->prefetch) return hint(call);
-    NOTE(REFUSED, "the driver", "the card cannot prefetch managed memory");
+static int refuse_hint(const char *what) {
+    count_hint(note_for(REFUSED, "the driver", "the card cannot %s managed memory", what));
     return INVALID_DEVICE;
 }
+
+/* These two kinds of advice need a GPU that can prefetch (cuda.h). The host's device number is negative. */
+static int advise(struct call *call) { /* (address, bytes, advice, device or location) */
+    enum { SET_PREFERRED_LOCATION = 3, SET_ACCESSED_BY = 5 };
+    int advice = (int)call->argument[2], place = (int)call->argument[3];
+    bool names_gpu = strstr(call->hook->name, "_v2") ? place == ON_DEVICE : place >= 0;
+    bool needs_paging = names_gpu && (advice == SET_PREFERRED_LOCATION || advice == SET_ACCESSED_BY);
+    return needs_paging && !profile()->prefetch ? refuse_hint("take advice on where to keep") : hint(call);
+}
+REPLACE(cuMemAdvise, advise)
+REPLACE(cuMemAdvise_v2, advise)
+
+static int prefetch(struct call *call) { return profile()->prefetch ? hint(call) : refuse_hint("prefetch"); }
 REPLACE_WITH_STREAM(cuMemPrefetchAsync, prefetch)
 REPLACE_WITH_STREAM(cuMemPrefetchAsync_v2, prefetch)
 REPLACE_WITH_STREAM(cuMemPrefetchBatchAsync, prefetch)

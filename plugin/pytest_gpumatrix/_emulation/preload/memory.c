@@ -92,6 +92,18 @@ static int mipmapped_array(struct call *call) { /* (array, descriptor, levels) *
 }
 REPLACE(cuMipmappedArrayCreate, mipmapped_array)
 
+/* The heap for malloc in kernels. A context has one, kept under a number that no allocation starts at. */
+static int set_limit(struct call *call) { /* (limit, bytes) */
+    enum { MALLOC_HEAP_SIZE = 2 };
+    if ((int)call->argument[0] != MALLOC_HEAP_SIZE) return forward(call);
+    word context = 0;
+    DRIVER(cuCtxGetCurrent, (word)&context);
+    word heap = context | 1;
+    release(table_take(&allocations, heap));
+    return allocate_counted(call, &heap, call->argument[1]);
+}
+REPLACE(cuCtxSetLimit, set_limit)
+
 /* ---- Freeing ---- */
 
 /* The record goes first: once the driver has the address back, another thread may be given it. */

@@ -131,12 +131,14 @@ void *zeroed(size_t size);
 
 /* ---- ledger.c ---- */
 
-enum finding { MISSING_CODE = 1, STAND_IN, DROPPED, REFUSED, DOUBT, NO_MEMORY, OWN_CODE };
+enum finding { MISSING_CODE = 1, STAND_IN, DROPPED, REFUSED, DOUBT, NO_MEMORY, OWN_CODE, REBOUND };
 struct note *note_for(enum finding kind, const char *library, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void count(struct note *note);
 #define NOTE(...) count(note_for(__VA_ARGS__))
+void count_hint(struct note *note); /* a refusal that costs a program only speed */
 void count_launch(void);
+void count_failed_launch(void);
 void count_diverted(void);
 void count_no_memory(uint64_t bytes);
 bool charge(int card, uint64_t bytes); /* false where the profile's card has no room */
