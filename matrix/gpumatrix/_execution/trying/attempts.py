@@ -9,10 +9,18 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pytest_gpumatrix._core.hardware import Machine, Profile, probe, this_os
-from pytest_gpumatrix._emulation import EmulationError, Observed, Watch, is_newer, refusal, under_profile
+from pytest_gpumatrix._core.hardware import Machine, Profile, View, probe, this_os
+from pytest_gpumatrix._emulation import (
+    EmulationError,
+    Observed,
+    Watch,
+    is_newer,
+    prove_preloads,
+    refusal,
+    under_profile,
+)
 
 from ..._base import RunError, UserError, one_line
 from .program import Ended, Program
@@ -23,7 +31,7 @@ from .verdict import Verdict, judge
 @dataclass(frozen=True)
 class Attempt:
     profile: Profile
-    machine: Machine  # the real one
+    machine: Machine  # the real one, with the cards that the program saw
     ended: Ended
     observed: Observed
     verdict: Verdict
@@ -57,10 +65,21 @@ def _able_machine(profiles: Sequence[Profile], executable: str) -> Machine:
     return machine
 
 
+def _without_older_cards(profile: Profile, machine: Machine) -> tuple[Machine, dict[str, str]]:
+    """On a box with mixed cards, one that cannot run the profile's code must not do its work."""
+    able = [device for device, card in enumerate(machine.gpus) if not profile.cc or card.cc >= profile.cc]
+    if len(able) in (0, len(machine.gpus)):
+        return machine, {}
+    visible = {"CUDA_VISIBLE_DEVICES": ",".join(map(View.current().name, able))}
+    return replace(machine, gpus=tuple(machine.gpus[device] for device in able)), visible
+
+
 def _attempt(program: Program, profile: Profile, machine: Machine) -> Attempt:
+    machine, visible = _without_older_cards(profile, machine)
     try:
         with Watch.start() as watch:
-            environment = under_profile(profile, os.environ, watch)
+            environment = under_profile(profile, {**os.environ, **visible}, watch)
+            prove_preloads(environment)
             print(f"gpumatrix: running as {profile.name}", file=sys.stderr, flush=True)
             ended = program.run(environment, lambda: watch.read().launches)
             observed = watch.read()

@@ -57,6 +57,13 @@ def refusals(observed: Observed) -> list[Cause]:
     return [Cause(sentence(f"{library}: {reason}")) for library, reason in observed.refusals[:_MOST_NAMED]]
 
 
+def rebound(observed: Observed) -> Cause:
+    return Cause(
+        f"The emulation may be the cause: it opened {', '.join(observed.rebound[:_MOST_NAMED])} without "
+        "RTLD_DEEPBIND or a namespace of its own, to keep it under the profile."
+    )
+
+
 def fatal_signal(exit_code: int) -> signal.Signals | None:
     number = -exit_code if exit_code < 0 else exit_code - _BY_A_SHELL
     return next((known for known in signal.Signals if known == number), None)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ctypes
 import os
 import signal
+import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -57,6 +58,22 @@ def holding_descendants() -> Iterator[Descendants]:
         descendants.kill()
         _adopt_orphans(False)
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def watchdog() -> Iterator[Callable[[int], object]]:
+    """Takes a process group, and kills it if this process is killed before it can tidy up."""
+    script = 'read group && { read nothing; kill -s KILL -- "-$group"; }'  # its input ends when we do
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script], stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as shell:
+        assert shell.stdin
+        pipe = shell.stdin.fileno()
+        try:
+            yield lambda group: os.write(pipe, b"%d\n" % group)
+        finally:
+            shell.kill()
 
 
 def _adopt_orphans(adopt: bool) -> None:

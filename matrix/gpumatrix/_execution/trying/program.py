@@ -12,7 +12,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from ..._base import UserError
-from .descendants import Descendants, holding_descendants
+from .descendants import Descendants, holding_descendants, watchdog
 from .streams import Output, Replay
 
 #: For the program to tidy up after Ctrl-C, and for its helpers to follow it when it has ended.
@@ -37,8 +37,9 @@ class Program:
 
     def run(self, environment: Mapping[str, str], launches: Callable[[], int]) -> Ended:
         with closing(Output(self.only_to_stderr)) as output:
-            with holding_descendants() as descendants:
+            with watchdog() as kill_with_us, holding_descendants() as descendants:
                 child = self._start(environment, output)
+                kill_with_us(child.pid)
                 try:
                     exit_code = self._wait(child, output, descendants)
                     launched = launches()

@@ -67,6 +67,11 @@ def _success(profile: Profile, ended: Ended, observed: Observed, newer: bool) ->
     survived = " ".join(cause.text for cause in _obstacles(profile, observed))
     if not observed.launches:
         return Outcome("untested", f"The program launched nothing on the GPU. {survived}".strip())
+    if survived and (observed.stopped or observed.failed_launches):
+        # As behind `| tee`, or where an error is printed and no more.
+        unchecked = "a kernel did not run" if observed.failed_launches else "its work on the GPU ended there"
+        opening = f"The program exited with status 0, but the card refused something and {unchecked}."
+        return _outcome("untested", opening, _obstacles(profile, observed))
     if ended.left_working:
         return Outcome(
             "untested",
@@ -102,6 +107,8 @@ def _failure(profile: Profile, ended: Ended, observed: Observed, newer: bool, os
     if finding and not about_memory and not observed.missing_code:
         obstacles.insert(0, Cause(finding.cause, finding.fix))
 
+    if observed.rebound and not obstacles:
+        return Outcome("untested", f"{ending} {causes.rebound(observed).text}")
     if newer and not obstacles:
         unproved = "The card's own code did not run, and none of its limits is known to be the cause."
         return Outcome("untested", f"{ending} {unproved}")

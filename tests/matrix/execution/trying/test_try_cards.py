@@ -7,7 +7,7 @@ import pytest
 
 from gpumatrix._cli import main
 from tests.support.binaries import fatbin
-from tests.support.driver import H100
+from tests.support.driver import H100, P40
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a library is preloaded only on Linux")
 
@@ -64,6 +64,30 @@ def test_a_program_that_makes_do_with_less_works(tried):
     assert status == 0
     assert line.startswith("Tesla T4 4GB+no-prefetch: works (emulated). The program went on after a refusal.")
     assert line.endswith("of 4.00 GiB.")
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (f"{ANYWHERE}; allocate(20)", "its work on the GPU ended there. There was no room for 20.00 GiB"),
+        (f"driver.cuLaunchCooperativeKernel(None, 999, 1, 1, 512, 1, 1, 0); {ANYWHERE}", "did not run"),
+    ],
+    ids=["memory", "launch"],
+)
+def test_a_refusal_that_only_the_exit_status_hides_is_no_pass(tried, code, words):
+    status, [card] = tried(code, "--gpu", "T4", "--json")
+    assert (status, card["status"], card["exit_code"]) == (1, "untested", 0)
+    assert words in card["reason"]
+
+
+def test_an_older_card_in_the_box_does_not_do_the_work(tried, cards):
+    cards(P40, H100)
+    code = f"driver.cuDeviceGetCount(byref(n := c_size_t())); {ANYWHERE}; sys.exit(n.value)"
+    _, found = tried(code, "--gpu", "T4", "--gpu", "M40", "--json")
+    assert [(card["exit_code"], card["real_gpu"]) for card in found] == [
+        (1, "NVIDIA H100 80GB HBM3"),
+        (2, "Tesla P40"),
+    ]
 
 
 def test_code_is_judged_for_older_and_newer_cards(tried):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from gpumatrix._cli import main
+from pytest_gpumatrix._emulation.building import built_library
 from tests.support.driver import H100
 from tests.support.processes import eventually, is_running
 
@@ -21,6 +23,7 @@ FAMILY = (
     "trap '' INT TERM; (setsid sleep 300 & echo $! > pids); "
     "sleep 300 & echo $! $$ >> pids; mv pids ready; wait"
 )
+ALONE = "echo $$ > pids; mv pids ready; exec sleep 300"
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +34,7 @@ def _on_an_h100(cards, tmp_path, monkeypatch):
 
 def survivors():
     pids = list(map(int, Path("ready").read_text().split()))
-    assert len(pids) == 3
+    assert pids
     return list(filter(is_running, pids))
 
 
@@ -64,6 +67,11 @@ def test_bad_usage_is_one_line(words, message, capfd):
 
 def test_a_machine_that_cannot_emulate_is_one_line(cards, capfd, monkeypatch, tmp_path):
     words = ("--gpu", "T4", "--", "touch", "ran")
+    name = built_library().name
+    monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path / "damaged"))
+    Path("damaged/preload").mkdir(parents=True)
+    Path("damaged/preload", name).touch()
+    assert "Delete it if it is damaged" in refusal(capfd, *words)
     monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("CC", "no-such-compiler")
     assert "needs a C compiler" in refusal(capfd, *words)
@@ -136,9 +144,11 @@ def test_a_hang_is_a_result_and_leaves_no_process(capfd):
     assert not survivors()
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-def test_an_interruption_leaves_no_process_and_keeps_the_verdicts_so_far(name):
-    script = f"test -e first || {{ touch first; exit; }}; {FAMILY}"
+@pytest.mark.parametrize(
+    ("name", "family"), [("SIGINT", FAMILY), ("SIGTERM", ALONE)], ids=["family", "alone"]
+)
+def test_an_interruption_leaves_no_process_and_keeps_the_verdicts_so_far(name, family):
+    script = f"test -e first || {{ touch first; exit; }}; {family}"
     command = [*TRY, "--gpu", "P40", "--gpu", "T4", "--", "sh", "-c", script]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as running:
         assert eventually(Path("ready").exists)
@@ -147,6 +157,15 @@ def test_an_interruption_leaves_no_process_and_keeps_the_verdicts_so_far(name):
     assert (running.returncode, err.splitlines()[-1]) == (1, "gpumatrix: interrupted")
     assert [line.partition(":")[0] for line in out.splitlines()] == ["Tesla P40"]
     assert not survivors()
+
+
+def test_the_program_does_not_outlive_a_killed_try():
+    command = [*TRY, "--gpu", "T4", "--", "sh", "-c", "exec 3> alive; sleep 300 & touch ready; wait"]
+    os.mkfifo("alive")
+    with subprocess.Popen(command, env={**os.environ, "TMPDIR": "."}) as running, open("alive") as alive:
+        assert eventually(Path("ready").exists)
+        running.kill()
+        assert select.select([alive], [], [], 30)[0], "the pipe ends with the last process that holds it"
 
 
 def test_it_needs_no_package_of_the_matrix_extra():
