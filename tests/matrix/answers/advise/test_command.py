@@ -94,7 +94,9 @@ def test_a_driver_that_has_dropped_the_card_comes_first(advise):
 def test_a_known_issue_is_not_mended_by_a_release_from_before_the_feature(advise, tmp_path):
     folder = make_environment(tmp_path, torch="2.0.1 cu117", bitsandbytes="0.39.0", numpy="1.24.3")
 
-    assert advise("--gpu", "3090", "--os", "wsl", "--python", folder)["changes"] == {"bitsandbytes": "0.40.2"}
+    assert advise("--gpu", "3090", "--os", "wsl", "--python", folder)["changes"] == {
+        "bitsandbytes": "0.41.3.post2"
+    }
 
 
 def test_no_stack_exits_1(advise):
