@@ -55,21 +55,22 @@ class Candidates:
     def _of_torch(self) -> list[Candidate]:
         needs = {target: self._needs(target) for target in self.targets}
         fitting = {
-            target: {build for build in torch_builds(each) if not any(lacking_parts(build, each, ()))}
+            target: [build for build in torch_builds(each) if not any(lacking_parts(build, each, ()))]
             for target, each in needs.items()
         }
         staying = {name: each for name, each in self._libraries.items() if not _comes_with_torch(name)}
         known = sorted({Version(build.version) for build in builds("torch")})
 
-        def cost(build: Build) -> tuple[int, bool, Version]:
+        def cost(build: Build) -> tuple[int, bool]:
             steps, is_down = _distance(known, build.version, self.contents["torch"].pin.version)
             moving = sum(_torch_of(each) not in (None, build.version) for each in staying.values())
             is_new_index = build.index != "pypi" and "+" not in self.contents["torch"].pin.version
             weight = steps + _ANOTHER_INDEX * is_new_index + _ANOTHER_PACKAGE * moving
-            return weight, is_down, Version(build.cuda or "0")
+            return weight, is_down
 
         found = []
-        for build in sorted(filter(is_confirmed, set().union(*fitting.values())), key=cost):
+        advised_first = dict.fromkeys(build for each in fitting.values() for build in each)
+        for build in sorted(filter(is_confirmed, advised_first), key=cost):
             pins = {"torch": build.version if build.index == "pypi" else f"{build.version}+{build.index}"}
             for name in filter(self.contents.__contains__, COMPANIONS):
                 if match := matching_companion(name, needs[self.targets[0]], pins["torch"], build.cuda or ""):
