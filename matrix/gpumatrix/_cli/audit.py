@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 from pathlib import Path
 
@@ -63,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     ignored = set(map(canonicalize_name, [*arguments.ignore, *defaults.ignore]))
     answer = audit(subject, targets, subject.python(arguments.python or defaults.python), ignored, _progress)
     if arguments.json:
-        options.print_json(as_json(answer))
+        print(json.dumps(as_json(answer)))  # indenting thousands of entries would take a third of the time
     else:
         print(as_markdown(answer) if arguments.markdown else as_text(answer))
     return 0 if answer.passes else 1

@@ -88,3 +88,13 @@ def test_a_dry_run_gives_the_same_warnings(audit, project, cards):
     for package in ("flash-attn 2.8.3", "fast 1.0"):
         why = packages[package.split()[0]]["why"]
         assert f"warning: blocked: {package} on Tesla T4 (linux): {why}" in project.output
+
+
+def test_a_stack_takes_the_options_and_locks_that_an_audit_takes(audit, project):
+    project.wheel("lib", "1.0")
+    project.wheel("lib", "2.0rc1")
+    project.write("r.txt", "--pre\n--trusted-host example.invalid\nlib\n")
+    project.write("pylock.toml", 'lock-version = "1.0"\npackages = [{ name = "lib", version = "1.0" }]')
+    project.configure('[stacks.a]\nrequirements = "r.txt"\n[stacks.b]\nrequirements = "pylock.toml"')
+    for stack, file, version in (("a", "r.txt", "2.0rc1"), ("b", "pylock.toml", "1.0")):
+        assert project.plan(stack).versions["lib"] == audit.packages(file)["lib"]["version"] == version

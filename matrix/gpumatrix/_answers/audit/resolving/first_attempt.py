@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
@@ -92,7 +93,8 @@ def _with_options(sources: PipSettings, options: tuple[str, ...]) -> PipSettings
         elif name == "--no-index":
             sources = replace(sources, no_index=True)
         elif listed := _LISTS.get(name):
-            sources = PipSettings(**vars(sources) | {listed: (*getattr(sources, listed), value)})
+            longer: dict[str, Any] = {listed: (*getattr(sources, listed), value)}
+            sources = replace(sources, **longer)
     return sources
 
 
