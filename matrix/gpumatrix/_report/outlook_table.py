@@ -1,4 +1,4 @@
-"""Well-known cards by the main features, in words: the table that a README opens with."""
+"""Well-known cards by the main features, in words: the table that a README and the site open with."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ WELL_KNOWN_CARDS = (
     *("GTX 980", "GTX 1070", "P100", "P40", "V100", "T4"),
     *("RTX 3060", "RTX 3090", "A100", "RTX 4090", "H100", "RTX 5090"),
 )
-_MAIN_FEATURES = (
+MAIN_FEATURES = (
     *("qlora-training", "4bit-inference", "int8-inference", "llama-cpp-offload"),
     *("torch-compile", "bf16", "flash-attention"),
 )
-_LEGEND = {
-    "**works**": "it passed on a real card of that compute capability",
+MEANINGS = {
+    "works": "it passed on a real card of that compute capability",
     "expected": "it passed under emulation or on a related card, and the builds hold code for this one",
     "no": "it fails with these versions",
     "card too old": "no version can help",
@@ -45,15 +45,15 @@ def outlook_table(content: Content) -> Iterator[str]:
     rows = [
         [
             name,
-            *(_word(stack.features[feature]) for feature in _MAIN_FEATURES),
+            *(_word(stack.features[feature]) for feature in MAIN_FEATURES),
             *(for_markdown(stack.packages[package]) for package in differing),
         ]
         for name, stack in stacks.items()
     ]
-    headings = ["On Linux", *map(FEATURE_WORDS.__getitem__, _MAIN_FEATURES)]
+    headings = ["On Linux", *map(FEATURE_WORDS.__getitem__, MAIN_FEATURES)]
     yield table([*headings, *(f"with {package}" for package in differing)], rows)
-    used = {word for row in rows for word in row}
-    yield " ".join(f"*{word.strip('*')}*: {meaning}." for word, meaning in _LEGEND.items() if word in used)
+    used = {word.strip("*") for row in rows for word in row}
+    yield " ".join(f"*{word}*: {meaning}." for word, meaning in MEANINGS.items() if word in used)
     versions = for_markdown(", ".join(f"{name} {version}" for name, version in shared.items()))
     yield f" All with {versions}.\n" if shared else "\n"
 

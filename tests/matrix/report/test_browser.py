@@ -174,6 +174,8 @@ def test_markup_in_a_record_or_an_address_stays_text(visit, report, tmp_path):
     [
         ("card=p40&stack=mid-2023", "light", 1440),
         ("card=v100", "dark", 375),
+        ("", "light", 375),
+        ("view=kernels&card=p40", "dark", 375),
         (CELL, "dark", 375),
         ("view=toolkits", "light", 375),
     ],

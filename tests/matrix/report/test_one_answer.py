@@ -80,5 +80,17 @@ def test_the_readme_s_table_is_in_words_and_agrees_too(published):
     assert rows[0][columns["bf16"]] == "card too old"
 
 
+@pytest.mark.slow
+def test_the_site_opens_with_the_readme_s_table(visit, published):
+    lines = (published / "README.md").read_text(encoding="utf-8").replace("*", "").splitlines()
+    in_readme = [line.strip("| ").split(" | ") for line in lines if line.startswith("|")][2:]
+    cells = "rows => rows.map((row) => [...row.cells].map((cell) => cell.textContent.trim()))"
+    page = visit("", published)
+    on_site = page.locator(".glance tbody tr").evaluate_all(cells)
+    assert on_site == [row[: len(on_site[0])] for row in in_readme]
+    page.locator(".glance").get_by_role("link", name="P40").click()
+    page.locator("#answer-title", has_text="Tesla P40").wait_for()
+
+
 def test_the_first_page_stays_under_a_megabyte(published):
     assert (published / "index.html").stat().st_size < 10**6

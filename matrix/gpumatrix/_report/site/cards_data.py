@@ -98,4 +98,5 @@ def _notes(notes: Iterable[str], card: GpuModel) -> list[str]:
 
 
 def _limit(limit: Limit) -> list[str]:
-    return [", ".join(FEATURE_WORDS.get(name, name) for name in limit.features), limit.why, limit.instead]
+    names = [FEATURE_WORDS[name] for name in limit.features if name in FEATURE_WORDS] or limit.features
+    return [", ".join(names), limit.why, limit.instead]

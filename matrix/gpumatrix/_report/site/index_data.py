@@ -12,6 +12,9 @@ from ..._table import BUILT_IN_SUITE, FEATURE_WORDS, Target
 from .. import words
 from ..content import Content
 from ..details import to_json
+from ..outlook_table import MAIN_FEATURES, MEANINGS, WELL_KNOWN_CARDS
+
+_GLANCE = {"cards": WELL_KNOWN_CARDS, "features": MAIN_FEATURES, "meanings": MEANINGS}
 
 
 def index_part(content: Content) -> str:
@@ -28,6 +31,7 @@ def index_part(content: Content) -> str:
             "bestStack": _best_stacks(content),
             "builtIn": all(run.suite.name == BUILT_IN_SUITE for run in _runs_of_stacks(content)),
             "featureWords": FEATURE_WORDS,
+            "glance": _GLANCE if content.experience else None,
             "featuresOf": _features_of_stacks(content),
             "symbols": words.SYMBOLS,
             "meanings": {**words.STATUS_MEANINGS, **words.EVIDENCE_MEANINGS},

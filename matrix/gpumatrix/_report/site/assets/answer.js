@@ -48,7 +48,7 @@ function checkedAdvice({ line, notes, features, drawbacks }) {
   return [
     h("h3", null, "Install"),
     command(line),
-    noteList(notes),
+    h("details", { class: "quiet" }, h("summary", null, `Which driver and Python it needs${notes.some((note) => note.includes("llama")) ? ", and how to add llama.cpp" : ""}`), noteList(notes)),
     h("h3", null, "What to expect of it"),
     h("div", { class: "outlook" },
       VERDICTS.map(([kind, symbol, title, holds]) => verdictGroup(kind, symbol, title, features.filter(holds)))),
@@ -63,7 +63,7 @@ const withoutVerdict = (why) =>
 // Features that rest on the same evidence share one sentence.
 function verdictGroup(kind, symbol, title, features) {
   const sentence = ({ why, instead }) => [withoutVerdict(why), instead && `Instead: ${instead}.`].filter(Boolean).join(" ");
-  const chip = ({ name }) => h("li", { "data-feature": name }, index.featureWords[name]);
+  const chip = ({ name }) => h("li", { class: `chip ${kind}`, "data-feature": name }, index.featureWords[name]);
   const entry = (text) => {
     const own = features.filter((each) => sentence(each) === text);
     const settle = ({ name, command: line }) => line && [quiet(index.featureWords[name], ":"), command(line)];

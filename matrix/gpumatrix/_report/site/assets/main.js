@@ -1,5 +1,5 @@
 const VIEWS = {
-  "": ["Support", (place, data) => [askSection(place), place.card && answerSection(place, data), overviewSection(place, data)]],
+  "": ["Support", supportView],
   timeline: ["Timeline", timelineView],
   kernels: ["Kernels", kernelsView],
   toolkits: ["Toolkits", toolkitsView],
@@ -9,6 +9,11 @@ const drawer = byId("drawer");
 const announcer = h("p", { class: "unseen", role: "status" });
 let drawn = null;
 let turn = 0;
+
+function supportView(place, data) {
+  const lead = place.card ? answerSection(place, data) : index.glance && glanceSection(place);
+  return [askSection(place), lead, overviewSection(place, data)];
+}
 
 // What lies behind the drawer. While that stays the same, the page keeps its scroll position and focus.
 function backdropKey() {
@@ -28,7 +33,8 @@ async function render() {
   // Records without a stack can hold only compilers' answers.
   const view = index.first && Object.hasOwn(VIEWS, place.view) ? place.view : index.first ? "" : "toolkits";
   const data = await (view ? loadPart(view === "kernels" ? "kernels" : "history") : loadStack(place.stack));
-  place.answer = place.card && answerFor(await loadPart("cards"), place.card, place.os);
+  if (place.card || (!view && index.glance)) place.cards = await loadPart("cards");
+  place.answer = place.card && answerFor(place.cards, place.card, place.os);
   if (own !== turn) return; // the reader has moved on while a side file was loading
   if (drawn !== backdropKey()) drawView(view, place, data);
   const opened = view === "timeline" ? place.release && pointDrawer(place, data) : !view && place.feature && cellDrawer(place, data);

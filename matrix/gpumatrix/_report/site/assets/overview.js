@@ -44,7 +44,7 @@ function overviewSection(place, data) {
   draw();
   return h("section", { "aria-labelledby": "overview-title" },
     h("h2", { id: "overview-title" }, "Features by architecture"),
-    place.answer?.checked && quiet("This is the detail: what happened with the very builds that ran. They may differ from those that the line above installs."),
+    index.glance && quiet("This is the detail: what happened with the very builds that ran. Where such a build has no kernels for a card, that card's install line takes another."),
     h("div", { class: "controls" },
       stackField("stack", place),
       osField("os", place),
@@ -83,6 +83,7 @@ function chosenRows(data, overview, { q = "", show = "" }) {
 
 function overviewTable(place, data, overview, rows) {
   const base = { ...currentState(), ...DRAWER_KEYS, stack: place.stack, os: place.os };
+  const groups = [...overview.groups].sort((a, b) => Boolean(a.variant) - Boolean(b.variant));
   const heading = (group) => {
     const yours = !group.variant && group.columns.some(({ cc }) => cc === place.card?.cc);
     const ran = group.columns.some((column) => column.runs.length) ? group.wereRun : "not run";
@@ -94,8 +95,8 @@ function overviewTable(place, data, overview, rows) {
     return h("td", null, marks ? h("a", { href, id: `cell-${row}-${position}` }, marks.map(mark)) : "n/a");
   };
   const box = grid("Features by architecture table", "overview",
-    [h("th", { scope: "col" }, "Feature"), overview.groups.map(heading)],
-    rows.map((row) => h("tr", null, rowHeading(data.features[row]), overview.groups.map((group, n) => cell(group, n, row)))));
+    [h("th", { scope: "col" }, "Feature"), groups.map(heading)],
+    rows.map((row) => h("tr", null, rowHeading(data.features[row]), groups.map((group, n) => cell(group, n, row)))));
   startAtColumn(box, box.querySelector(".yours"));
   return box;
 }

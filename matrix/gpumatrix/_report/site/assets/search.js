@@ -132,5 +132,5 @@ function askSection(place) {
   return h("section", { class: "ask", "aria-labelledby": "ask-title" },
     h("h2", { id: "ask-title" }, "Will it run on my GPU?"),
     cardControls(place),
-    !place.typed && covered.length > 0 && h("p", { class: "quiet hint" }, "Try", covered.map(cardLink)));
+    !place.typed && !index.glance && covered.length > 0 && h("p", { class: "quiet hint" }, "Try", covered.map(cardLink)));
 }

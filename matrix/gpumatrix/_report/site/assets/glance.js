@@ -1,0 +1,19 @@
+// Well-known cards by the main features, for a reader who has named no card yet.
+const GLANCE_KINDS = { works: "works", expected: "expected", no: "fails", unknown: "unknown", "card too old": "limit" };
+
+function glanceSection(place) {
+  const { cards, features, meanings } = index.glance;
+  const wordFor = ({ outlook, is_hardware_limit: isLimit }) => (isLimit ? "card too old" : outlook);
+  const rows = cards.flatMap((name) => {
+    const checked = answerFor(place.cards, exactCard(name), place.os)?.checked;
+    return checked ? [[name, features.map((feature) => wordFor(checked.features.find((each) => each.name === feature)))]] : [];
+  });
+  const chip = (word) => h("span", { class: `chip ${GLANCE_KINDS[word]}` }, word);
+  const row = ([name, words]) => h("tr", null, rowHeading(cardLink(name)), words.map((word) => h("td", null, chip(word))));
+  const used = Object.entries(meanings).filter(([word]) => rows.some(([, words]) => words.includes(word)));
+  return rows.length > 0 && h("section", { class: "glance", "aria-labelledby": "glance-title" },
+    h("h2", { id: "glance-title" }, `What to expect on ${index.oses[place.os]}`),
+    quiet("With the versions that were checked. Open a card for its install line and its other features."),
+    grid("Well-known cards", "", [columnHeading("Card"), features.map((name) => columnHeading(index.featureWords[name]))], rows.map(row)),
+    key(used.map(([word, meaning]) => [chip(word), ` ${meaning}`])));
+}
