@@ -22,8 +22,8 @@ MAIN_FEATURES = (
 )
 MEANINGS = {
     "works": "it passed on a real card of that compute capability",
-    "expected": "it passed under emulation or on a related card, and the builds hold code for this one",
-    "no": "it fails with these versions",
+    "expected": "it passed under emulation, or on another card or OS, and the builds hold code for this card",
+    "no": "it does not work with these versions",
     "card too old": "no version can help",
     "unknown": "nothing that ran speaks for the card",
 }

@@ -45,6 +45,7 @@ def allowance(memory: int, cc: Capability, card: str | None) -> Allowance:
     return Allowance(int(memory * share), context["mebibytes"] * 2**20 + stacks)
 
 
+@cache
 def shared_memory(cc: Capability) -> SharedMemory | None:
     for entry in load_data("shared_memory")["limits"]:
         if str(cc) in entry["capabilities"]:
@@ -52,6 +53,7 @@ def shared_memory(cc: Capability) -> SharedMemory | None:
     return None
 
 
+@cache
 def multiprocessors(card: str) -> int | None:
     counts = load_data("multiprocessors")["cards_by_count"]
     return next((int(count) for count, cards in counts.items() if card in cards), None)

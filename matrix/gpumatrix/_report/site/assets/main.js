@@ -8,6 +8,7 @@ const siteTitle = document.title;
 const drawer = byId("drawer");
 const announcer = h("p", { class: "unseen", role: "status" });
 let drawn = null;
+let drawnCard = currentState().card;
 let turn = 0;
 
 function supportView(place, data) {
@@ -54,6 +55,9 @@ function drawView(view, place, data) {
   fill(byId("views"), Object.entries(VIEWS).filter(([name]) => index.first || name === view).map(link));
   fill(byId("view"), lostOs, VIEWS[view][1](place, data));
   if (focused) byId(focused)?.focus({ preventScroll: true });
+  // A link far down the page may have named the card.
+  if (place.typed !== drawnCard) byId("answer-title")?.scrollIntoView({ block: "nearest" });
+  drawnCard = place.typed;
   announcer.textContent = place.typed ? (byId("answer-title") || document.querySelector(".for-card, .hint"))?.textContent : "";
   noteDrawn();
 }
