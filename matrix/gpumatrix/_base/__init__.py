@@ -4,6 +4,7 @@ from .errors import RunError, UserError
 from .files import read_text, replace_file, require_writable, text_encoding
 from .interpreter import Interpreter, inspect_interpreter
 from .machine_faults import error_message, excusing_fault, machine_fault
+from .site_page import require_own_page
 from .text import for_log, for_markdown, for_terminal, one_line, shell_line
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "one_line",
     "read_text",
     "replace_file",
+    "require_own_page",
     "require_writable",
     "shell_line",
     "text_encoding",

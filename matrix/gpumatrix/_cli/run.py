@@ -8,22 +8,10 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_gpumatrix._core.hardware import Machine, probe
-
-from .._base import RunError, UserError, require_writable
+from .._base import UserError, require_own_page, require_writable
 from .._base.config import Config, StackSpec, load_config
-from .._execution.runner import (
-    Outcome,
-    Settings,
-    choose_profiles,
-    default_stacks,
-    describe,
-    plan_all,
-    run_matrix,
-    runnable,
-    say,
-)
-from .._execution.stacks import Workspace, stopping_cleanly
+from .._execution.runner import Settings, WholeRun, say
+from .._execution.stacks import Workspace
 from . import options
 from .run_packages import stated_stack
 from .run_table import build_table
@@ -67,50 +55,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     _refuse_conflicts(arguments)
     settings = _settings(arguments)
-    config, workspace = settings.config, settings.workspace
-    named = _named_stacks(arguments, config)
-    out = Path(os.path.abspath(arguments.out or Workspace.under(config.root).folder / "site"))
-    require_writable(workspace.folder, *(() if arguments.dry_run else (settings.records, out)))
+    named = _named_stacks(arguments, settings.config)
+    out = Path(os.path.abspath(arguments.out or Workspace.under(settings.config.root).folder / "site"))
+    require_writable(settings.workspace.folder)
+    if not arguments.dry_run:
+        require_writable(settings.records, out)
+        require_own_page(out)
 
-    machine = None if arguments.slurm else probe()
-    outcomes: dict[str, Outcome] = {}
-    interrupted = False
-    try:
-        with stopping_cleanly():
-            if machine:
-                is_over = _run_here(arguments, named, machine, settings, outcomes)
-            else:
-                from .run_slurm import run_on_cluster
+    whole = WholeRun(settings)
+    with whole.interruptible():
+        if arguments.slurm:
+            from .run_slurm import run_on_cluster
 
-                is_over = run_on_cluster(arguments, named, settings, outcomes)
+            is_over = run_on_cluster(arguments, named, settings, whole.outcomes)
+        else:
+            is_over = whole.run_here(named, arguments.emulate, dry_run=arguments.dry_run)
         if not is_over:
-            return max((outcome.status for outcome in outcomes.values()), default=0)
-    except KeyboardInterrupt:
-        interrupted = True
-    workspace.prune()
-    return _conclude(outcomes, interrupted, machine, settings, out)
-
-
-def _run_here(
-    arguments: argparse.Namespace,
-    named: list[StackSpec],
-    machine: Machine,
-    settings: Settings,
-    outcomes: dict[str, Outcome],
-) -> bool:
-    """Fills `outcomes` as they come, and tells whether the table is due."""
-    say(f"This machine: {machine.os}, {machine.hardware}")
-    profiles = choose_profiles(arguments.emulate, machine)
-    specs = named or default_stacks(settings.config, machine)
-    stacks = runnable(plan_all(specs, machine, settings.config, settings.workspace), named=bool(named))
-    if arguments.dry_run:
-        describe(stacks, profiles, settings.workspace)
-        return False
-    if not stacks:
-        raise RunError("no stack is left to run here; --stack NAME runs one all the same")
-    for name, outcome in run_matrix(stacks, profiles, settings):
-        outcomes[name] = outcome
-    return True
+            return whole.status
+    settings.workspace.prune()
+    if not whole.was_refused:
+        say()
+        whole.say_summary(build_table(settings, out))
+    return whole.status
 
 
 def _refuse_conflicts(arguments: argparse.Namespace) -> None:
@@ -156,32 +122,3 @@ def _named_stacks(arguments: argparse.Namespace, config: Config) -> list[StackSp
     return (
         [StackSpec("here", interpreter=sys.executable)] if arguments.here else config.select(arguments.stack)
     )
-
-
-def _conclude(
-    outcomes: dict[str, Outcome], interrupted: bool, machine: Machine | None, settings: Settings, out: Path
-) -> int:
-    status = max([int(interrupted), *(outcome.status for outcome in outcomes.values())])
-    if status == 2 and not any(outcome.record for outcome in outcomes.values()):
-        return status
-    say()
-    page = None
-    if any(settings.records.rglob("*.jsonl")):
-        try:
-            page = build_table(settings, out)
-        except OSError as error:
-            raise RunError(f"the table cannot be written: {error.strerror}; the records are kept") from None
-        say()
-    for name, outcome in outcomes.items():
-        say(f"{name}: {outcome.summary}")
-    if interrupted:
-        say("Interrupted. Every finished result is kept, and --resume runs the rest.")
-    elif machine and not machine.gpus:
-        say(f"No GPU was tested: this machine has {machine.hardware}.")
-    elif not (machine is None and status) and not any(outcome.tested_gpu for outcome in outcomes.values()):
-        # A Slurm job that ended early does not say what it had tested.
-        say("No GPU was tested: no check ran on one.")
-    say(f"Records: {settings.records}")
-    if page:
-        say(f"Table: {page}")
-    return max(status, machine is not None and machine.driver.state == "broken")

@@ -7,13 +7,24 @@ from pathlib import Path
 
 from pytest_gpumatrix._version import __version__
 
-from .._base import shell_line
+from .._base import RunError, shell_line
 from .._execution.runner import Settings, say
 from .._execution.stacks import digest
 
 
 def build_table(settings: Settings, out: Path) -> Path | None:
-    """From every record in the folder. None where the `matrix` extra is missing."""
+    """From every record in the folder. None where there is no record, or the `matrix` extra is missing."""
+    if not any(settings.records.rglob("*.jsonl")):
+        return None
+    try:
+        page = _publish(settings, out)
+    except OSError as error:
+        raise RunError(f"the table cannot be written: {error.strerror}; the records are kept") from None
+    say()
+    return page
+
+
+def _publish(settings: Settings, out: Path) -> Path | None:
     stamp = settings.workspace.part("complete") / f"table-{digest(out)}"
     form = [__version__, settings.config.site]
     with suppress(OSError):

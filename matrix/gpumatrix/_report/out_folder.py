@@ -11,24 +11,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from .._base import UserError
+from .._base import UserError, require_own_page
 from .content import SIGNATURE
 
 _DRAFT = ".draft-"
-#: Every page that gpumatrix has ever written says so.
-_PAGE_SIGNATURE = b"Built by gpumatrix from run records"
 _ABANDONED_AFTER = 3600  # seconds
-
-
-def require_own_page(out: Path) -> None:
-    page = out / "index.html"
-    with suppress(OSError):
-        text = page.read_bytes()
-        if text.strip() and _PAGE_SIGNATURE not in text:
-            raise UserError(
-                f"{page}: was not written by gpumatrix, so it is left alone. "
-                "Choose another folder with --out, or delete the file"
-            )
 
 
 def write_files(files: Iterable[tuple[str, Iterable[str]]], out: Path) -> None:

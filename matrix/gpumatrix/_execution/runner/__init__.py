@@ -13,6 +13,7 @@ from .resume import find_earlier, is_complete, is_run_of
 from .selection import Planned, as_seen_by, builds_of, choose_profiles, default_stacks, plan_all, runnable
 from .staging import TEST_TOOLS, package_files
 from .suites import describe_suite
+from .whole_run import WholeRun
 
 __all__ = [
     "TEST_TOOLS",
@@ -21,6 +22,7 @@ __all__ = [
     "Planned",
     "Settings",
     "Task",
+    "WholeRun",
     "as_seen_by",
     "builds_of",
     "choose_profiles",

@@ -143,13 +143,16 @@ def test_a_pytest_that_did_not_finish_is_no_success(project, conftest, words, st
         (["--here", "--stack", "newest"], "cannot go with --stack"),
         (["--wheelhouse", "gone"], "there is no folder gone"),
         (["--records", "file"], "it is a file, not a folder"),
+        (["--here", "--out", "."], "index.html: was not written by gpumatrix"),
         (["--emulate", "pascl"], "did you mean 'pascal'"),
         (["--emulate", "all"], "needs a real GPU"),
     ],
 )
 def test_bad_usage_is_refused_before_any_work(project, words, message):
     project.write("file", "")
+    project.write("index.html", "<h1>My blog</h1>")
     assert project.command("run", *words) == 2
+    assert not list(project.records_folder.glob("*"))
     assert message in project.output
 
 

@@ -1,0 +1,85 @@
+"""All the jobs of one `gpumatrix run`: what became of them, the closing words and the exit status."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pytest_gpumatrix._core.hardware import Machine, probe
+
+from ..._base import RunError
+from ..._base.config import StackSpec
+from ..stacks import stopping_cleanly
+from .console import say
+from .dry_run import describe
+from .job import Settings
+from .local import Outcome
+from .matrix import run_matrix
+from .selection import choose_profiles, default_stacks, plan_all, runnable
+
+
+class WholeRun:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        #: By label. They are added as they come, so that an interruption loses none.
+        self.outcomes: dict[str, Outcome] = {}
+        self._machine: Machine | None = None  # None where the jobs ran on a cluster
+        self._was_interrupted = False
+        self._lacks_driver = False
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        try:
+            with stopping_cleanly():
+                yield
+        except KeyboardInterrupt:
+            self._was_interrupted = True
+
+    def run_here(self, named: Sequence[StackSpec], emulate: Sequence[str], *, dry_run: bool) -> bool:
+        """Without named stacks, it runs the usual ones. Tells whether the table is due."""
+        config, workspace = self._settings.config, self._settings.workspace
+        self._machine = machine = probe()
+        say(f"This machine: {machine.os}, {machine.hardware}")
+        profiles = choose_profiles(emulate, machine)
+        specs = named or default_stacks(config, machine)
+        stacks = runnable(plan_all(specs, machine, config, workspace), named=bool(named))
+        if dry_run:
+            describe(stacks, profiles, workspace)
+            return False
+        if not stacks:
+            raise RunError("no stack is left to run here; --stack NAME runs one all the same")
+        self._lacks_driver = machine.driver.state == "broken"
+        for name, outcome in run_matrix(stacks, profiles, self._settings):
+            self.outcomes[name] = outcome
+        return True
+
+    @property
+    def status(self) -> int:
+        is_incomplete = self._was_interrupted or self._lacks_driver
+        return max([int(is_incomplete), *(outcome.status for outcome in self.outcomes.values())])
+
+    @property
+    def was_refused(self) -> bool:
+        """For bad usage, before anything was recorded."""
+        return self.status == 2 and not any(outcome.record for outcome in self.outcomes.values())
+
+    def say_summary(self, page: Path | None) -> None:
+        for name, outcome in self.outcomes.items():
+            say(f"{name}: {outcome.summary}")
+        if warning := self._warning():
+            say(warning)
+        say(f"Records: {self._settings.records}")
+        if page:
+            say(f"Table: {page}")
+
+    def _warning(self) -> str:
+        if self._was_interrupted:
+            return "Interrupted. Every finished result is kept, and --resume runs the rest."
+        if self._machine and not self._machine.gpus:
+            return f"No GPU was tested: this machine has {self._machine.hardware}."
+        # A Slurm job that ended early does not say what it had tested.
+        is_unknown = self._machine is None and self.status
+        if is_unknown or any(outcome.tested_gpu for outcome in self.outcomes.values()):
+            return ""
+        return "No GPU was tested: no check ran on one."
