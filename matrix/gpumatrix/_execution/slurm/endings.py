@@ -43,7 +43,8 @@ def outcomes_of(ticket: Ticket, state: State, report: Report) -> dict[str, Outco
     outcomes = list(report.outcomes)
     if any(outcome.status == 2 for outcome in outcomes):
         _show_log(ticket)
-    ran_out_of_memory = state.name == "OUT_OF_MEMORY" or any(map(_OOM_KILL.search, ticket.log_lines()))
+    slurm_says_so = state.name == "OUT_OF_MEMORY" or any(map(_OOM_KILL.search, ticket.log_lines()))
+    ran_out_of_memory = report.ran_out_of_memory or slurm_says_so
     if ran_out_of_memory:
         begun = (cut_off_records(job, report.machine) for job in order.jobs[len(outcomes) :])
         for path in [*(outcome.record for outcome in outcomes if outcome.record), *chain(*begun)]:

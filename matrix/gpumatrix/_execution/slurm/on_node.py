@@ -18,6 +18,7 @@ from ..._base.config import Config, NodeType, StackSpec
 from ..runner import Job, Outcome, as_seen_by, describe_suite, execute, record_setback, say
 from ..stacks import stopping_cleanly
 from .hardware import lack_of_gpu, misfit
+from .memory_kills import count_kills, excuse_kills
 
 _REPORT = "report.pickle"
 
@@ -42,6 +43,7 @@ class Report:
     outcomes: list[Outcome] = field(default_factory=list)  # of the order's jobs, as far as they came
     is_final: bool = False
     was_stopped: bool = False  # by a signal
+    ran_out_of_memory: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> Report:
@@ -84,7 +86,10 @@ def _run(node: NodeType, order: Order, found: Machine, report: Report, folder: P
     problem = lack_of_gpu(node, found) or misfit(order.machine, machine) or _unshared(order.jobs[0])
     for job in order.jobs:
         say(f"\n{job.label}")
+        kills = count_kills()
         outcome = order.untested(job, problem) if problem else execute(_as_now(job, order), machine, say)
+        if outcome.record and count_kills() > kills:
+            report.ran_out_of_memory |= excuse_kills(outcome.record)
         if outcome.status and not problem:
             time.sleep(0.3)  # if Slurm has ended pytest, our own signal is about to come
         say(f"{job.label}: {outcome.summary}")
