@@ -124,6 +124,15 @@ class Cell:
             return Cell("untested", None, f"no {evidence} result", self.applies)
         return Cell(finding.status, evidence, finding.reason, True, {evidence: finding}, self.observations)
 
+    def on(self, source: Source) -> Cell:
+        """The cell as it would be with the results of one card model and box alone."""
+        finding = self.findings.get(source.evidence)
+        for card in finding.cards if finding else ():
+            if card.observations[0].source == source:
+                own = EvidencedStatus(source.evidence, card.status, card.reason, cards=[card])
+                return Cell(card.status, source.evidence, card.reason, True, {source.evidence: own})
+        return Cell("untested", None, f"no result on {source}", self.applies)
+
     @property
     def is_blank(self) -> bool:
         """Nobody tried it, and nothing is known."""

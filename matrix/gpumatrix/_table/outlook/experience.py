@@ -15,7 +15,8 @@ from ..cell import CardResult, Cell
 from ..columns import Column
 from ..merge import BUILT_IN_SUITE
 from ..observe import Source
-from ..vocabulary import FAULTS, Status, worst
+from ..rollup import roll_up
+from ..vocabulary import FAULTS, Status
 from .features import FEATURES, TOOLKIT
 
 _REASON_LIMIT = 200
@@ -79,9 +80,10 @@ def _cards(cell: Cell) -> dict[Source, CardResult]:
 
 
 def _shown(cells: list[Cell], source: Source) -> Shown | None:
-    results = [_cards(cell).get(source) for cell in cells]
-    status = worst(card.status if card else "untested" for card in results)
-    cards = [card for card in results if card and card.status == status]
+    own = [cell.on(source) for cell in cells]
+    roll = roll_up(own)
+    status = roll.status if roll else "untested"
+    cards = [card for cell in own if cell.status == status for card in _cards(cell).values()]
     if status in FAULTS or status == "unsupported":
         return Shown(status, cards[0].reason[:_REASON_LIMIT], None, cards[0].example.out_of_memory)
     if status != "works":
