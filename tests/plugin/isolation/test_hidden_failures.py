@@ -29,11 +29,12 @@ def test_a_death_after_the_last_test_leaves_no_feature_of_that_worker_passed(run
     assert "may be the cause" in ran["test_cause"].reason
 
 
-def test_so_does_one_in_a_worker_of_xdist(run, pytester):
-    pytester.makeconftest("""
-        import os
+@pytest.mark.parametrize("death", ["os._exit(0)", "atexit.register(os.abort)"])
+def test_so_does_one_in_a_worker_of_xdist(run, pytester, death):
+    pytester.makeconftest(f"""
+        import atexit, os
         def pytest_sessionfinish(session):
-            if hasattr(session.config, "workerinput"): os._exit(0)
+            if hasattr(session.config, "workerinput"): {death}
     """)
     ran = run("def test_it(): pass", "-p", "xdist", "-n1", "--max-worker-restart=0")
     assert (ran.status, ran.outcomes) == (1, {"test_it": "crashed"})

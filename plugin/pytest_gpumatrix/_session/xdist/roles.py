@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import pickle
 import shutil
+import signal
 import tempfile
 import time
 import uuid
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _FOLDER = "gpumatrix_folder"
 _WAIT_SECONDS = 90  # longer than the probe may take
+#: Ctrl-C, and the ways in which xdist ends a worker that is slow to go. Windows has no name for SIGKILL.
+_ENDED_FROM_OUTSIDE = (1, -signal.SIGINT, -signal.SIGTERM, -9)
 
 
 def join_xdist(planner: Planner) -> None:
@@ -67,7 +70,8 @@ class _Controller:
         self._shared = _SharedFolder(Path(tempfile.gettempdir(), f"gpumatrix-{uuid.uuid4().hex}"))
         self._shared.share_probe(planner)
         self._announced = False
-        self._lost: dict[Any, str] = {}  # workers that died, each with xdist's words for it
+        self._ended: dict[Any, object] = {}  # by worker: xdist's words for its death, or None
+        self._unnoticed: list[str] = []  # the deaths of which xdist says nothing
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
@@ -87,18 +91,24 @@ class _Controller:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
-        if error:
-            self._lost[node] = str(error)
+        self._ended[node] = error or self._ended.get(node)
 
-    @pytest.hookimpl(tryfirst=True)
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        """One that died in a test has no history left by now."""
-        for node, error in self._lost.items() if self._announced and self._planner.info.recording else ():
-            from ..._core.records import Result
+        """xdist has waited for its workers by now. One that died in a test has no history left."""
+        for node, error in self._ended.items() if self._announced and self._planner.info.recording else ():
+            if death := error or _death_at_exit(node):
+                from ..._core.records import Result
 
-            reason = f"its worker died outside any test: {error}"
-            self._planner.result_log.worker_died(node, Result("", "crashed", reason=reason, error=reason))
-            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+                reason = f"its worker died outside any test: {death}"
+                self._planner.result_log.worker_died(node, Result("", "crashed", reason=reason, error=reason))
+                session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+                if not error:
+                    self._unnoticed.append(f"worker {node.gateway.id} died after its last test: {death}")
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for line in self._unnoticed:
+            terminalreporter.write_line(line, red=True)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -118,6 +128,16 @@ class _Controller:
 
     def pytest_unconfigure(self) -> None:
         shutil.rmtree(self._shared.folder, ignore_errors=True)
+
+
+def _death_at_exit(node: Any) -> str:
+    """xdist never looks at a worker's exit status, so it misses a crash in a library's clean-up."""
+    process = getattr(getattr(node.gateway, "_io", None), "popen", None)
+    status = getattr(process, "returncode", None)
+    if not status or status in _ENDED_FROM_OUTSIDE:
+        return ""
+    names = {-known.value: known.name for known in signal.Signals}
+    return f"killed by {names[status]}" if status in names else f"exited with status {status}"
 
 
 class _Worker:
