@@ -16,10 +16,10 @@ from pathlib import Path
 
 from .fingerprint import SOURCE, file_digest, files_under, joined, source_files, text_digest
 from .model import Suite, top_folder
+from .named_paths import PATH_STRING, named_paths
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 _OUTPUT = re.compile(r"\..*|.*(\.log|\.pyc|~)|\d{14}-.*\.jsonl")
-_DATA = (".csv", ".json", ".jsonl", ".npy", ".npz", ".pt", ".py", ".safetensors", ".yaml", ".yml")
 _PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
 _SHARED_CONFIG_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
 _PYTEST_SECTION = re.compile(r"^\[(?:tool[.:])?pytest\b.*(?:\n(?!\[).*)*", re.MULTILINE)
@@ -29,9 +29,6 @@ _IMPORT = re.compile(r"\bfrom +([\w.]+) +import *(\([^)]*|.*)|\bimport +(\w[\w.,
 _IMPORT_BY_NAME = re.compile(
     r"(?:importorskip|import_module)\(([^,)]*)|pytest_plugins\s*=\s*([^\])]{0,2000})"
 )
-_STRING = re.compile(r"""["']([\w./-]{1,200})["']""")
-_READS = re.compile(r"\b(read|load)\w*\(")
-_PATH_JOINT = re.compile(r"""["'] */ *["']""")
 
 
 def describe_suite(root: Path, places: Iterable[Path], name: str | None = None) -> Suite:
@@ -86,7 +83,7 @@ class TopFolder:
         """The files that any test of the folder may depend on."""
         own = {*self._files, self._root / "conftest.py"}
         texts = [read_source(file) for file in own if file.suffix == ".py"]
-        named = set(self._named_paths(texts))
+        named = set(named_paths(self._root, texts))
         on_path = {Path(os.path.abspath(self._root / word)) for word in self._pythonpath()}
         roots = {self._root, self._root / "src", *on_path, *filter(os.path.isdir, named)}
         plugins = (f"import {name}" for name in re.findall(r"""-p["', ]*([\w.]+)""", self._configuration))
@@ -111,17 +108,6 @@ class TopFolder:
 
     def _pythonpath(self) -> list[str]:
         return re.findall(r"[\w./-]+", " ".join(_PYTHONPATH.findall(self._configuration)))
-
-    def _named_paths(self, texts: Iterable[str]) -> Iterator[Path]:
-        """The strings that are paths from the root. A file in the root may be a flag or an output."""
-        present = {path.name: os.path.isdir(path) for path in self._root.glob("*")}
-        for line in (line for text in texts for line in _PATH_JOINT.sub("/", text).splitlines()):
-            for string in _STRING.findall(line):
-                steps = [step for step in string.split("/") if step.strip(".")]
-                if not steps or steps[0] not in present:
-                    continue
-                if present[steps[0]] or string.endswith(_DATA) or _READS.search(line):
-                    yield self._root.joinpath(*steps)
 
     def _name_of(self, file: Path) -> str:
         return file.relative_to(self._root).as_posix() if file.is_relative_to(self._root) else file.name
@@ -154,7 +140,7 @@ def _imported_names(text: str) -> Iterator[str]:
         for name in re.findall(r"[\w.]+", members or modules):
             yield f"{package}.{name}".lstrip(".")
     for arguments in _IMPORT_BY_NAME.findall(text):
-        yield from _STRING.findall("".join(arguments))
+        yield from PATH_STRING.findall("".join(arguments))
 
 
 def _module_files(path: Path) -> Iterable[Path]:

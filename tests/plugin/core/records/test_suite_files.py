@@ -13,6 +13,8 @@ from packaged.part import x
 from .test_base import Base
 table = ROOT / "data" / "table.bin"
 expected = open("expected.txt").read()
+CASES, OUT = ROOT / "cases", ROOT / "test_results"
+batch = {"data": 1}
 log = open("ran.txt", "a")
 """,
     "flat.py": "pytest.importorskip('indirect')",
@@ -20,9 +22,12 @@ log = open("ran.txt", "a")
 SHARED = [
     *("flat.py", "indirect.py", "src/packaged/__init__.py", "src/packaged/weights.bin", "lib/dynamic.py"),
     *("conftest.py", "tests/conftest.py", "tests/data/case.json", "tests/gpu/test_base.py", "pytest.ini"),
-    *("data/table.bin", "expected.txt", "pyproject.toml", "tests/gpu/test_a.py"),
+    *("data/table.bin", "cases/small/a.txt", "expected.txt", "pyproject.toml", "tests/gpu/test_a.py"),
 ]
-UNRELATED = ["unrelated.py", "README.md", "ran.txt", "data/other.bin", "tests/run.log", "tests/.coverage"]
+UNRELATED = [
+    *("unrelated.py", "README.md", "ran.txt", "data/other.bin", "tests/run.log", "tests/.coverage"),
+    "test_results/times.json",
+]
 
 
 @pytest.fixture
