@@ -19,6 +19,7 @@ from pytest_gpumatrix._core.records import (
 from .facts import Demands
 from .merge import suite_age
 from .observe import ObservedRun
+from .parameters import Parameters
 from .suite_state import SuiteState, SuiteStates, file_of
 
 #: Carries a setback where no record lists a check that could.
@@ -80,6 +81,7 @@ class CheckIndex:
         #: The stand-ins for tests that ask for no GPU and have never run beside one.
         self.unplaced = self._stand_ins_for_unplaced(runs) if self.seen_on_gpu else set()
         self._demands = {check.id: Demands.of(check) for check in (*self.checks.values(), INSTALL)}
+        self.parameters = Parameters(list(self.ages), self.states)
         self._held: dict[str, list[str]] = {}
         self._rows = {label: self._rows_of(listed) for label, listed in listed_by.items()}
         self._expected: dict[tuple[frozenset[Suite], frozenset[str], bool], CheckSet] = {}

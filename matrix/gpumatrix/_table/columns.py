@@ -54,6 +54,9 @@ def run_column(own: ColumnRuns, seen: _ByCheck, index: CheckIndex) -> Column:
     for check in unexpected - index.stand_ins:
         if not (_shows_a_fault(cells[check]) if check in index.gone else cells[check].observations):
             del cells[check]
+    unlisted = cells.keys() - seen.keys() - index.stand_ins if runs[-1].run.suite.files else ()
+    for check in index.parameters.replaced_in(runs, unlisted):
+        del cells[check]
     for check, reason in _reasons_not_run(cells, runs, index):
         cells[check] = derive_cell((), about[checks.numbers[check]]._replace(why_not_run=reason))
     setback = next((run.setback for run in runs if run.setback), None)

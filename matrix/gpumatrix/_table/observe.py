@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from .vocabulary import Evidence, Status, Target
 _STATUS: dict[str, Status] = {"passed": "works", "failed": "fails", "crashed": "crashes", "hung": "hangs"}
 #: Coarse, so that checks which ended alike still share one observation.
 _MEMORY_STEP = 256 * 2**20
+_DIED = "pytest was killed or crashed while it ran; --gpumatrix-isolate tells which"
 _SKIPS = {
     "floor": "the card lies below a hardware floor",
     "refused": "the check refused this card",
@@ -241,7 +242,7 @@ def _judged(run: Run, card: int | None, result: Result) -> Observation:
 def _interrupted(
     record: Record, answered: Mapping[tuple[Target, str], set[str]]
 ) -> Iterator[tuple[Observation, list[str]]]:
-    run = record.run
+    run, died_in = record.run, record.died_in
     reason = "the run ended without a result for it" if record.end else "interrupted: the run was cut off"
     on_gpu = {check.id for check in record.checks if check.gpu}
     on_cpu = {check.id for check in record.checks if not check.gpu}
@@ -250,8 +251,10 @@ def _interrupted(
         wanted.append((None, on_gpu, False))
     for card, ids, applies in wanted:
         target, name, evidence = place(run, card)
-        if missing := ids.difference(answered.get((target, name), ())):
-            seen = Observation(
-                run, target, name, evidence, "untested", reason, applies=applies, reached=False
-            )
+        missing = ids.difference(answered.get((target, name), ()))
+        seen = Observation(run, target, name, evidence, "untested", reason, applies=applies, reached=False)
+        if applies and died_in in missing:
+            missing.remove(died_in)
+            yield replace(seen, reason=_DIED, reached=True, retires_passes=True), [died_in]
+        if missing:
             yield seen, sorted(missing)

@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pytest_gpumatrix._core.records import Run, Suite, holds, top_folder
+from pytest_gpumatrix._core.records import Run, Suite, has_left_root, holds, top_folder
 
 
 def file_of(check: str) -> str:
     return check.partition("::")[0]
+
+
+def _last_step(path: str) -> str:
+    return path.rpartition("/")[2] or path
 
 
 class SuiteState:
@@ -18,9 +22,9 @@ class SuiteState:
     def __init__(self) -> None:
         self._newest: dict[str, Suite] = {}  # by top folder: a run may look at only some
         self._test_files: set[str] = set()  # each that a record has given a version of its own
-        self._whole: set[tuple[str, str | None]] = (
-            set()
-        )  # the files, with versions, that were collected whole
+        #: By top folder: the names of the test files and top folders in the runs that looked at it.
+        self._company: dict[str, set[str]] = {}
+        self._whole: set[tuple[str, str | None]] = set()  # the files, with versions, collected whole
         self._listed: dict[str, dict[str, str | None]] = {}  # by file: its checks, and the version with each
         self._last: object = None
         #: The checks that were removed or renamed.
@@ -40,16 +44,20 @@ class SuiteState:
     def accounts_for(self, run: Run, file: str) -> bool:
         """Whether the run lists all that this file holds, or shows that there is no such file."""
         if run.suite.version_of(file) is None:
-            return False
+            # Projects without a name share a suite's name, and one must not take away another's checks.
+            company = self._company.get(top_folder(file), set())
+            return has_left_root(run, file) and not company.isdisjoint(map(_last_step, run.suite.files))
         was_deleted = file in self._test_files and file not in run.suite.files
         return was_deleted or any(holds(place, file) for place in run.collected)
 
     def add(self, run: Run, checks: Iterable[str]) -> None:
-        listing = (run.suite, run.collected, run.uncollected, checks)
+        listing = (run.suite, run.collected, run.uncollected, run.in_root, checks)
         if listing == self._last:  # as on most nights
             return
         self._last, suite = listing, run.suite
-        self._newest.update({name: suite for name in suite.files if name.endswith("/")})
+        for folder in (name for name in suite.files if name.endswith("/")):
+            self._newest[folder] = suite
+            self._company.setdefault(folder, set()).update(map(_last_step, suite.files))
         self._test_files.update(suite.files)
         for check in checks:
             file = file_of(check)

@@ -118,6 +118,28 @@ def test_a_failure_to_collect_retires_passes_without_any_edit(suite):
     assert "tests/test_b.py" not in suite.cells
 
 
+def test_a_crash_without_isolation_retires_the_pass_of_the_test_that_was_running(suite, pytester):
+    suite.write("tests/test_b.py", MARK + "import os\ndef test_it(): os.path.exists('flag') and os._exit(0)")
+    suite.write("tests/test_c.py", PASSES)
+    suite.run()
+    suite.write("flag", "")
+    pytester.runpytest_subprocess("-p", "gpumatrix", "--gpumatrix-record=records", "-k", "not test_a")
+    assert suite.run("-k", "test_a") == {"untested": 1, "works": 2}
+    assert "killed or crashed while it ran" in suite.cells["tests/test_b.py::test_it"].reason
+
+
+@pytest.mark.parametrize(
+    ("others", "counts"), [("2", {"works": 1}), ("12", {"untested": 1, "works": 1})], ids=["other", "more"]
+)
+def test_another_stacks_parameters_are_missed_only_where_it_has_more(suite, monkeypatch, others, counts):
+    mark = "import os\n@pytest.mark.parametrize('version', list(os.environ['VERSIONS']))\n"
+    suite.write("tests/test_a.py", f"{MARK}{mark}def test_it(version): pass")
+    monkeypatch.setenv("VERSIONS", "1")
+    suite.run()
+    monkeypatch.setenv("VERSIONS", others)
+    assert suite.run("--gpumatrix-stack=other") == counts  # of the first stack
+
+
 def test_a_mended_class_leaves_no_trace(suite):
     suite.write("tests/test_a.py", PASSES + BAD_CLASS)
     suite.run()
@@ -135,6 +157,24 @@ def test_a_renamed_or_deleted_test_no_longer_fails_its_feature(suite):
     assert suite.run() == {"works": 1}
     assert not any("test_old" in check for check in suite.table.checks)
     assert suite.table.cell("tests/test_b.py::test_it", target(), "here").status == "untested"
+
+
+@pytest.mark.parametrize("old", ["test/test_a.py", "test_a.py", "gpu_tests/test_b.py"])
+def test_a_renamed_or_deleted_top_folder_takes_its_checks_along(suite, old):
+    suite.write("gpu_tests/__pycache__/left.pyc", "")
+    file = suite.write(old, MARK + "def test_it(): assert 0")
+    assert "fails" in suite.run(old, *["tests"] * old.endswith("b.py"))
+    assert "fails" in suite.run("tests")
+    file.unlink()
+    assert suite.run("tests") == {"works": 1}
+    assert list(suite.cells) == ["tests/test_a.py::test_it"]
+
+
+def test_another_project_without_a_name_takes_no_checks_away(suite):
+    file = suite.write("checks/test_b.py", MARK + "def test_it(): assert 0")
+    suite.run("checks")
+    file.unlink()
+    assert suite.run("tests") == {"fails": 1, "works": 1}
 
 
 def test_one_named_test_does_not_answer_for_its_file(suite):

@@ -62,7 +62,8 @@ def find_earlier(job: Job, machine: Machine) -> Earlier:
     results: dict[tuple[str, str], Result] = {}
     for _, record in reversed(records):
         collectors = record.collectors
-        for key in [key for key in results if any(holds(collector, key[0]) for collector in collectors)]:
+        in_doubt = {*collectors, *filter(None, [record.died_in])}
+        for key in [key for key in results if any(holds(part, key[0]) for part in in_doubt)]:
             del results[key]  # the table no longer counts its pass
         for result in record.results:
             if result.check not in collectors and result.cause != "deselected" and not _is_missing(result):

@@ -24,6 +24,7 @@ from .model import (
     top_folder,
 )
 from .reader import RecordError, read_record
+from .root_listing import has_left_root, list_root
 from .scrub import Scrubber
 from .stand_ins import ANY_FEATURE, holds, is_stand_in, stand_in_id
 from .suite_files import describe_suite, read_source, top_folders
@@ -57,10 +58,12 @@ __all__ = [
     "decode",
     "describe_suite",
     "find_distribution",
+    "has_left_root",
     "holds",
     "installed_packages",
     "is_in_future",
     "is_stand_in",
+    "list_root",
     "new_run",
     "plain",
     "read_record",

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, Optional
 
@@ -88,6 +89,9 @@ class Run:
     collected: tuple[str, ...] = ()  # the files and folders of which it lists every check
     #: The other test files of the suite, each with the features that it may hold.
     uncollected: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The tests ran in the process that wrote the record, so a crash shows only as the record's end.
+    in_process: bool = False
+    in_root: tuple[str, ...] = ()  # short hashes of the names in the suite's root
 
 
 @dataclass(frozen=True)
@@ -180,6 +184,20 @@ class Record:
     def collectors(self) -> set[str]:
         """The folders, files and classes that failed or skipped themselves at collection."""
         return {check.id for check in self.checks if check.collector or "::" not in check.id}
+
+    @property
+    def died_in(self) -> Optional[str]:
+        """The check that was running when a process that had no workers ended without a word."""
+        if self.end or not self.run.in_process:
+            return None
+        positions = {check.id: position for position, check in enumerate(self.checks)}
+        ran = [result.check for result in self.results if result.outcome != "skipped"]
+        last = max((positions.get(check, -1) for check in set(ran) - self.collectors), default=-1)
+        # On a box with several card models, a check's skips on the others are written before it runs.
+        answers = Counter(result.check for result in self.results)
+        models = len(self.run.machine.models) or 1
+        waiting = (c.id for c in self.checks[last + 1 :] if answers[c.id] < (models if c.gpu else 1))
+        return next(waiting, None)
 
     def apply_corrections(self) -> None:
         """Lines are only ever added, so what a run learns late stands in a later one."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from ..._core.records import Check, RecordWriter, Result, Stack, new_run
+from ..._core.records import Check, RecordWriter, Result, Stack, list_root, new_run
 from ..marks import Listing
 from ..session_info import SessionInfo
 from .uncollected import with_collection
@@ -47,7 +47,12 @@ class Recorder:
         stack = Stack(info.config.option.gpumatrix_stack, python, info.packages())
         run = new_run(info.machine, stack, listing.suite, info.profile, context.kernels, context.note)
         run = replace(
-            run, box=info.config.option.gpumatrix_box, settings=context.settings, group_by=context.group_by
+            run,
+            box=info.config.option.gpumatrix_box,
+            settings=context.settings,
+            group_by=context.group_by,
+            in_process=not (info.isolated or info.uses_xdist),
+            in_root=list_root(info.root),
         )
         run = with_collection(run, listing, self._modules, info)
         checks = [entry.check for entry in listing.entries]
