@@ -91,6 +91,7 @@ class Project(RuleBasedStateMachine):
         missing = {*left_out, *self.broken}
         run = replace(
             run,
+            in_process=True,
             settings={"env": self.env} if self.env else {},
             collected=tuple(set(FILES) - missing) if missing else ("tests",),
             uncollected={file: tuple({FEATURES[name] for name in self.tests[file]}) for file in missing},

@@ -74,7 +74,7 @@ def find_earlier(job: Job, machine: Machine) -> Earlier:
 
 def _usable_records(job: Job, machine: Machine) -> Iterator[tuple[Path, Record]]:
     """Newest first, back to the last run of something else. The table counts that one, not those before."""
-    for run, path in sorted(_first_lines(job.records), key=lambda entry: entry[0].started, reverse=True):
+    for run, path in sorted(first_lines(job.records), key=lambda entry: entry[0].started, reverse=True):
         if run.suite.name != job.suite.name or is_in_future(run):
             continue
         if run.suite != job.suite and run.suite.files.keys() & job.suite.files.keys():
@@ -93,7 +93,7 @@ def _usable_records(job: Job, machine: Machine) -> Iterator[tuple[Path, Record]]
             yield path, record
 
 
-def _first_lines(folder: Path) -> Iterator[tuple[Run, Path]]:
+def first_lines(folder: Path) -> Iterator[tuple[Run, Path]]:
     for path in folder.rglob("*.jsonl"):
         with suppress(OSError, ValueError, RecursionError), path.open("rb") as file:
             yield decode(Run, json.loads(file.readline(2**24))), path

@@ -16,6 +16,7 @@ from .dry_run import describe
 from .job import Settings
 from .local import Outcome
 from .matrix import run_matrix
+from .resume import first_lines
 from .selection import choose_profiles, default_stacks, plan_all, runnable
 
 
@@ -26,7 +27,7 @@ class WholeRun:
         self.outcomes: dict[str, Outcome] = {}
         self._machine: Machine | None = None  # None where the jobs ran on a cluster
         self._was_interrupted = False
-        self._lacks_driver = False
+        self._lacks_gpu = False
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -49,14 +50,14 @@ class WholeRun:
             return False
         if not stacks:
             raise RunError("no stack is left to run here; --stack NAME runs one all the same")
-        self._lacks_driver = machine.driver.state == "broken"
+        self._lacks_gpu = machine.driver.state == "broken" or _has_lost_its_gpu(machine, self._settings)
         for name, outcome in run_matrix(stacks, profiles, self._settings):
             self.outcomes[name] = outcome
         return True
 
     @property
     def status(self) -> int:
-        is_incomplete = self._was_interrupted or self._lacks_driver
+        is_incomplete = self._was_interrupted or self._lacks_gpu
         return max([int(is_incomplete), *(outcome.status for outcome in self.outcomes.values())])
 
     @property
@@ -83,3 +84,10 @@ class WholeRun:
         if is_unknown or any(outcome.tested_gpu for outcome in self.outcomes.values()):
             return ""
         return "No GPU was tested: no check ran on one."
+
+
+def _has_lost_its_gpu(machine: Machine, settings: Settings) -> bool:
+    """A driver that is gone looks like a machine without a GPU. A named box's records tell them apart."""
+    if machine.gpus or not settings.box:
+        return False
+    return any(run.box == settings.box and run.machine.gpus for run, _ in first_lines(settings.records))
