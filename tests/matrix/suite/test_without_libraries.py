@@ -150,20 +150,22 @@ def test_a_toolkit_that_refuses_the_card_fails(run, tmp_path, card, version, iss
     assert status == (0 if issue else 1)
 
 
-def prints(*values):
-    return "echo " + " ".join(map(str, values))
+def prints(*values, launch=True):
+    kernel = "import ctypes; d = ctypes.CDLL('libcuda.so.1'); d.cuInit(0); d.cuLaunchKernel(*[None] * 11)"
+    return f'"{sys.executable}" -c "{kernel}"; ' * launch + "echo " + " ".join(map(str, values))
 
 
 @pytest.mark.parametrize(
     ("program", "outcome"),
     [
         (prints(610, *SQUARES), "passed"),
+        (prints(610, *SQUARES, launch=False), "failed"),
         (prints(520, *SQUARES), "failed"),
         (prints(610, *SQUARES[:-1], 1), "failed"),
         (prints(610, *SQUARES[:-1], "nan"), "failed"),
         ("echo CUDA error: CUDA driver version is insufficient >&2; exit 1", "skipped"),
     ],
-    ids=["right", "other-architecture", "wrong", "nan", "old-driver"],
+    ids=["right", "no-launch", "other-architecture", "wrong", "nan", "old-driver"],
 )
 def test_the_compiled_kernel_is_judged_by_what_it_prints(run, tmp_path, program, outcome):
     _, record = run("-k", "nvcc_kernel", gpus=[P40], env=toolkit(tmp_path, "12.6", program))

@@ -116,11 +116,12 @@ def test_the_known_issues_that_apply_share_one_fix(examine):
 
     diagnosis = examine(old, gpus=(M40,), toolkit=None)
 
-    expected = ["int8-fallback-dtype", "int8-fallback-nan", "prefetch-unsupported", "no-prefetch"]
-    assert [finding.kind for finding in diagnosis.findings] == expected
+    of_this_card = ["int8-fallback-dtype", "int8-fallback-nan", "prefetch-unsupported"]
+    of_any_card = ["8bit-optimizer-clipped-state"]
+    assert [finding.kind for finding in diagnosis.findings] == [*of_this_card, *of_any_card, "no-prefetch"]
     assert len({problem.fix for problem in diagnosis.problems}) == 1
     assert "bitsandbytes==0.45.5" in diagnosis.problems[0].fix
-    assert examine(old, gpus=(T4,), toolkit=None).findings == []
+    assert [finding.kind for finding in examine(old, gpus=(T4,), toolkit=None).findings] == of_any_card
 
 
 def test_bitsandbytes_without_its_native_library(examine, monkeypatch):
