@@ -67,6 +67,20 @@ def test_a_test_counts_for_where_it_worked(run, cards, fake_torch, monkeypatch, 
     assert "pinned host memory" in ran["test_managed"].notes[0]
 
 
+def test_a_crash_in_a_worker_of_xdist_counts_for_where_the_test_worked(run, cards):
+    cards(P40)
+    tests = """
+def test_gpu(): launch()
+def test_cpu_crash(): os._exit(3)
+def test_gpu_crash(): launch(); os._exit(3)
+"""
+    assert run(CARD + tests, "-p", "xdist", "-n1", "--max-worker-restart=1").outcomes_by_card == {
+        ("test_gpu", "Tesla P40"): "passed",
+        ("test_cpu_crash", False): "crashed",
+        ("test_gpu_crash", "Tesla P40"): "crashed",
+    }
+
+
 def test_managed_memory_is_kept_from_the_driver_without_any_option(lean_pytester, cards, monkeypatch):
     cards(P40)
     monkeypatch.setenv("GPUMATRIX_NO_MANAGED_MEMORY", "1")

@@ -21,6 +21,7 @@ from ..planner import Planner
 
 if TYPE_CHECKING:
     from ..marks import Listing
+    from .launches import ControllerLaunches
 
 T = TypeVar("T")
 _FOLDER = "gpumatrix_folder"
@@ -72,22 +73,12 @@ class _Controller:
         self._announced = False
         self._ended: dict[Any, object] = {}  # by worker: xdist's words for its death, or None
         self._unnoticed: list[str] = []  # the deaths of which xdist says nothing
+        self._launches: ControllerLaunches | None = None
+        if watch := planner.info.watch:
+            from . import launches
 
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_setupnodes(self) -> None:
-        self._watch_next_worker()
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_newgateway(self) -> None:
-        self._watch_next_worker()
-
-    def _watch_next_worker(self) -> None:
-        """A worker inherits this process's environment. Each needs its own count of launches."""
-        if outer := self._planner.info.watch:
-            from ..._emulation import Watch, under_profile
-
-            os.environ.update(under_profile(None, os.environ, outer))  # so that they lie side by side in it
-            os.environ.update(under_profile(None, os.environ, Watch.start()))
+            self._launches = launches.ControllerLaunches(planner.info, watch)
+            planner.info.config.pluginmanager.register(self._launches, "gpumatrix-launches")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
@@ -123,6 +114,8 @@ class _Controller:
             self._announced = True
             if isinstance(found, str):
                 raise pytest.UsageError(found)
+            if self._launches:
+                self._launches.begin(found)
             self._planner.result_log.begin(found)
             self._planner.result_log.show_header()
 
@@ -149,6 +142,11 @@ class _Worker:
         if self._shared:
             self._shared.share_probe(planner)
             planner.refuse = self._leave
+        if planner.info.recording and planner.info.watch:
+            from .launches import WorkerLaunches
+
+            launches = WorkerLaunches(planner.info.watch)
+            planner.info.config.pluginmanager.register(launches, "gpumatrix-launches")
 
     def _leave(self, found: Listing | str) -> None:
         if self._shared:
