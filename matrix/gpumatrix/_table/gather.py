@@ -56,7 +56,7 @@ def _short_of_the_gpu(
         own = [check for check in checks if check in index.seen_on_gpu and index.checks[check].gpu == applies]
         for stand_in in _untested(run, target, reason) if own else ():
             stand_in.applies, stand_in.selected = applies, seen.selected
-            stand_in.reached = stand_in.retires_passes = seen.reached
+            stand_in.reached, stand_in.retires_passes = seen.reached, seen.reached or seen.retires_passes
             yield stand_in, own
 
 

@@ -15,7 +15,7 @@ from .vocabulary import Evidence, Status, Target
 _STATUS: dict[str, Status] = {"passed": "works", "failed": "fails", "crashed": "crashes", "hung": "hangs"}
 #: Coarse, so that checks which ended alike still share one observation.
 _MEMORY_STEP = 256 * 2**20
-_DIED = "pytest was killed or crashed while it ran; --gpumatrix-isolate tells which"
+_DIED = "pytest was killed or crashed while it ran, and only --gpumatrix-isolate tells which"
 _SKIPS = {
     "floor": "the card lies below a hardware floor",
     "refused": "the check refused this card",
@@ -255,6 +255,6 @@ def _interrupted(
         seen = Observation(run, target, name, evidence, "untested", reason, applies=applies, reached=False)
         if applies and died_in in missing:
             missing.remove(died_in)
-            yield replace(seen, reason=_DIED, reached=True, retires_passes=True), [died_in]
+            yield replace(seen, reason=_DIED, retires_passes=True), [died_in]
         if missing:
             yield seen, sorted(missing)

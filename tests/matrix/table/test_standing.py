@@ -155,3 +155,13 @@ def test_a_row_works_on_a_card_only_once_all_its_unmarked_tests_have_run_there(r
     assert runs.roll_up("f").status == "untested"
     runs.add(passed(A), passed(other, card=None), checks=checks, versioned=True)
     assert runs.roll_up("f").status == "works"
+
+
+@pytest.mark.parametrize("passed_before", [False, True])
+def test_an_unmarked_test_in_which_pytest_died_keeps_its_feature_untested(runs, passed_before):
+    first, second = (Check(f"tests/test_a.py::test_{n}", "f", gpu=True, seen=True) for n in (1, 2))
+    if passed_before:
+        runs.add(passed(first.id), passed(second.id), checks=[first, second], versioned=True)
+    checks = [first, Check(second.id, "f")]
+    runs.add(passed(first.id), checks=checks, versioned=True, in_process=True, complete=False)
+    assert runs.roll_up("f").counts == {"untested": 1, "works": 1}
