@@ -143,6 +143,9 @@ def _trial(column: Column, checks: set[str] | None, package: str | None) -> Rele
 
 
 def _as_run(cell: Cell, column: Column, package: str | None) -> Cell:
+    # Missing kernels fill a cell even where its check was not for that machine, such as one for two cards.
+    if cell.observations and not any(seen.applies for seen in cell.observations):
+        return Cell("untested", None, cell.reason, applies=False)
     run = cell.only("measured" if "measured" in cell.findings else "emulated")
     was_refused = (run.status, run.evidence) == ("unsupported", "measured")
     example = run.headline.example if run.headline else None

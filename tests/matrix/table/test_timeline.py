@@ -2,7 +2,7 @@
 
 from gpumatrix._table import kernel_rows, timelines
 from pytest_gpumatrix._core import Capability
-from tests.support.records import H100, failed, gpu_check, passed, target
+from tests.support.records import H100, failed, gpu_check, passed, skipped, target
 from tests.support.sample_runs import BNB, DTYPE
 
 PASCAL = Capability(6, 1)
@@ -16,14 +16,16 @@ def on_pascal(runs):
 
 
 def test_an_emulated_pass_shows_the_fix_where_another_build_of_the_release_has_the_card(runs):
+    two_cards = skipped("test_multi_gpu.py::test_nccl", "inapplicable")
     for version in ("2.11.0", "2.16.0"):
         packages = {"torch": f"{version}+cu130", "bitsandbytes": "0.50.2"}
-        results = passed(DTYPE), passed(QLORA), passed("test_torch.py::test_matmul")
+        results = passed(DTYPE), passed(QLORA), passed("test_torch.py::test_matmul"), two_cards
         runs.add(*results, checks=CHECKS, cards=[H100], profile="pascal", packages=packages, stack=version)
     points = on_pascal(runs)
     trial = points["bitsandbytes"]["0.50.2"].trials[0]
     assert (trial.status, trial.evidence, trial.lacked_kernels) == ("works", "emulated", True)
-    assert points["torch"]["2.11.0"].trials[0].lacked_kernels
+    trial = points["torch"]["2.11.0"].trials[0]
+    assert (trial.status, trial.lacked_kernels) == ("works", True)
     assert points["torch"]["2.16.0"].trials == []
 
 
