@@ -91,6 +91,7 @@ def _rank(trial: ReleaseResult) -> tuple[int, int, bool]:
     return EVIDENCE.index(trial.evidence), -STATUSES.index(trial.status), trial.lacked_kernels
 
 
+@cache
 def _issues(package: str, version: str, target: Target) -> list[KnownIssue]:
     about_it = (issue for issue in known_issues().values() if package in _blamed_by(issue.id))
     return [issue for issue in about_it if reports_for(issue, target, {package: version})]

@@ -37,8 +37,16 @@ def history_part(content: Content) -> str:
 
 
 def _timeline(line: Timeline, points: dict[str, int]) -> dict[str, Any]:
+    untried: dict[object, int] = {}  # most points are, and they repeat
+
     def number(point: ReleasePoint | None) -> int | None:
-        return points.setdefault(to_json(_point(point)), len(points)) if point else None
+        if point is None:
+            return None
+        key = (*point.builds.items(), *(issue.id for issue in point.issues))
+        if point.trials or key not in untried:
+            position = points.setdefault(to_json(_point(point)), len(points))
+            return position if point.trials else untried.setdefault(key, position)
+        return untried[key]
 
     return {
         "package": line.package,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +11,7 @@ from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import libraries
 
 from ..._compat.catalogue import catalogued
-from ..._table import KernelRow, kernel_rows
+from ..._table import KernelRow, Target, kernel_rows
 from .. import words
 from ..content import Content
 from ..details import to_json
@@ -26,7 +27,15 @@ _WORDS = {
 
 
 def kernels_part(content: Content) -> str:
-    capabilities = sorted({target.cc for target in content.table.targets if target.cc})
+    return _kernels_part(
+        tuple(target for target in content.table.targets if target.cc and not target.variant)
+    )
+
+
+@cache
+def _kernels_part(targets: tuple[Target, ...]) -> str:
+    """It rests on the catalogue alone, so every table of one process has the same."""
+    capabilities = sorted({target.cc for target in targets if target.cc})
     cells, lines = Numbering(), Numbering()
 
     def row(version: str, note: str, own: Sequence[_Cell | None], change: str) -> list[object]:
@@ -34,7 +43,7 @@ def kernels_part(content: Content) -> str:
 
     series = []
     for processor in ("x86_64", "aarch64"):
-        rows = kernel_rows(content.table.targets, _distributions(), processor)
+        rows = kernel_rows(targets, _distributions(), processor)
         for (package, os), entries in groupby(rows, lambda each: (each.build.package, each.build.os)):
             own = list(entries)
             useful = [each for each in own if each.build.cuda != "cpu"]
