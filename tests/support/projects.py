@@ -21,6 +21,9 @@ from pytest_gpumatrix._core.hardware.machine import Card, Driver, Machine
 from pytest_gpumatrix._core.hardware.probing import this_os
 from pytest_gpumatrix._core.records.reader import read_record
 
+#: For a config's first line. A new process takes seconds to work out the site's pages for all cards.
+SMALL_SITE = "site.targets = ['tested']\n"
+
 # A build backend that needs nothing from an index. It packs the folder that has the package's name.
 _BACKEND = """
 import os, pathlib, zipfile

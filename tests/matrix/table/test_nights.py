@@ -15,7 +15,7 @@ from gpumatrix._cli import main
 from gpumatrix._table import histories, load_table
 from pytest_gpumatrix._core.records import time_text
 from tests.support import driver
-from tests.support.projects import project  # noqa: F401
+from tests.support.projects import SMALL_SITE, project  # noqa: F401
 from tests.support.records import P40, T4, failed, gpu_check, passed, skipped, target, write_record
 
 MATMUL, LORA = "tests/test_a.py::test_matmul", "tests/test_a.py::test_lora"
@@ -135,7 +135,8 @@ def test_the_manuals_recipe(project, cards, tmp_path):  # noqa: F811
 
     guide = (Path(__file__).parents[3] / "docs/guides/lab-admins.md").read_text(encoding="utf-8")
     by_rsync, by_git, morning = re.findall(r"(?ms)^```bash\n(.*?)^```", guide)
-    project.configure(f"tests = ['tests']\n[stacks.lab]\ninterpreter = '{sys.executable}'")
+    project.configure(f"{SMALL_SITE}tests = ['tests']\n[stacks.lab]\ninterpreter = '{sys.executable}'")
+    (tmp_path / "gpumatrix.toml").write_text(SMALL_SITE)
     project.write("tests/test_it.py", "def test_it(gpu): pass")
     sh("git init -q --bare hub && git clone -q hub records", cwd=tmp_path)
     sh("git commit -q --allow-empty -m start && git push -q -u origin HEAD", cwd=tmp_path / "records")

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from tests.support.projects import SMALL_SITE
+
 
 @pytest.fixture(autouse=True)
 def _noxfile(project):
@@ -16,7 +18,7 @@ def nox(*words):
 
 
 def test_a_plain_nox_fails_with_its_checks_and_ends_with_the_table(project):
-    project.configure("tests = ['tests']\n[stacks.a]\ninherit = true")
+    project.configure(SMALL_SITE + "tests = ['tests']\n[stacks.a]\ninherit = true")
     run = nox()
     assert run.returncode == 1
     assert "index.html" in run.stdout
@@ -27,7 +29,7 @@ def test_a_session_runs_one_stack_and_takes_our_options_and_pytest_s(project, mo
     monkeypatch.delenv("PIP_FIND_LINKS")
     project.wheel("lib", "1")
     stacks = "".join(f"[stacks.'{name}']\npackages = ['lib']\n" for name in ("a.b", "a-b", "a_b"))
-    project.configure(f"tests = ['tests']\n{stacks}")
+    project.configure(f"{SMALL_SITE}tests = ['tests']\n{stacks}")
     run = nox("-s", "stack(a-b)", "--", "-k", "good", "--wheelhouse", project.wheels, "--note", "good")
     assert run.returncode == 0, run.stdout
     assert [(record.run.stack.name, record.run.note) for record in project.records()] == [("a-b", "good")]

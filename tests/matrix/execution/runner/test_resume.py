@@ -8,6 +8,7 @@ import pytest
 
 from gpumatrix._execution.stacks.uv import Uv
 from tests.support.driver import H100, P40
+from tests.support.projects import SMALL_SITE
 
 SUITE = """
 import os, time, pytest
@@ -28,7 +29,7 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it sends signal
 @pytest.fixture(autouse=True)
 def _suite(project):
     project.write("tests/test_steps.py", SUITE)
-    project.configure("tests = ['tests']")
+    project.configure(SMALL_SITE + "tests = ['tests']")
 
 
 def ran(project):
@@ -157,7 +158,8 @@ def test_a_record_that_cannot_grow_ends_the_run_and_can_be_resumed(project):
 
 def test_two_runs_at_once_share_one_environment_and_one_table(project):
     project.wheel("lib", "1")
-    project.configure("tests = ['tests']\n[stacks.a]\npackages = ['lib']\n[stacks.b]\npackages = ['lib==1']")
+    stacks = "[stacks.a]\npackages = ['lib']\n[stacks.b]\npackages = ['lib==1']"
+    project.configure(f"{SMALL_SITE}tests = ['tests']\n{stacks}")
     runs = [project.start("run", "--stack", name) for name in "ab"]
     outputs = [run.communicate()[0] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], outputs
