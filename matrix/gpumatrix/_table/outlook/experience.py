@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import resolve_gpu
-from pytest_gpumatrix._core.records import Run
+from pytest_gpumatrix._core.records import PINNED_FOR_MANAGED, Run
 
 from ..build import Table
 from ..cell import CardResult, Cell
@@ -23,12 +23,13 @@ _REASON_LIMIT = 200
 
 
 class Shown(NamedTuple):
-    """One feature on one card. A feature with a check that nobody ran, and no fault, has none."""
+    """One feature on one card. It is `untested` only where a check was tried and gave no answer."""
 
     status: Status
     reason: str = ""
     peak_memory: int | None = None  # bytes, at most
     out_of_memory: bool = False
+    pinned_for_managed: bool = False  # the machine forbade managed memory
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ class CardRuns:
     real_card: str
     emulated_card: str | None  # None where the real card ran as itself
     features: Mapping[str, Shown]
+
+
+class Seen(NamedTuple):
+    """One feature's result, with where it was got."""
+
+    runs: CardRuns
+    shown: Shown
 
 
 Experience = tuple[CardRuns, ...]
@@ -87,9 +95,15 @@ def _shown(cells: list[Cell], source: Source) -> Shown | None:
     if status in FAULTS or status == "unsupported":
         return Shown(status, cards[0].reason[:_REASON_LIMIT], None, cards[0].example.out_of_memory)
     if status != "works":
-        return None
+        tried = (
+            seen for cell in cells for seen in cell.observations if seen.source == source and seen.reached
+        )
+        reasons = [seen.reason for seen in tried if seen.status == "untested" and seen.applies]
+        return Shown("untested", reasons[-1][:_REASON_LIMIT]) if reasons else None
     peaks = [card.example.peak_memory for card in cards]
-    return Shown(status, peak_memory=None if None in peaks else max(filter(None, peaks), default=0))
+    peak = None if None in peaks else max(filter(None, peaks), default=0)
+    was_pinned = any(PINNED_FOR_MANAGED in card.example.notes for card in cards)
+    return Shown(status, peak_memory=peak, pinned_for_managed=was_pinned)
 
 
 def _model(name: str) -> str:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import GpuModel, allowance, shared_memory, sold_sizes
 
-from ..vocabulary import FAULTS, OS_NAMES
-from .experience import CardRuns, Experience, Shown
+from ..vocabulary import FAULTS
+from . import words
+from .experience import CardRuns, Experience, Seen
 from .features import Feature
 from .obstacles import build_fits, obstacle
 from .question import Outlook, Question, least_memory, room_for_a_run
@@ -19,29 +19,24 @@ _HOPPER = Capability(9, 0)
 _OTHER_VERSIONS = "another release of the library, or do without the feature"
 
 
-class _Seen(NamedTuple):
-    runs: CardRuns
-    shown: Shown
-
-
 def outlook_of(experience: Experience, question: Question, feature: Feature) -> Outlook:
     if found := obstacle(question, feature):
         return found
     seen = [
-        _Seen(runs, runs.features[feature.name])
+        Seen(runs, runs.features[feature.name])
         for runs in experience
         if feature.name in runs.features and _speaks_for(runs, question, feature)
     ]
     own = [each for each in seen if each.runs.cc == question.card.cc]
-    measured = [each for each in own if not _differences(each.runs, question, feature)]
+    measured = [each for each in own if _is_measured(each.runs, question, feature)]
     if not _fault(measured, question) and (passed := _best_pass(measured, question)):
-        return Outlook("works", f"Works. These builds passed on a real {passed.runs.real_card}.")
+        return Outlook("works", words.works(passed))
     if fault := _fault([*measured, *own], question):
-        return Outlook("no", _fault_words(fault, question, feature), _OTHER_VERSIONS)
+        return Outlook("no", words.fault(fault, question, feature), _OTHER_VERSIONS)
     passes = [best] if (best := _best_pass(own, question)) else _for_a_newer_card(seen, question)
-    if doubt := _doubt(question, feature) or ("" if passes else _why_no_pass(own, question, feature)):
+    if doubt := _doubt(question, feature) or ("" if passes else words.why_no_pass(own, question, feature)):
         return Outlook("unknown", f"Not known: {doubt}.", command=settling_command([feature.name]))
-    return Outlook("expected", _expected_words(passes, question, feature))
+    return Outlook("expected", words.expected(passes, question, feature))
 
 
 def settling_command(features: Sequence[str]) -> str:
@@ -61,12 +56,16 @@ def _speaks_for(runs: CardRuns, question: Question, feature: Feature) -> bool:
     return not feature.goes_by_prefetch or runs.prefetch == bool(question.situation.prefetch)
 
 
-def _fault(seen: Sequence[_Seen], question: Question) -> _Seen | None:
+def _is_measured(runs: CardRuns, question: Question, feature: Feature) -> bool:
+    return runs.emulated_card is None and not words.differences(runs, question, feature)
+
+
+def _fault(seen: Sequence[Seen], question: Question) -> Seen | None:
     faults = (each for each in seen if each.shown.status in (*FAULTS, "unsupported"))
     return next((each for each in faults if _holds_at_its_size(each, question.card)), None)
 
 
-def _holds_at_its_size(seen: _Seen, card: GpuModel) -> bool:
+def _holds_at_its_size(seen: Seen, card: GpuModel) -> bool:
     """Running out of memory counts only against a card that is no larger."""
     if seen.shown.status == "works":
         return _fits_in_memory(seen, card)
@@ -76,15 +75,15 @@ def _holds_at_its_size(seen: _Seen, card: GpuModel) -> bool:
 def bearing_of_memory(experience: Experience, card: GpuModel) -> tuple[bool, ...]:
     """For each result that could speak for the card, whether it does at the card's size."""
     return tuple(
-        _holds_at_its_size(_Seen(runs, shown), card)
+        _holds_at_its_size(Seen(runs, shown), card)
         for runs in experience
         if runs.cc == card.cc or card.cc > _HOPPER
         for shown in runs.features.values()
     )
 
 
-def _best_pass(seen: Sequence[_Seen], question: Question) -> _Seen | None:
-    def likeness(each: _Seen) -> tuple[bool, ...]:
+def _best_pass(seen: Sequence[Seen], question: Question) -> Seen | None:
+    def likeness(each: Seen) -> tuple[bool, ...]:
         runs = each.runs
         return (
             runs.emulated_card is None,
@@ -97,7 +96,7 @@ def _best_pass(seen: Sequence[_Seen], question: Question) -> _Seen | None:
     return max(passes, key=likeness, default=None)
 
 
-def _fits_in_memory(seen: _Seen, card: GpuModel) -> bool:
+def _fits_in_memory(seen: Seen, card: GpuModel) -> bool:
     memory, peak = least_memory(card), seen.shown.peak_memory
     if memory is None:
         return False
@@ -116,7 +115,7 @@ def _allowance_in_peak(runs: CardRuns) -> int:
     return sum(allowance(runs.memory, runs.cc, card))
 
 
-def _for_a_newer_card(seen: Sequence[_Seen], question: Question) -> list[_Seen]:
+def _for_a_newer_card(seen: Sequence[Seen], question: Question) -> list[Seen]:
     """A pass on a real card shows the newest code paths, and one under a profile the card's limits."""
     cc = question.card.cc
     recent = [each for each in seen if _HOPPER <= each.runs.cc < cc]
@@ -144,61 +143,3 @@ def _doubt(question: Question, feature: Feature) -> str:
     if "torch" in feature.rests_on and not question.torch.pins:
         return "nothing tells which of NVIDIA's libraries this torch brings"
     return ""
-
-
-def _why_no_pass(own: Sequence[_Seen], question: Question, feature: Feature) -> str:
-    if question.needs.os == "windows" and feature.unlike_on_windows:
-        return f"{feature.unlike_on_windows}, and nobody ran it there"
-    if any(each.shown.status == "works" for each in own):
-        return "it passed on a larger card, and nothing shows that it fits in this one's memory"
-    paging = " without prefetch" if feature.goes_by_prefetch and not question.situation.prefetch else ""
-    return f"no run of these versions at compute capability {question.card.cc}{paging} has a result for it"
-
-
-def _differences(runs: CardRuns, question: Question, feature: Feature) -> list[str]:
-    """Each way in which the run was not this stack on this kind of machine."""
-    needs, found = question.needs, []
-    if runs.emulated_card:
-        found.append("")  # `_where` says so
-    if "torch" in feature.rests_on and runs.torch_cuda != question.torch.cuda:
-        found.append(f"with torch's CUDA {runs.torch_cuda} build")
-    if runs.os != needs.os:
-        found.append(f"on {OS_NAMES[runs.os]}")
-    if runs.processor != needs.processor:
-        found.append(f"with an {runs.processor} processor")
-    return found
-
-
-def _where(runs: CardRuns, feature: Feature) -> str:
-    real = runs.real_card
-    if runs.emulated_card is None:
-        return f"on a real {real}"
-    paging = " without prefetch" if feature.goes_by_prefetch and not runs.prefetch else ""
-    if runs.emulated_card == runs.real_card:
-        return f"on a real {real}{paging and ' that was made to answer' + paging}"
-    return f"as an emulated {runs.emulated_card}{paging} on a real {real}"
-
-
-def _expected_words(passes: Sequence[_Seen], question: Question, feature: Feature) -> str:
-    places = " and ".join(_where(each.runs, feature) for each in passes)
-    differences = dict.fromkeys(
-        word for each in passes for word in _differences(each.runs, question, feature)
-    )
-    ran = ", ".join(filter(None, [places, *differences]))
-    os = (
-        f" on {OS_NAMES[question.needs.os]}"
-        if any(each.runs.os != question.needs.os for each in passes)
-        else ""
-    )
-    is_real = all(each.runs.emulated_card is None and each.runs.cc == question.card.cc for each in passes)
-    unrun = f"not run{os or ' with these builds'}" if is_real else f"not run on a real {question.name}{os}"
-    unscanned = [name for name, fit in build_fits(question, feature).items() if fit.basis == "build settings"]
-    settings = f" Known from build settings, and not scanned: {', '.join(unscanned)}." if unscanned else ""
-    return f"Expected to work. These versions passed {ran}; {unrun}.{settings}"
-
-
-def _fault_words(fault: _Seen, question: Question, feature: Feature) -> str:
-    how = ", ".join(filter(None, [_where(fault.runs, feature), *_differences(fault.runs, question, feature)]))
-    verb = "is" if fault.shown.status in ("flaky", "unsupported") else ""
-    status = " ".join(filter(None, ["It", verb, fault.shown.status]))
-    return f"{status} with these versions {how}: {fault.shown.reason.rstrip('.')}."

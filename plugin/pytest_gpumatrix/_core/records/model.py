@@ -11,6 +11,8 @@ from ..hardware import Machine, Profile
 FORMAT = 1
 #: Starts the reason of a check that was skipped because something that the tests need is not installed.
 SET_UP_ERROR = "set-up error"
+#: The note of a check that ran where managed memory is forbidden.
+PINNED_FOR_MANAGED = "its managed memory was served from pinned host memory"
 
 Outcome = Literal["passed", "failed", "crashed", "hung", "skipped"]
 

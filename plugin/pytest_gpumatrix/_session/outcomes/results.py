@@ -7,7 +7,7 @@ from typing import Any, Union
 
 import pytest
 
-from ..._core.records import Result, Timing
+from ..._core.records import PINNED_FOR_MANAGED, Result, Timing
 from ..marks import Usage, observed
 
 Report = Union[pytest.TestReport, pytest.CollectReport]
@@ -66,7 +66,7 @@ def _add_usage(result: Result, usage: Usage) -> None:
     if usage.stand_ins:
         notes.append(f"the real chip's code stood in for the card's in {', '.join(sorted(usage.stand_ins))}")
     if usage.managed_diverted:
-        notes.append("its managed memory was served from pinned host memory")
+        notes.append(PINNED_FOR_MANAGED)
     result.notes += tuple(notes)
 
 

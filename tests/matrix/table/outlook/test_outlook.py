@@ -22,7 +22,7 @@ from gpumatrix._table.outlook.features import FEATURES as OUTLOOK_FEATURES
 from gpumatrix._table.outlook.from_runs import outlook_of
 from gpumatrix._table.outlook.question import Question
 from pytest_gpumatrix._core.facts import resolve_gpu
-from pytest_gpumatrix._core.records import Package
+from pytest_gpumatrix._core.records import PINNED_FOR_MANAGED, Package
 from pytest_gpumatrix._emulation import parse_profile
 from tests.support import records
 from tests.support.records import H100, failed, gpu_check, passed, skipped, write_record
@@ -104,6 +104,16 @@ def test_a_feature_with_a_skipped_check_is_unknown(ran, checked, cause):
     found = checked("P40").features["qlora-training"]
 
     assert (found.outlook, found.command.split()[-1]) == ("unknown", "qlora-training")
+
+
+def test_the_words_say_why_a_run_gave_no_answer_and_what_stood_in(ran, checked):
+    pinned = passed("t.py::paged-optimizers", notes=(PINNED_FOR_MANAGED,), peak_memory=GIB)
+    ran("P100", skipped("t.py::more", "emulation", "int8 products are in doubt"), pinned)
+
+    features = checked("P100").features
+
+    assert "gave no answer (int8 products are in doubt)" in features["qlora-training"].why
+    assert "Pinned host memory stood in" in features["paged-optimizers"].why
 
 
 @pytest.mark.parametrize(("peak", "outlook"), [(GIB, "expected"), (4 * GIB, "unknown"), (None, "unknown")])
