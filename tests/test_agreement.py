@@ -10,6 +10,8 @@ import pytest
 from packaging.version import Version
 
 from gpumatrix._answers.advise import Advice, recommend
+from gpumatrix._answers.audit import judging
+from gpumatrix._answers.audit.resolving import Pin
 from gpumatrix._answers.doctor import diagnose
 from gpumatrix._answers.doctor.builds import library_findings, torch_findings
 from gpumatrix._answers.doctor.finding import Setup
@@ -37,6 +39,7 @@ from pytest_gpumatrix._core import TYPICAL, Capability
 from pytest_gpumatrix._core.facts import Condition, GpuModel, Situation
 from pytest_gpumatrix._core.hardware import Card, Driver, Machine
 from pytest_gpumatrix._core.records import Package, Stack
+from tests.support.binaries import install, torch_files
 from tests.support.records import target
 
 CARDS = sorted({*TYPICAL.values(), *map(Capability.parse, ("3.7", "6.0", "8.6", "10.0"))})
@@ -99,6 +102,14 @@ def by_scan(build, packages, cc):
     return judgement.runs or "unknown"
 
 
+def audit_refuses(build, packages, cc, os):
+    torch = packages["torch"]
+    contents = {"torch": judging.Content(Pin("torch", torch.version, "wheel"), cuda=torch.cuda)}
+    pin = Pin(build.package, packages[build.package].version, "wheel")
+    contents[pin.name] = judging.Content(pin, build, cuda=build.cuda)
+    return judging.judge(contents, judging.Target(GpuModel("card", cc), os))[pin.name].verdict == "blocked"
+
+
 def doctor_refuses(name, packages, cc, os):
     setup = SetupWithoutAdvice(machine(cc, os), environment(packages, os))
     findings = torch_findings(setup) if name == "torch" else library_findings(setup)
@@ -139,6 +150,7 @@ def test_does_this_build_run_on_this_card(name, os, explain):
             seen.add(runs)
             assert by_scan(build, packages, cc) == runs, case
             assert doctor_refuses(name, packages, cc, os) == (runs == "no"), case
+            assert runs == "partly" or audit_refuses(build, packages, cc, os) == (runs == "no"), case
             row = site_rows(os)[build]
             if name == "torch":
                 assert row.runs[cc] == runs, case
@@ -281,3 +293,10 @@ def test_a_jetson_takes_the_cubins_of_its_generation_from_cuda_13_2(version, ind
     build = find_build("torch", version + index, "linux", processor="aarch64")
 
     assert runs_on(build, Host(Capability(8, 7))).runs == runs
+
+
+@pytest.mark.parametrize(("cuda", "status"), [("13.0", 1), ("13.2", 0)])
+def test_scan_knows_that_a_jetson_has_an_arm_processor(cuda, status, tmp_path):
+    install(tmp_path, "torch", "2.14.1", torch_files(cuda, "sm_80"))
+
+    assert main(["scan", str(tmp_path), "--gpu", "8.7"]) == status

@@ -6,7 +6,7 @@ import argparse
 import platform
 import sys
 
-from pytest_gpumatrix._core.facts import OSES
+from pytest_gpumatrix._core.facts import OSES, processor_of
 
 from .._answers.scan import Question, as_json, as_lines, judge, may_not_run, scan_targets, single_line, worst
 from .._base import UserError, for_terminal
@@ -36,6 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     processor = "arm64" if system == "macos" else "x86_64"
     if sys.platform == "linux" and not arguments.os:
         processor = platform.machine()
+    if question and question.processor == "aarch64" and system == "linux":
+        processor = question.processor
     targets: list[Target] = []
     status = 0
     for word in arguments.targets:
@@ -66,4 +68,4 @@ def _question(arguments: argparse.Namespace) -> tuple[str, Question | None]:
             raise UserError("--driver and --cuda only change the verdict for a card; name one with --gpu")
         return "", None
     cuda = arguments.cuda and f"{arguments.cuda.major}.{arguments.cuda.minor}"
-    return arguments.gpu.name, Question(arguments.gpu.cc, arguments.driver, cuda)
+    return arguments.gpu.name, Question(arguments.gpu.cc, arguments.driver, cuda, processor_of(arguments.gpu))

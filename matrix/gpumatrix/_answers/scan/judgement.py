@@ -21,6 +21,11 @@ class Question:
     cc: Capability
     driver: Version | None
     cuda: str | None  # as the user gave it
+    processor: str = "x86_64"
+
+    @property
+    def host(self) -> Host:
+        return Host(self.cc, driver=self.driver, processor=self.processor, chosen_cuda=self.cuda)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ def judge(target: Target, all_targets: Sequence[Target], question: Question) -> 
         torch_cuda = named_beside.pop()
     judgements = []
     for package in target.packages:
-        host = Host(question.cc, None, question.driver, torch_cuda, chosen_cuda=question.cuda)
+        host = question.host._replace(torch_cuda=torch_cuda)
         fit = runs_on(package, host, os.environ if target.is_environment else {})
         runs, reason = (
             (None, f"{fit.why}. Choose one with --cuda") if fit.runs == "unknown" else (fit.runs, fit.why)
@@ -57,7 +62,7 @@ def worst(judgements: Sequence[Judgement]) -> Loading | None:
 def may_not_run(judgements: Sequence[Judgement], question: Question) -> bool:
     """A gate must not pass because nobody said which of a package's binaries is meant."""
     return any(
-        runs_on(each.package, Host(question.cc, driver=question.driver, chosen_cuda=cuda)).runs == "no"
+        runs_on(each.package, question.host._replace(chosen_cuda=cuda)).runs == "no"
         for each in judgements
         if each.runs is None
         for cuda in each.package.cuda_versions
