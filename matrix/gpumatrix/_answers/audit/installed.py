@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
@@ -15,7 +17,7 @@ from ..._base import Interpreter
 from ..._base.config import Wanted
 from ..._binaries import has_gpu_job
 from ..scan import scan_interpreter
-from .judging import Content
+from .judging import Content, doubt_of_loose_kernels
 from .resolving import Pin
 
 
@@ -29,11 +31,8 @@ class Installed:
         scanned = {package.name: package for package in target.packages}
         contents = {}
         for name, distribution in self._distributions().items():
-            code, entry = scanned.pop(name, None), library_of(name)
-            elsewhere = (
-                code is None and has_gpu_job(name) and not (entry and entry.optional and not entry.essential)
-            )
-            doubt = "its binaries are not among its own files" if elsewhere else ""
+            code = scanned.pop(name, None)
+            doubt = "" if code else _doubt_without_code(name, distribution)
             pin = Pin(name, distribution.version, "wheel")
             contents[name] = Content(pin, code, doubt, target.torch_cuda if name == "torch" else None)
         return contents | {name: Content(Pin(name, "", "wheel"), code) for name, code in scanned.items()}
@@ -41,14 +40,10 @@ class Installed:
     def wanted(self) -> Wanted:
         """For another OS: the packages that no other brought along, and every version as it is."""
         distributions = {n: d for n, d in self._distributions().items() if parse_version(d.version)}
-        brought: set[str] = set()
-        for line in (line for each in distributions.values() for line in each.requires or ()):
-            with suppress(InvalidRequirement):
-                need = Requirement(line)
-                if not need.marker or need.marker.evaluate({"extra": ""}):
-                    brought.add(canonicalize_name(need.name))
-        # torch brings some of NVIDIA's libraries through the extras of another package.
-        brought |= {name for name in distributions if name.startswith("nvidia-") and "torch" in distributions}
+        needs = {name: set(_needs_of(each)) for name, each in distributions.items()}
+        if "torch" in needs:  # it brings some of NVIDIA's libraries through the extras of another package
+            needs["torch"] |= {name for name in needs if name.startswith("nvidia-")}
+        brought = _brought(needs)
         pins = {name: f"{name}=={distribution.version}" for name, distribution in distributions.items()}
         return Wanted(
             tuple(pin for name, pin in pins.items() if name not in brought),
@@ -61,3 +56,38 @@ class Installed:
             if distribution.read_text("METADATA") or distribution.read_text("PKG-INFO"):
                 found.setdefault(canonicalize_name(distribution.name), distribution)
         return found
+
+
+def _doubt_without_code(name: str, distribution: metadata.Distribution) -> str:
+    entry = library_of(name)
+    if has_gpu_job(name):
+        needs_none = entry and entry.optional and not entry.essential
+        return "" if needs_none else "its binaries are not among its own files"
+    with suppress(ValueError, KeyError, TypeError):
+        if json.loads(distribution.read_text("direct_url.json") or "{}")["dir_info"]["editable"]:
+            return "it is an editable install, whose folder was not scanned"
+    record = (distribution.read_text("RECORD") or "").splitlines()
+    return doubt_of_loose_kernels([line.partition(",")[0] for line in record])
+
+
+def _needs_of(distribution: metadata.Distribution) -> Iterator[str]:
+    for line in distribution.requires or ():
+        with suppress(InvalidRequirement):
+            need = Requirement(line)
+            if not need.marker or need.marker.evaluate({"extra": ""}):
+                yield canonicalize_name(need.name)
+
+
+def _brought(needs: Mapping[str, set[str]]) -> set[str]:
+    """Where packages need each other, as torch 2.0 and its Triton do, one of them counts as asked for."""
+    needed = {name for each in needs.values() for name in each}
+    reached: set[str] = set()
+    asked = set()
+    for start in sorted(needs, key=lambda name: (name in needed, -len(needs[name]))):
+        if start not in reached:
+            asked.add(start)
+            waiting = {start}
+            while waiting:
+                reached |= waiting
+                waiting = {name for each in waiting for name in needs.get(each, ())} - reached
+    return reached - asked

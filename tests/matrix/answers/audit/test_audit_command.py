@@ -41,11 +41,22 @@ def test_an_environment_is_judged_by_its_files_and_resolved_for_another_os(audit
     environment = make_environment(project.root / "env", pip=False)
     install(site_packages(environment), "torch", "2.8.0", torch_files("12.6", "sm_61"))
     install(site_packages(environment), "fast", "1.0", {"fast/k.so": library("sm_80")})
-    audit.catalogued("torch", "2.8.0")
-    audit.kernels("fast", "1.0", "sm_61")
+    install(site_packages(environment), "loose", "1", {"loose/k.cubin": b""})
+    editable = {"own-1.dist-info/direct_url.json": b'{"dir_info": {"editable": true}}'}
+    install(site_packages(environment), "own", "1", editable)
+    for name, other in (("torch-2.8.0", "fast"), ("fast-1.0", "torch")):  # a cycle, as in torch 2.0
+        metadata = site_packages(environment) / f"{name}.dist-info" / "METADATA"
+        metadata.write_text(f"{metadata.read_text().rstrip()}\nRequires-Dist: {other}\n")
+    audit.catalogued("torch", "2.8.0", ["fast"])
+    audit.kernels("fast", "1.0", "sm_61", ["torch"])
+    project.wheel("loose", "1")
+    project.wheel("own", "1")
     targets = audit("env", gpus=["P40"], systems=["linux", "windows"])
     verdicts = [{n: p["verdict"] for n, p in each["packages"].items()} for each in targets.values()]
-    assert verdicts == [{"fast": "blocked", "torch": "clear"}, {"fast": "clear", "torch": "blocked"}]
+    assert verdicts == [
+        {"fast": "blocked", "torch": "clear", "loose": "unknown", "own": "unknown"},
+        {"fast": "clear", "torch": "blocked", "loose": "clear", "own": "clear"},
+    ]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.support.binaries import library
+from tests.support.binaries import library, pe
 from tests.support.projects import write_wheel
 
 OWNERS_CARDS = ("GTX 1060", "P40", "T4", "RTX 3060", "RTX 5090")
@@ -51,15 +51,30 @@ def test_an_own_build_under_a_catalogued_name_is_scanned(audit, project):
     }
 
 
-@pytest.mark.parametrize(
-    "files", [{"odd/k.so": b"\x7fELF cut off"}, {"odd/kernels/a.cubin": b"\x7fELF"}], ids=["corrupt", "loose"]
-)
-def test_what_cannot_be_judged_is_unknown_until_it_is_ignored(audit, project, files):
-    project.wheel("odd", "1", files=files)
-    assert audit.packages("odd==1")["odd"]["verdict"] == "unknown"
+def test_what_cannot_be_judged_is_unknown_until_it_is_ignored(audit, project):
+    wheels = {
+        "corrupt": {"corrupt/k.so": b"\x7fELF cut off"},
+        "loose": {"loose/kernels/a.cubin": b"\x7fELF"},
+        "compiled": {"compiled/a.cu": b""},
+        "foreign": {"foreign/k.dll": library("sm_75", container=pe)},
+    }
+    for name, files in wheels.items():
+        project.wheel(name, "1", files=files)
+    file = project.write("r.txt", "\n".join(wheels))
+    assert [each["verdict"] for each in audit.packages(file).values()] == ["unknown"] * len(wheels)
     assert audit.status == 1
-    assert "ignored, as asked: odd" in audit.text("odd==1", "--gpu", "T4", "--ignore", "Odd")
+    text = audit.text(file, "--gpu", "T4", *(f"--ignore={name.title()}" for name in wheels))
+    assert "ignored, as asked: compiled, corrupt, foreign, loose" in text
     assert audit.status == 0
+
+
+def test_of_nvidia_s_packages_only_those_that_torch_pins_are_excused(audit):
+    audit.catalogued("torch", "2.8.0")
+    for name in ("nvidia_dali", "nvidia_nvshmem_cu12"):
+        audit.kernels(name, "1", "sm_80")
+    packages = audit.packages("torch==2.8.0", "nvidia-dali==1", "nvidia-nvshmem-cu12==1")
+    assert packages["nvidia-dali"]["verdict"] == "blocked"
+    assert packages["nvidia-nvshmem-cu12"]["verdict"] == "clear"
 
 
 def test_what_torch_brings_only_limits_it(audit):
@@ -99,19 +114,21 @@ class TestSources:
         assert "einops" in targets["7.5", "linux"]["packages"]
         assert not (tmp_path / "ran").exists()
 
-    @pytest.mark.parametrize(
-        ("files", "verdict"),
-        [
-            ({}, "clear"),
-            ({"src/kernel.cu": ""}, "unknown"),
-            ({"setup.py": "import subprocess"}, "unknown"),
-            ({"plain/libk.so.1": ""}, "unknown"),
-        ],
-    )
-    def test_only_a_source_that_shows_no_way_to_gpu_code_is_clear(self, audit, files, verdict):
-        plain = {"setup.py": "setup()", "plain/__init__.py": "", "plain.egg-info/SOURCES.txt": ""}
-        audit.sdist("plain", "1.0", plain | files)
-        assert audit.packages("plain==1.0")["plain"]["verdict"] == verdict
+    def test_a_source_is_never_clear_without_an_entry_and_its_dependencies(self, audit, project):
+        audit.sdist("plain", "1.0", {"plain/__init__.py": "", "plain.egg-info/SOURCES.txt": ""})
+        audit.sdist("accelerate", "1.0", {})
+        audit.sdist("peft", "0.17.0", {}, ["lib"])
+        audit.sdist("transformers", "4.57.6", {}, ["lib"])
+        project.wheel("lib", "1")
+        project.wheel("built", "1")
+        project.write("own/pyproject.toml", '[project]\nname = "own"\ndependencies = ["lib"]')
+        archive = project.wheels / "transformers-4.57.6.tar.gz"
+        lines = ["plain", "accelerate", "peft", "./own", str(archive), "--no-binary Built", "built"]
+        packages = audit.packages(project.write("r.txt", "\n".join(lines)))
+        assert {name for name, each in packages.items() if each["verdict"] == "clear"} == {"lib", "peft"}
+        for name in ("plain", "accelerate", "own", "transformers", "built"):
+            assert packages[name]["verdict"] == "unknown"
+            assert f"--ignore {name}" in packages[name]["fix"]
 
     def test_a_newer_source_is_not_passed_over_for_an_older_wheel(self, audit, project):
         project.wheel("app", "1.0")
@@ -137,8 +154,14 @@ class TestSources:
         assert {name: each["verdict"] for name, each in packages.items()} == {
             "kern": "unknown",
             "lib": "clear",
-            "peft": "clear",
+            "peft": "unknown",
         }
+        assert "dependencies were not followed" in packages["peft"]["why"]
+
+    def test_a_lock_lists_the_dependencies_of_a_repository(self, audit, project):
+        vcs = '{ type = "git", url = "file:///nowhere/peft.git", commit-id = "abc" }'
+        project.write("pylock.toml", f'lock-version = "1.0"\npackages = [{{ name = "peft", vcs = {vcs} }}]')
+        assert audit.packages("pylock.toml")["peft"]["verdict"] == "clear"
 
 
 class TestSystems:

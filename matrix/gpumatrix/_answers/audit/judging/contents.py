@@ -17,10 +17,14 @@ from ...._base import UserError
 from ...._base.index import PipSettings, Unreachable, open_url
 from ...._binaries import GpuCode, PackageCode, has_gpu_job, loads_on, scan_wheel
 from ...._compat.catalogue import Build, find_build, pinned_builds
-from ..resolving import Pin, Platform, Resolution, file_in, file_key, read_sdist, remembered
+from ..resolving import Pin, Platform, Resolution, file_in, file_key, remembered
 
 _DOWNLOADS_AT_ONCE = 6
-_LOOSE_KERNELS = (".cubin", ".fatbin")
+_LOOSE_KERNELS = (".cubin", ".fatbin", ".ptx", ".cu")
+_ONLY_A_SOURCE = {
+    "source": "it is built from its source as it installs",
+    "checkout": "it is built from a folder or repository as it installs",
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ def contents_of(
     plain: Collection[str] = (),
 ) -> dict[str, Content]:
     """The `plain` packages are taken to hold no GPU code, where only a download would tell."""
-    known = {name: _known(pin, platform, resolution.sources) for name, pin in resolution.pins.items()}
+    known = {name: _known(pin, platform) for name, pin in resolution.pins.items()}
     waiting = [resolution.pins[name] for name, content in known.items() if not content and name not in plain]
 
     def scan(number: int) -> Content:
@@ -66,13 +70,18 @@ def contents_of(
     return _brought_by_torch(contents, resolution, platform) | contents
 
 
-def _known(pin: Pin, platform: Platform, sources: PipSettings) -> Content | None:
+def doubt_of_loose_kernels(paths: Collection[str]) -> str:
+    """For a package without GPU code in its libraries. Empty if none of these files holds kernels."""
+    loose = next((path for path in paths if path.endswith(_LOOSE_KERNELS)), None)
+    return f"it holds kernels that it picks or compiles as it runs, such as {loose}" if loose else ""
+
+
+def _known(pin: Pin, platform: Platform) -> Content | None:
     """None for a wheel that has yet to be scanned."""
     if pin.kind in ("wheel", "unseen") and (build := _catalogued(pin, platform)):
         return Content(pin, build, cuda=build.cuda)
-    if pin.kind == "source":
-        doubt = _doubt_of_source(pin, sources)
-        return Content(pin, doubt=doubt and f"it has no wheel, only its source, and {doubt}")
+    if pin.kind in _ONLY_A_SOURCE:
+        return Content(pin, doubt=_ONLY_A_SOURCE[pin.kind])
     if pin.kind != "wheel":
         return Content(pin, doubt=pin.problem)
     kept = remembered("wheels", _scan_key(pin), None)
@@ -104,15 +113,6 @@ def _brought_by_torch(
     return {name: Content(Pin(name, build.version, "wheel"), build) for name, build in brought.items()}
 
 
-def _doubt_of_source(pin: Pin, sources: PipSettings) -> str:
-    if has_gpu_job(pin.name):
-        return "it is compiled as it installs"
-    try:
-        return read_sdist(pin.url, pin.sha256, sources).doubt
-    except UserError as error:
-        return str(error)
-
-
 def _scan_key(pin: Pin) -> object:
     entry = library_of(pin.name)
     return file_key(pin.url, pin.sha256), entry and (entry.essential, entry.optional)
@@ -134,7 +134,7 @@ def _scan(pin: Pin, sources: PipSettings) -> dict[str, Any]:
     except OSError as error:
         raise UserError(f"{file_in(pin.url)}: cannot be read: {error.strerror}") from None
     libraries = {path: [code.to_json(), code.size] for path, code in target.libraries.items()}
-    return {"libraries": libraries, "cuda": target.torch_cuda, "loose": len(loose)}
+    return {"libraries": libraries, "cuda": target.torch_cuda, "loose": loose[:1]}
 
 
 def _from_scan(pin: Pin, platform: Platform, scan: dict[str, Any]) -> Content:
@@ -146,6 +146,6 @@ def _from_scan(pin: Pin, platform: Platform, scan: dict[str, Any]) -> Content:
     content = Content(pin, cuda=scan["cuda"])
     if libraries or has_gpu_job(pin.name):
         return dataclasses.replace(content, code=PackageCode(pin.name, pin.version, libraries))
-    if scan["loose"]:
-        return Content(pin, doubt=f"it holds {scan['loose']} files of kernels that it picks among as it runs")
-    return content
+    if scan["libraries"]:
+        return Content(pin, doubt=f"its GPU code is only in libraries that do not load on {platform.os}")
+    return dataclasses.replace(content, doubt=doubt_of_loose_kernels(scan["loose"] or ()))

@@ -24,7 +24,7 @@ from pytest_gpumatrix._core.facts import (
 
 from ...._binaries import PackageCode
 from ...._compat import COMPANIONS, Fit, Host, clashes, entry_runs_on, runs_on
-from ...._compat.catalogue import Build
+from ...._compat.catalogue import Build, builds
 from .contents import Content
 
 Verdict = Literal["blocked", "unknown", "limited", "clear"]
@@ -93,11 +93,15 @@ def _finding(content: Content, host: Host, torch: Content | None) -> Finding:
         evidence = "the files that the index lists"
         return Finding(pin.name, pin.version, "blocked", pin.problem, evidence, remedy="marker")
     if content.code is None and not content.doubt:
-        evidence = "a look into its source" if pin.kind != "wheel" else "a scan of its files"
-        return Finding(pin.name, pin.version, "clear", "it holds no GPU code", evidence)
+        return Finding(pin.name, pin.version, "clear", "it holds no GPU code", "a scan of its files")
     fit = runs_on(content.code, host) if content.code else _without_code(content, entry, host, torch)
     finding = _by_driver(content, host, fit) or _by_fit(content, entry, fit)
-    return _beside_torch(finding, entry, fit) if torch and pin.name != "torch" else finding
+    if torch and pin.name != "torch":
+        finding = _beside_torch(finding, entry, fit)
+    if pin.hides_needs and finding.verdict in ("clear", "limited"):
+        why = f"{content.doubt or 'its wheel cannot be reached'}, and its dependencies were not followed"
+        return Finding(pin.name, pin.version, "unknown", why, "uv's resolution")
+    return finding
 
 
 def _without_code(content: Content, entry: Library | None, host: Host, torch: Content | None) -> Fit:
@@ -171,7 +175,7 @@ def _beside_torch(finding: Finding, entry: Library | None, fit: Fit) -> Finding:
     if finding.name in COMPANIONS and finding.verdict == "blocked" and not fit.usable:
         lost = ("its CUDA operators, such as nms",)
         return replace(finding, verdict="limited", why=f"{finding.why}; {lost[0]}, are lost", lost=lost)
-    if not (entry.part_of if entry else finding.name.startswith("nvidia-")):
+    if not (entry.part_of if entry else finding.name in _pinned_by_torch()):
         return finding
     if entry is None or entry.seldom_used or finding.verdict == "limited":
         return replace(finding, verdict="clear", why=f"{finding.why}; torch works without that", lost=())
@@ -179,6 +183,11 @@ def _beside_torch(finding: Finding, entry: Library | None, fit: Fit) -> Finding:
         return finding
     why = f"{finding.why}, so torch loses {', '.join(entry.serves)}"
     return replace(finding, verdict="limited", why=why, lost=entry.serves)
+
+
+@cache
+def _pinned_by_torch() -> set[str]:
+    return {name for build in builds("torch") for name in build.pins}
 
 
 def _accepted(finding: Finding) -> Finding:

@@ -3,7 +3,6 @@
 from .memory import file_key, remembered
 from .pins import Pin, Platform, Resolution, file_in, pins_in_pylock
 from .resolver import Resolver, Unsatisfiable
-from .sources import read_sdist
 
 __all__ = [
     "Pin",
@@ -14,6 +13,5 @@ __all__ = [
     "file_in",
     "file_key",
     "pins_in_pylock",
-    "read_sdist",
     "remembered",
 ]

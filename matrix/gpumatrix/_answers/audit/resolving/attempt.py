@@ -53,7 +53,14 @@ class Attempt:
     overrides: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
     stand_ins: dict[tuple[str, str], StandIn] = field(default_factory=dict)  # by name and version
-    set_aside: dict[str, Pin] = field(default_factory=dict)
+    set_aside: dict[str, Pin] = field(default_factory=dict)  # uv sees neither these nor what they need
+    #: The values of pip's --no-binary and --only-binary, in their order. True is for the first.
+    from_source: list[tuple[str, bool]] = field(default_factory=list)
+
+    def is_built_from_source(self, name: str) -> bool:
+        """As for pip, the last word that covers the package holds."""
+        covering = (is_source for word, is_source in self.from_source[::-1] if word in (name, ":all:"))
+        return next(covering, False)
 
 
 class Outcome(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -48,11 +48,22 @@ def first_attempt(
         overrides=list(wanted.overrides),
         flags=[flag for flag, is_set in flags.items() if is_set],
         set_aside=set_aside,
+        from_source=list(_from_source(wanted.options)),
     )
 
 
 def out_of_reach(name: str, url: str) -> Pin:
     return Pin(name, _version_in(url), "unseen", shown(url), problem=f"{shown(url)} cannot be reached")
+
+
+def _from_source(options: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
+    for option in options:
+        name, _, value = option.partition(" ")
+        for word in value.split(",") if name in ("--no-binary", "--only-binary") else ():
+            if (name, word) == ("--no-binary", ":none:"):
+                yield ":all:", False
+            else:
+                yield canonicalize_name(word), name == "--no-binary"
 
 
 def _without_checkouts(wanted: Wanted, platform: Platform) -> tuple[Wanted, dict[str, Pin]]:
@@ -65,13 +76,12 @@ def _without_checkouts(wanted: Wanted, platform: Platform) -> tuple[Wanted, dict
         seen.add(checkout.location)
         name = checkout.name or Path(checkout.location).name.removesuffix(".git")
         name = re.sub(r"[^a-z\d]+", "-", name.lower()).strip("-") or "project"
-        doubt = "it is built from a repository, which is not fetched"
-        if not checkout.git:
-            more, doubt = read_folder(Path(checkout.location), re.findall(r"[\w.-]+", checkout.extras))
-            if not wanted.is_locked:
-                wanted += more
-                waiting += more.checkouts
-        pins[name] = Pin(name, "", "checkout", problem=doubt)
+        extras = re.findall(r"[\w.-]+", checkout.extras)
+        more = None if checkout.git else read_folder(Path(checkout.location), extras)
+        if more and not wanted.is_locked:
+            wanted += more
+            waiting += more.checkouts
+        pins[name] = Pin(name, "", "checkout", hides_needs=more is None and not wanted.is_locked)
     return wanted, pins
 
 

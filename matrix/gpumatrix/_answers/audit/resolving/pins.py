@@ -57,6 +57,7 @@ class Pin:
     url: str = ""
     sha256: str | None = None
     problem: str = ""  # for `absent` and `unseen`
+    hides_needs: bool = False  # it may bring packages that the resolution lacks
 
 
 @dataclass(frozen=True)

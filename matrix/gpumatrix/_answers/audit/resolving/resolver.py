@@ -21,7 +21,7 @@ from .attempt import Attempt, Outcome, StandIn, compile_pins
 from .first_attempt import first_attempt, out_of_reach
 from .memory import remembered
 from .pins import Pin, Platform, Resolution
-from .sources import read_sdist
+from .sources import Source, read_sdist
 from .torch_index import is_torch_index, labelled_pins, replace_torch_index, tie_labels
 
 _MOST_ROUNDS = 60
@@ -78,7 +78,7 @@ class _Search:
                 if self._offer_sources(outcome):
                     continue
                 if outcome.pins is not None and not self._learn_needs(outcome.pins):
-                    pins = outcome.pins | attempt.set_aside
+                    pins = {n: self._as_installed(p) for n, p in (outcome.pins | attempt.set_aside).items()}
                     return Resolution(pins, attempt.sources, without_torch_index=self._without_torch_index)
             except Unreachable as error:
                 return self._exact_pins(str(error))
@@ -92,6 +92,20 @@ class _Search:
                 raise Unsatisfiable(outcome.complaint)
             raise RunError(f"uv could not resolve the requirements: {gist(outcome.complaint)}")
         raise RunError(f"more than {_MOST_ROUNDS} packages have no wheel for {self._platform.os}")
+
+    def _as_installed(self, pin: Pin) -> Pin:
+        """Adds what uv was not told: that dependencies went unread, or that pip would build the package."""
+        attempt = self._attempt
+        if "--no-deps" not in attempt.flags and not self._needs_were_read(pin):
+            pin = replace(pin, hides_needs=True)
+        if pin.kind == "wheel" and attempt.is_built_from_source(pin.name):
+            return replace(pin, kind="source")
+        return pin
+
+    def _needs_were_read(self, pin: Pin) -> bool:
+        if pin.name in self._attempt.set_aside:
+            return pin.kind == "checkout" and not pin.hides_needs
+        return pin.kind != "source" or self._source(pin).is_whole
 
     def _offer_sources(self, outcome: Outcome) -> bool:
         """Lets uv take the releases without a wheel that pip would take. Tells whether there were any."""
@@ -116,10 +130,13 @@ class _Search:
         return any(stand_ins[pin.name, pin.version].needs for pin in unread)
 
     def _needs(self, pin: Pin) -> list[str]:
+        return self._source(pin).requires
+
+    def _source(self, pin: Pin) -> Source:
         entry = library_of(pin.name)
         if entry and not entry.exists_on(self._platform.os):
-            return []
-        return read_sdist(pin.url, pin.sha256, self._attempt.sources).requires
+            return Source([], False)
+        return read_sdist(pin.url, pin.sha256, self._attempt.sources)
 
     def _only_sdist(self, name: str, version: str) -> tuple[str, str | None] | None:
         """The URL and hash of a release's sdist, if the platform has no wheel of it."""

@@ -1,4 +1,4 @@
-"""What a package's source tells when it is only read: its dependencies, and whether it is plain Python."""
+"""The dependencies that a package's source names when it is only read."""
 
 from __future__ import annotations
 
@@ -19,51 +19,32 @@ from ...._base.config import Wanted, read_wanted
 from ...._base.index import PipSettings, open_url
 from .memory import file_key, remembered
 
-_GPU_FILES = {".cu", ".cuh", ".ptx", ".cubin", ".fatbin"}
-_BINARIES = {".so", ".dll", ".pyd", ".whl"}
-#: A build script with one of these may compile for a GPU, or fetch or write what the archive does not show.
-_MAY_ADD_GPU_CODE = re.compile(
-    r"cudaextension|cpp_extension|cuda_?(home|path|root|arch|ver)|cudart|nvcc|\.cu\b|cmake|backend-path"
-    r"|build-backend\s*=\s*['\"](?!setuptools|hatchling|flit_core|poetry|pdm|uv_build)"
-    r"|subprocess|os\.system|urlopen|urlretrieve|requests\.get|\.write|\.touch\(|\braise SystemExit",
-    re.IGNORECASE,
-)
-_READ = re.compile(
-    r"[^/]+/(PKG-INFO|setup\.py|pyproject\.toml|(.*/)?[^/]+\.egg-info/(requires|SOURCES)\.txt)"
-)
+_READ = re.compile(r"[^/]+/(PKG-INFO|(.*/)?[^/]+\.egg-info/(requires|SOURCES)\.txt)")
 _TEXT_LIMIT, _MOST_FILES, _MOST_BYTES = 2**21, 100_000, 2**31
 
 
 class Source(NamedTuple):
     requires: list[str]
-    doubt: str  # why it may hold GPU code; empty for one that holds none
+    is_whole: bool  # a build would find no others
 
 
 def read_sdist(url: str, sha256: str | None, settings: PipSettings) -> Source:
     def read() -> Source:
         try:
             with open_url(url, settings) as file:
-                return _judge(_members(file))
-        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
-            return Source([], f"its archive cannot be read ({error})")
+                return _needs_in(_members(file))
+        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError):
+            return Source([], False)
 
-    return Source(*remembered("sources", file_key(url, sha256), read))
+    return Source(*remembered("dependencies", file_key(url, sha256), read))
 
 
-def read_folder(folder: Path, extras: Iterable[str]) -> tuple[Wanted, str]:
-    """A project's dependencies, and why it may hold GPU code or need more."""
+def read_folder(folder: Path, extras: Iterable[str]) -> Wanted | None:
+    """A project's dependencies, or None where only a build would tell them."""
     try:
-        wanted = read_wanted(folder / "pyproject.toml", list(extras))
+        return read_wanted(folder / "pyproject.toml", list(extras))
     except UserError:
-        return Wanted(), "its dependencies are known only by building it"
-    own = (path for path in folder.iterdir() if not path.name.startswith(".") and not _is_environment(path))
-    files = (file for path in own for file in (path.rglob("*") if path.is_dir() else [path]))
-    found = next((file for file in files if file.suffix in _GPU_FILES), None)
-    return wanted, f"it holds {found.name}" if found else ""
-
-
-def _is_environment(path: Path) -> bool:
-    return (path / "pyvenv.cfg").exists() or (path / "conda-meta").exists() or path.name == "node_modules"
+        return None
 
 
 def _members(file: IO[bytes]) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
@@ -79,27 +60,21 @@ def _members(file: IO[bytes]) -> Iterator[tuple[str, int, Callable[[], IO[bytes]
             yield member.name, member.size, lambda member=member: tar.extractfile(member)  # type: ignore[misc]
 
 
-def _judge(members: Iterable[tuple[str, int, Callable[[], IO[bytes] | None]]]) -> Source:
+def _needs_in(members: Iterable[tuple[str, int, Callable[[], IO[bytes] | None]]]) -> Source:
     texts: dict[str, str] = {}
-    doubt, has_modules, total = "", False, 0
+    total = 0
     for count, (name, size, opened) in enumerate(members):
         total += size
         if count > _MOST_FILES or total > _MOST_BYTES:
-            return Source([], "its archive is too large to read")
-        path = PurePosixPath(name)
+            return Source([], False)
         if _READ.fullmatch(name) and (stream := opened()):
-            texts.setdefault(path.name, stream.read(_TEXT_LIMIT).decode(errors="replace"))
-        elif path.suffix in _GPU_FILES or _BINARIES & set(path.suffixes):
-            doubt = doubt or f"it holds {path.name}"
-        has_modules |= path.suffix == ".py" and path.name != "setup.py"
+            texts.setdefault(PurePosixPath(name).name, stream.read(_TEXT_LIMIT).decode(errors="replace"))
     metadata = email.message_from_string(texts.get("PKG-INFO", ""))
     requires = metadata.get_all("Requires-Dist") or list(_egg_requires(texts.get("requires.txt", "")))
     # Before version 2.2, metadata may leave out the dependencies that only a build finds.
     tells_needs = requires or "SOURCES.txt" in texts or metadata.get("Metadata-Version", "") >= "2.2"
-    script = texts.get("setup.py", "") + texts.get("pyproject.toml", "")
-    if not doubt and (_MAY_ADD_GPU_CODE.search(script) or not (has_modules and tells_needs)):
-        doubt = "only its build would show what it installs"
-    return Source(list(_valid(requires)), doubt)
+    valid = list(_valid(requires))
+    return Source(valid, bool(tells_needs) and len(valid) == len(requires))
 
 
 def _egg_requires(text: str) -> Iterator[str]:
