@@ -18,8 +18,10 @@ USERS_SETTINGS = {name: value for name, value in os.environ.items() if name.star
 
 #: These get the user's package index. All others get a folder of tiny wheels with the real ones' names.
 NEEDS_AN_INDEX = re.compile(r"gpumatrix (scan|toolkits|wheelhouse) ")
-#: .ci/run calls start.py, and the tests of Slurm submit jobs.
-RUN_ELSEWHERE = re.compile(r"python start\.py|pip install|bash \.ci/run|gpumatrix run .*--slurm")
+#: .ci/run calls start.py, the tools have tests of their own, and the tests of Slurm submit jobs.
+RUN_ELSEWHERE = re.compile(
+    r"python start\.py|python -m tools\.|pip install|bash \.ci/run|gpumatrix run .*--slurm"
+)
 
 CONFIG = """
 tests = ["tests"]
@@ -35,6 +37,7 @@ when = "named"
 packages = ["six"]
 when = "named"
 """
+TRAINING = "import ctypes; d = ctypes.CDLL('libcuda.so.1'); d.cuInit(0); d.cuLaunchKernel(*[None] * 11)"
 TESTS = """
 import pytest
 @pytest.mark.quick
@@ -60,6 +63,7 @@ def test_the_commands_of_a_page_run_in_turn(page, project, cards):  # noqa: F811
     project.configure(CONFIG)
     project.write("tests/test_it.py", TESTS)
     project.write("pytest.ini", "[pytest]\naddopts = -p gpumatrix\nmarkers = quick")
+    project.write("train.py", TRAINING)
     shutil.copytree(ROOT / "reports" / "runs", project.root / "reports" / "runs")
     shutil.copy(ROOT / "README.md", project.root)
 

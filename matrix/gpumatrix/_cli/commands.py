@@ -48,6 +48,7 @@ _MATRIX_EXTRA = {
     "nox",
     "numpy",
     "pandas",
+    "pip",
     "submitit",
     "tomli",
     "unearth",

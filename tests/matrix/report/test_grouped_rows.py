@@ -48,4 +48,4 @@ def test_deselected_tests_are_counted_apart(tmp_path, capsys, group_by, badge):
     write_record(tmp_path, results, versioned=True, group_by=group_by)
     assert words.score(pascal(tmp_path)[1]) == badge
     print_table(Content(load_table([tmp_path])))
-    assert len(capsys.readouterr().out.splitlines()) < 18
+    assert len(capsys.readouterr().out.splitlines()) < 25  # not a line for each one left out

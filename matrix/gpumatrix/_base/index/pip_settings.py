@@ -105,6 +105,8 @@ def _files(environ: Mapping[str, str]) -> list[Path]:
 @cache
 def _ask_pip(variables: frozenset[tuple[str, str]]) -> list[Path]:
     """Only the files are taken: pip lists the values by file name, which does not tell which one wins."""
+    import pip  # noqa: F401  # where it is missing, this tells the user which extra brings it
+
     command = [sys.executable, "-m", "pip", "config", "list", "--verbose"]
     try:
         done = run_program(command, seconds=120, env=dict(variables), cwd=sys.prefix)
