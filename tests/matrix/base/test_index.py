@@ -23,6 +23,13 @@ def test_lists_files_oldest_first(index, speaks_json):
     assert list_files("other") == []
 
 
+def test_a_request_logs_nothing_where_all_is_logged_as_under_nox(index, caplog):
+    wheel(index.folder, "x", "1", {})
+    with caplog.at_level("DEBUG"):
+        assert list_files("x")
+    assert caplog.records == []
+
+
 def test_reads_local_indexes_and_find_links(tmp_path):
     wheel(tmp_path / "my links", "x", "1", {})
     wheel(tmp_path / "my links", "xy", "9", {})

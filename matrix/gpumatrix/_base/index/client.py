@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import os
 import re
 import ssl
@@ -23,6 +24,10 @@ from .pip_settings import PipSettings
 
 PAGE_LIMIT = 64 * 2**20
 _ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"
+
+# nox prints every logger's debug lines, and these hold each request's address.
+for _name in ("unearth", "httpx2", "httpcore2"):
+    logging.getLogger(_name).setLevel(logging.WARNING)
 
 
 class BrokenOff(Unreachable):
