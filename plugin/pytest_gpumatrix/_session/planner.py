@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 import pytest
 
+from .hooks_only import HooksOnly
 from .names import NAMES, left_to_the_project
 from .session_info import SessionInfo
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 PLANNER: pytest.StashKey[Planner] = pytest.StashKey()
 
 
-class Planner:
+class Planner(HooksOnly):
     def __init__(self, info: SessionInfo) -> None:
         self.info = info
         self.demands: dict[pytest.Item, Demands] = {}

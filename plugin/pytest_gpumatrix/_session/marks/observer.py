@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ... import _api
+from ..hooks_only import HooksOnly
 from ..session_info import SessionInfo
 from . import attribution, torch_state
 from .demands import Demands
@@ -43,7 +44,7 @@ class _Attempt:
     unlogged: dict[str, pytest.TestReport] = field(default_factory=dict)
 
 
-class Observer:
+class Observer(HooksOnly):
     def __init__(
         self, info: SessionInfo, demands: Mapping[pytest.Item, Demands], entries: Mapping[pytest.Item, Entry]
     ) -> None:
