@@ -34,13 +34,17 @@ class Installed:
             code = scanned.pop(name, None)
             doubt = "" if code else _doubt_without_code(name, distribution)
             pin = Pin(name, distribution.version, "wheel")
-            contents[name] = Content(pin, code, doubt, target.torch_cuda if name == "torch" else None)
+            cuda = target.torch_cuda if name == "torch" else None
+            contents[name] = Content(pin, code, doubt, cuda, _torch_pin(distribution) if code else "")
         return contents | {name: Content(Pin(name, "", "wheel"), code) for name, code in scanned.items()}
 
     def wanted(self) -> Wanted:
         """For another OS: the packages that no other brought along, and every version as it is."""
         distributions = {n: d for n, d in self._distributions().items() if parse_version(d.version)}
-        needs = {name: set(_needs_of(each)) for name, each in distributions.items()}
+        needs = {
+            name: {str(canonicalize_name(need.name)) for need in _needs_of(each)}
+            for name, each in distributions.items()
+        }
         if "torch" in needs:  # it brings some of NVIDIA's libraries through the extras of another package
             needs["torch"] |= {name for name in needs if name.startswith("nvidia-")}
         brought = _brought(needs)
@@ -70,12 +74,17 @@ def _doubt_without_code(name: str, distribution: metadata.Distribution) -> str:
     return doubt_of_loose_kernels([line.partition(",")[0] for line in record])
 
 
-def _needs_of(distribution: metadata.Distribution) -> Iterator[str]:
+def _torch_pin(distribution: metadata.Distribution) -> str:
+    bounds = (bound for need in _needs_of(distribution) if need.name == "torch" for bound in need.specifier)
+    return next((bound.version.partition("+")[0] for bound in bounds if bound.operator == "=="), "")
+
+
+def _needs_of(distribution: metadata.Distribution) -> Iterator[Requirement]:
     for line in distribution.requires or ():
         with suppress(InvalidRequirement):
             need = Requirement(line)
             if not need.marker or need.marker.evaluate({"extra": ""}):
-                yield canonicalize_name(need.name)
+                yield need
 
 
 def _brought(needs: Mapping[str, set[str]]) -> set[str]:

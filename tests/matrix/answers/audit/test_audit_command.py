@@ -109,3 +109,28 @@ def test_a_stack_takes_the_options_and_locks_that_an_audit_takes(audit, project)
     project.configure('[stacks.a]\nrequirements = "r.txt"\n[stacks.b]\nrequirements = "pylock.toml"')
     for stack, file, version in (("a", "r.txt", "2.0rc1"), ("b", "pylock.toml", "1.0")):
         assert project.plan(stack).versions["lib"] == audit.packages(file)["lib"]["version"] == version
+
+
+def test_an_installed_extension_for_another_torch_is_blocked(audit, project):
+    packages = site_packages(make_environment(project.root / "env", pip=False))
+    install(packages, "torch", "2.13.0", torch_files("12.6", "sm_61"))
+    for name, pin in (("stale", "2.8.0"), ("fresh", "2.13.0+cu126")):
+        install(packages, name, "1.0", {f"{name}/k.so": library("sm_61")})
+        metadata = packages / f"{name}-1.0.dist-info" / "METADATA"
+        metadata.write_text(f"{metadata.read_text().rstrip()}\nRequires-Dist: torch=={pin}\n")
+
+    [target] = audit("env", gpus=["P40"], systems=["linux"]).values()
+
+    assert [target["packages"][name]["verdict"] for name in ("stale", "fresh")] == ["blocked", "clear"]
+
+
+def test_a_source_that_a_wheel_asks_for_by_address_is_unknown_and_the_rest_resolves(audit, project):
+    source = project.write("inner/setup.py", "raise SystemExit('it must not run')").parent
+    project.wheel("other", "1.0")
+    outer = project.wheel("outer", "1.0", requires=[f"inner @ {source.as_uri()}", "other"])
+    project.write("requirements.txt", f"outer @ {outer.as_uri()}")
+
+    [target] = audit("requirements.txt", gpus=["P40"], systems=["linux"]).values()
+
+    verdicts = {name: each["verdict"] for name, each in target["packages"].items()}
+    assert verdicts == {"inner": "unknown", "other": "clear", "outer": "clear"}

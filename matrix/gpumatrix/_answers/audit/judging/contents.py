@@ -35,6 +35,7 @@ class Content:
     code: Build | PackageCode | None = None
     doubt: str = ""  # why nothing tells what it holds
     cuda: str | None = None  # for torch: its CUDA release, or "cpu"
+    torch_pin: str = ""  # for an installed package with GPU code: the torch that its metadata pins
 
 
 def contents_of(

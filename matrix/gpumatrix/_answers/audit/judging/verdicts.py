@@ -23,7 +23,7 @@ from pytest_gpumatrix._core.facts import (
 )
 
 from ...._binaries import PackageCode
-from ...._compat import COMPANIONS, Fit, Host, clashes, entry_runs_on, runs_on
+from ...._compat import COMPANIONS, Fit, Host, clashes, entry_runs_on, fits, runs_on
 from ...._compat.catalogue import Build, builds
 from .contents import Content
 
@@ -95,7 +95,7 @@ def _finding(content: Content, host: Host, torch: Content | None) -> Finding:
     if content.code is None and not content.doubt:
         return Finding(pin.name, pin.version, "clear", "it holds no GPU code", "a scan of its files")
     fit = runs_on(content.code, host) if content.code else _without_code(content, entry, host, torch)
-    finding = _by_driver(content, host, fit) or _by_fit(content, entry, fit)
+    finding = _by_torch_pin(content, torch) or _by_driver(content, host, fit) or _by_fit(content, entry, fit)
     if torch and pin.name != "torch":
         finding = _beside_torch(finding, entry, fit)
     if pin.hides_needs and finding.verdict in ("clear", "limited"):
@@ -140,6 +140,15 @@ def _by_fit(content: Content, entry: Library | None, fit: Fit) -> Finding:
         cause = fit.floor.why if fit.floor else "it holds no such code for this card"
         why = f"it loses {', '.join(fit.lost)}: {cause}"
     return Finding(content.pin.name, content.pin.version, verdict, why, evidence, fit.lost, remedy, instead)
+
+
+def _by_torch_pin(content: Content, torch: Content | None) -> Finding | None:
+    """A resolver keeps such a pin. An environment can break it, and the compiled code then does not load."""
+    if not (torch and content.torch_pin) or fits(torch.pin.version, f"=={content.torch_pin}"):
+        return None
+    why = f"it is compiled against torch {content.torch_pin}, and torch {torch.pin.version} is installed"
+    instead = f"its release for torch {torch.pin.version}"
+    return Finding(content.pin.name, content.pin.version, "blocked", why, "its metadata", instead=instead)
 
 
 def _by_driver(content: Content, host: Host, fit: Fit) -> Finding | None:

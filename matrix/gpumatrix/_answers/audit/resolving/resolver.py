@@ -176,6 +176,11 @@ class _Search:
         for name in set(re.findall(r"Wheels are required for `([\w.-]+)`", flat)) - attempt.set_aside.keys():
             attempt.set_aside[name] = Pin(name, "", "unseen", problem="it has no wheel, only its source")
             return True
+        by_url = re.search(r"`([\w.-]+) @ \S+?`.*Building source distributions", flat)
+        if by_url and by_url[1] not in attempt.set_aside:
+            problem = "another package asks for its source by an address"
+            attempt.set_aside[by_url[1]] = Pin(by_url[1], "", "unseen", problem=problem)
+            return True
         lacking = [found for pattern in _NOT_FOR_THE_PLATFORM for found in re.findall(pattern, flat)]
         for name, version in lacking:
             if name not in attempt.set_aside and not name[0].isdigit():
