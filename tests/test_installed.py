@@ -147,4 +147,6 @@ def check_commands(copy, wheels):
     sources = {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels.as_uri()}
     run("wheelhouse", "packed", "--stack", "lib-1", "--stacks-only", **sources)
     assert list(copy.folder.glob("packed/lib-1-*.whl"))
+    assert "clear" in run("audit", "lib==1", "--gpu", "P40", "--os", "linux", **sources)
+    assert "needs" in run("try", "--gpu", "P40", "--", sys.executable, status=2)  # a GPU, or Linux
     assert tried == set(_COMMANDS)

@@ -20,8 +20,9 @@ def published_experience() -> Experience:
 
 
 def as_lines(experience: Experience) -> str:
+    """In the table's order, which decides among equal runs, so that the site and advice cite the same one."""
     entries = ({**asdict(runs), "cc": str(runs.cc)} for runs in experience)
-    return "".join(sorted(json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries))
+    return "".join(json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries)
 
 
 def _from_line(line: str) -> CardRuns:
