@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.driver import H100
-from tests.support.projects import project  # noqa: F401
+from tests.support.projects import SMALL_SITE, project  # noqa: F401
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -60,7 +60,7 @@ def test_the_commands_of_a_page_run_in_turn(page, project, cards):  # noqa: F811
     project.wheel("six", "1.0")
     for version in ("0.48.2", "0.49.2", "0.50.2"):
         project.wheel("bitsandbytes", version)
-    project.configure(CONFIG)
+    project.configure(SMALL_SITE + CONFIG)
     project.write("tests/test_it.py", TESTS)
     project.write("pytest.ini", "[pytest]\naddopts = -p gpumatrix\nmarkers = quick")
     project.write("train.py", TRAINING)

@@ -41,6 +41,7 @@ def test_each_death_is_one_result_with_its_cause_output_and_stack(run):
 
 
 @pytest.mark.slow
+@pytest.mark.stress
 @pytest.mark.parametrize("options", [(), ("-n", "2")], ids=["alone", "side-by-side"])
 def test_200_tests_of_which_40_die_give_200_right_results(run, pytester, options):
     source = f"""{WAYS}

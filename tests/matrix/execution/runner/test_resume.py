@@ -168,6 +168,7 @@ def test_two_runs_at_once_share_one_environment_and_one_table(project):
 
 
 @pytest.mark.slow
+@pytest.mark.stress
 def test_a_run_killed_at_20_random_moments_gives_the_table_of_an_unbroken_one(project):
     project.write(
         "tests/test_steps.py",
