@@ -10,11 +10,11 @@ import pytest
 from packaging.version import Version
 
 from gpumatrix._answers.advise import Advice, recommend
-from gpumatrix._answers.audit import judging
+from gpumatrix._answers.audit import verdicts
 from gpumatrix._answers.audit.resolving import Pin
 from gpumatrix._answers.doctor import diagnose
 from gpumatrix._answers.doctor.builds import library_findings, torch_findings
-from gpumatrix._answers.doctor.finding import Setup
+from gpumatrix._answers.doctor.notice import Setup
 from gpumatrix._answers.scan import Question, judge
 from gpumatrix._base import Interpreter
 from gpumatrix._binaries import GpuCode, PackageCode, Target, has_gpu_job
@@ -104,10 +104,10 @@ def by_scan(build, packages, cc):
 
 def audit_refuses(build, packages, cc, os):
     torch = packages["torch"]
-    contents = {"torch": judging.Content(Pin("torch", torch.version, "wheel"), cuda=torch.cuda)}
+    contents = {"torch": verdicts.Content(Pin("torch", torch.version, "wheel"), cuda=torch.cuda)}
     pin = Pin(build.package, packages[build.package].version, "wheel")
-    contents[pin.name] = judging.Content(pin, build, cuda=build.cuda)
-    return judging.judge(contents, judging.Target(GpuModel("card", cc), os))[pin.name].verdict == "blocked"
+    contents[pin.name] = verdicts.Content(pin, build, cuda=build.cuda)
+    return verdicts.judge(contents, verdicts.Target(GpuModel("card", cc), os))[pin.name].verdict == "blocked"
 
 
 def doctor_refuses(name, packages, cc, os):

@@ -1,9 +1,9 @@
 """Whether a project's requirements will run on some cards, told without a GPU and without installing them."""
 
 from .auditing import Audit, Cell, audit, audit_environment, audit_pylock
-from .judging import Target
 from .output import as_json, as_markdown, as_text, obstacles
 from .subject import read_subject
+from .verdicts import Target
 
 __all__ = [
     "Audit",

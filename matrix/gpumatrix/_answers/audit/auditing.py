@@ -13,11 +13,11 @@ from pytest_gpumatrix._core.hardware import this_os
 
 from ..._base import Interpreter, UserError
 from ..._base.index import PipSettings, read_pip_settings
+from .fixes import Setup, with_fixes
 from .installed import Installed
-from .judging import Content, Finding, Target, Verdict, contents_of, judge, worst
-from .mending import Setup, mend
 from .resolving import Platform, Resolution, Resolver, Unsatisfiable, pins_in_pylock
 from .subject import Subject
+from .verdicts import Content, PackageVerdict, Target, Verdict, contents_of, judge, worst
 
 _Progress = Callable[[str], None]
 #: The name of a finding that is about no single package.
@@ -27,7 +27,7 @@ WHOLE = "(requirements)"
 @dataclass(frozen=True)
 class Cell:
     target: Target
-    findings: tuple[Finding, ...]  # one for each package
+    findings: tuple[PackageVerdict, ...]  # one for each package
     together: str = ""  # the changes that remove all that blocks it, where several packages do
 
     @property
@@ -71,7 +71,7 @@ def audit(
     cells = []
     for platform, answer in answers.items():
         if isinstance(answer, Unsatisfiable):
-            whole = Finding(WHOLE, "", "blocked", f"they do not resolve: {answer}", "uv's resolution")
+            whole = PackageVerdict(WHOLE, "", "blocked", f"they do not resolve: {answer}", "uv's resolution")
             cells += [Cell(target, (whole,)) for target in by_platform[platform]]
         else:
             cells += answer
@@ -117,12 +117,14 @@ def _on_platform(
     else:
         resolution = resolver.resolve(subject.wanted, platform)
         contents = contents_of(resolution, platform, resolver.progress)
-    mended = mend(Setup(subject.wanted, platform, resolver, resolution, contents, targets, ignored))
-    cells = [Cell(target, tuple(each.findings.values()), each.together) for target, each in mended.items()]
+    fixed = with_fixes(Setup(subject.wanted, platform, resolver, resolution, contents, targets, ignored))
+    cells = [Cell(target, tuple(each.findings.values()), each.together) for target, each in fixed.items()]
     if not resolution.failure:
         return cells
     why = f"{resolution.failure}; only the exact pins that the catalogue knows were judged"
-    whole = Finding(WHOLE, "", "unknown", why, "uv's resolution", fix="Audit again when the index answers.")
+    whole = PackageVerdict(
+        WHOLE, "", "unknown", why, "uv's resolution", fix="Audit again when the index answers."
+    )
     return [
         Cell(cell.target, (whole, *(f for f in cell.findings if f.verdict != "unknown"))) for cell in cells
     ]

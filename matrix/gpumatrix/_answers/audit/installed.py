@@ -17,8 +17,8 @@ from ..._base import Interpreter
 from ..._base.config import Wanted
 from ..._binaries import has_gpu_job
 from ..scan import scan_interpreter
-from .judging import Content, doubt_of_loose_kernels
 from .resolving import Pin
+from .verdicts import Content, doubt_of_loose_kernels
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..._base import for_markdown, one_line
 from .auditing import Audit, Cell
-from .judging import WORST_FIRST, Finding, Target
+from .verdicts import WORST_FIRST, PackageVerdict, Target
 
 _NOT_A_TEST = (
     "This is an inspection, not a test: clear means that no obstacle was found. "
@@ -16,7 +16,7 @@ _NOT_A_TEST = (
 
 
 class Obstacle(NamedTuple):
-    finding: Finding
+    finding: PackageVerdict
     where: str
 
     @property
@@ -32,7 +32,7 @@ class Obstacle(NamedTuple):
 
 def obstacles(cells: Sequence[Cell]) -> list[Obstacle]:
     """Worst first, each once for all the targets that it holds for."""
-    targets: dict[Finding, list[Target]] = {}
+    targets: dict[PackageVerdict, list[Target]] = {}
     for cell in cells:
         for finding in cell.findings:
             if finding.verdict != "clear" and not finding.follows_torch:

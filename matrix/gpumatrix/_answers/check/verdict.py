@@ -11,7 +11,7 @@ from pytest_gpumatrix._core.facts import Condition, Situation
 from pytest_gpumatrix._core.records import Check, Record, is_stand_in
 
 from ..._table import FAULTS, Cell, Status, Target, roll_up, table_of
-from ..doctor import Finding
+from ..doctor import Notice
 
 Side = Literal["libraries", "machine", "application", "undecided"]
 
@@ -42,7 +42,7 @@ class Conclusion:
     rows: Sequence[Row] = ()
 
 
-def judge(findings: Sequence[Finding], record: Record | None) -> Conclusion:
+def judge(findings: Sequence[Notice], record: Record | None) -> Conclusion:
     rows = list(_rows(record)) if record and record.results else []
     problems = [finding for finding in findings if finding.severity == "problem"]
     if machine := next((problem for problem in problems if problem.kind in _OF_THE_MACHINE), None):

@@ -1,7 +1,7 @@
 """What is wrong with a machine and an environment."""
 
 from .diagnosis import Diagnosis, diagnose, set_up
-from .finding import Finding
+from .notice import Notice
 from .output import as_json, as_markdown, as_text
 
-__all__ = ["Diagnosis", "Finding", "as_json", "as_markdown", "as_text", "diagnose", "set_up"]
+__all__ = ["Diagnosis", "Notice", "as_json", "as_markdown", "as_text", "diagnose", "set_up"]

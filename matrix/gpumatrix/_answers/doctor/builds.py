@@ -21,36 +21,36 @@ from pytest_gpumatrix._core.records import find_distribution
 
 from ..._compat import ADVISED_LIBRARIES, COMPANIONS, Fit, command_line
 from ..._compat.catalogue import PACKAGES, builds
-from .finding import Finding, Setup
 from .hardware import unset_line
+from .notice import Notice, Setup
 
 
-def torch_findings(setup: Setup) -> Iterator[Finding]:
+def torch_findings(setup: Setup) -> Iterator[Notice]:
     environment, driver = setup.environment, setup.machine.driver
     torch = environment.packages.get("torch")
     if torch is None:
         cause = "This interpreter has no torch. If your application has its own, name that with --python."
         if setup.cards:
-            yield setup.mended_by_advice("no-torch", cause, "torch", "warning")
+            yield setup.fixed_by_advice("no-torch", cause, "torch", "warning")
         else:
-            yield Finding("no-torch", "note", cause, "")
+            yield Notice("no-torch", "note", cause, "")
         return
     if not setup.cards:
         return
     if torch.cuda == "cpu":
         cause = f"torch {torch.version} is a CPU-only build: it has no CUDA, and cannot use the GPU."
-        yield setup.mended_by_advice("cpu-only-build", cause, "torch")
+        yield setup.fixed_by_advice("cpu-only-build", cause, "torch")
         return
     if torch.cuda and not setup.needs.driver_runs(torch.cuda):
         cause = (
             f"torch {torch.version} is built for CUDA {torch.cuda}, and the driver is too old: it supports "
             f"CUDA {driver.cuda}. That build needs {setup.needs.driver_floor(torch.cuda)}."
         )
-        yield setup.mended_by_advice("driver-too-old", cause, "torch")
+        yield setup.fixed_by_advice("driver-too-old", cause, "torch")
     yield from _kernel_findings(setup, "torch", libraries()["torch"])
 
 
-def library_findings(setup: Setup) -> Iterator[Finding]:
+def library_findings(setup: Setup) -> Iterator[Notice]:
     """Beside a torch without CUDA, that one finding stands for all the libraries that need torch."""
     environment = setup.environment
     torch = environment.packages.get("torch")
@@ -64,7 +64,7 @@ def library_findings(setup: Setup) -> Iterator[Finding]:
             yield from _kernel_findings(setup, name, library)
 
 
-def _per_cuda_findings(setup: Setup, name: str, library: Library, variable: str) -> Iterator[Finding]:
+def _per_cuda_findings(setup: Setup, name: str, library: Library, variable: str) -> Iterator[Notice]:
     """For a library that loads one of several binaries, by torch's CUDA release or by `variable`."""
     environment = setup.environment
     if not environment.cuda:
@@ -72,7 +72,7 @@ def _per_cuda_findings(setup: Setup, name: str, library: Library, variable: str)
     forced, unset = os.environ.get(variable), unset_line(variable, setup.machine.os)
     if forced and forced[:2] != environment.cuda.partition(".")[0]:
         cause = f"{variable}={forced} makes {name} load a library for another CUDA than torch's."
-        yield Finding("cuda-library-missing", "warning", cause, unset)
+        yield Notice("cuda-library-missing", "warning", cause, unset)
     # A binary that is there runs on some card.
     if any(environment.fit(name, cc).runs != "no" for cc in CAPABILITIES):
         yield from _kernel_findings(setup, name, library)
@@ -81,12 +81,12 @@ def _per_cuda_findings(setup: Setup, name: str, library: Library, variable: str)
         f"{name} {environment.versions[name]} has no native library for CUDA {forced or environment.cuda}."
     )
     if forced:
-        yield Finding("cuda-library-missing", "problem", cause, unset)
+        yield Notice("cuda-library-missing", "problem", cause, unset)
     else:
-        yield setup.mended_by_advice("cuda-library-missing", cause, name)
+        yield setup.fixed_by_advice("cuda-library-missing", cause, name)
 
 
-def _kernel_findings(setup: Setup, name: str, library: Library) -> Iterator[Finding]:
+def _kernel_findings(setup: Setup, name: str, library: Library) -> Iterator[Notice]:
     environment = setup.environment
     build = f"{name} {environment.versions[name]}"
     if name == "torch" or library.binary_per_cuda:
@@ -97,17 +97,17 @@ def _kernel_findings(setup: Setup, name: str, library: Library) -> Iterator[Find
         if fit.runs == "no":
             yield _cannot_run(setup, library, build, target, fit)
         elif fit.lost:
-            yield Finding("features-lost", "note", f"{build} on {target}: {fit.why}.", "")
+            yield Notice("features-lost", "note", f"{build} on {target}: {fit.why}.", "")
         elif fit.runs == "jit" and fit.binary:
             cause = f"{build} has PTX for {target}, which the driver compiles: the first run is slow."
-            yield Finding("jit-kernels", "note", cause, "")
+            yield Notice("jit-kernels", "note", cause, "")
         elif (fit.runs == "partly" and not (fit.usable and environment.build(name))) or (
             fit.runs == "unknown" and library.in_suite
         ):
             yield _in_doubt(setup, library, build, target, fit)
 
 
-def _cannot_run(setup: Setup, library: Library, build: str, target: str, fit: Fit) -> Finding:
+def _cannot_run(setup: Setup, library: Library, build: str, target: str, fit: Fit) -> Notice:
     if fit.basis == "library entry":
         cause = f"{build} cannot run on {target}: {fit.why}."
     else:
@@ -116,29 +116,29 @@ def _cannot_run(setup: Setup, library: Library, build: str, target: str, fit: Fi
     remark = f"Use {instead}." if instead else ""
     if library.serves:
         cause += f" {library.part_of} needs it only for {', '.join(library.serves)}."
-        return Finding("features-lost", "note", cause, "", remark)
-    mended = library.part_of or library.name
-    if mended == "torch" or library.advised or library.name in COMPANIONS:
-        return setup.mended_by_advice("no-kernel-image", cause, mended)
+        return Notice("features-lost", "note", cause, "", remark)
+    fixed = library.part_of or library.name
+    if fixed == "torch" or library.advised or library.name in COMPANIONS:
+        return setup.fixed_by_advice("no-kernel-image", cause, fixed)
     if library.gpu_code == "install-time" and fit.floor is None:
         remark = "It is compiled on install, for the cards that its build settings name: build it again."
-        return Finding("no-kernel-image", "warning", cause, "", remark)
+        return Notice("no-kernel-image", "warning", cause, "", remark)
     name = build.partition(" ")[0]
     remark = f"Or take a build of it that is made for the card. {remark}".strip()
-    return Finding("no-kernel-image", "problem", cause, setup.pip("uninstall", name), remark)
+    return Notice("no-kernel-image", "problem", cause, setup.pip("uninstall", name), remark)
 
 
-def _in_doubt(setup: Setup, library: Library, build: str, target: str, fit: Fit) -> Finding:
+def _in_doubt(setup: Setup, library: Library, build: str, target: str, fit: Fit) -> Notice:
     holds = "holds only some of its" if fit.runs == "partly" else "may or may not hold"
     cause = f"{build} {holds} kernels for {target}."
     if not library.in_suite:
-        return Finding("kernels-in-doubt", "note", cause, "")
+        return Notice("kernels-in-doubt", "note", cause, "")
     python = str(setup.environment.interpreter.executable)
     check = command_line(["gpumatrix", "check", "--python", python], setup.machine.os)
-    return Finding("kernels-in-doubt", "warning", cause, check)
+    return Notice("kernels-in-doubt", "warning", cause, check)
 
 
-def glibc_findings(setup: Setup) -> Iterator[Finding]:
+def glibc_findings(setup: Setup) -> Iterator[Notice]:
     glibc = setup.machine.glibc
     for name in [name for name in PACKAGES if glibc and name in setup.environment.packages]:
         version, needed = setup.environment.packages[name].version, _glibc_of_wheel(setup, name)
@@ -147,16 +147,16 @@ def glibc_findings(setup: Setup) -> Iterator[Finding]:
         if not setup.needs.glibc_runs(needed):
             cause = f"{name} {version} needs glibc {needed}, and this system has {glibc}."
             if setup.cards:
-                yield setup.mended_by_advice("glibc-too-old", cause, name)
+                yield setup.fixed_by_advice("glibc-too-old", cause, name)
             else:
                 again = setup.pip("install", "--force-reinstall", name)
-                yield Finding("glibc-too-old", "problem", cause, again)
+                yield Notice("glibc-too-old", "problem", cause, again)
         elif newest and not setup.needs.glibc_runs(newest.glibc):
             cause = (
                 f"The newest {name} needs glibc {newest.glibc} and this system has {glibc}, so installers "
                 "quietly take an older release."
             )
-            yield Finding("glibc-old", "note", cause, "", "A container or a newer OS gets you the newest.")
+            yield Notice("glibc-old", "note", cause, "", "A container or a newer OS gets you the newest.")
 
 
 def _glibc_of_wheel(setup: Setup, name: str) -> str | None:
@@ -165,14 +165,14 @@ def _glibc_of_wheel(setup: Setup, name: str) -> str | None:
     return str(min(Version(f"{major}.{minor}") for major, minor in tags)) if tags else None
 
 
-def known_issue_findings(setup: Setup) -> Iterator[Finding]:
+def known_issue_findings(setup: Setup) -> Iterator[Notice]:
     for issue in known_issues().values():
         if cards := [card.name for card in setup.cards if issue.condition.holds(_situation(setup, card))]:
             names = [requirement.name for requirement in issue.condition.packages] or ["torch"]
             installed = ", ".join(f"{name} {setup.environment.versions.get(name, '')}" for name in names)
             fixed = f" Fixed in {issue.fixed_in}." if issue.fixed_in else ""
             cause = f"{issue.title}: {installed} on {' and '.join(cards)} (reported: {issue.link}).{fixed}"
-            yield setup.mended_by_advice(issue.id, cause, names[0])
+            yield setup.fixed_by_advice(issue.id, cause, names[0])
 
 
 def _situation(setup: Setup, card: Card) -> Situation:

@@ -10,12 +10,12 @@ from packaging.utils import canonicalize_name
 from pytest_gpumatrix._core.records import find_distribution
 
 from ..._compat import ADVISED_LIBRARIES, COMPANIONS, Clash, Environment, clashes, companion_fits, fits
-from .finding import Finding, Setup, Severity
+from .notice import Notice, Setup, Severity
 
 _KIND = "library-version-conflict"
 
 
-def conflict_findings(setup: Setup) -> Iterator[Finding]:
+def conflict_findings(setup: Setup) -> Iterator[Notice]:
     environment = setup.environment
     found = [
         *_compiled_against_another(environment),
@@ -31,9 +31,9 @@ def conflict_findings(setup: Setup) -> Iterator[Finding]:
             builds = f"for {_build(package.cuda)}, and torch for {_build(torch.cuda)}"
             cause = f"{name} {package.version} is built {builds}."
             if setup.cards:
-                yield setup.mended_by_advice(_KIND, cause, name)
+                yield setup.fixed_by_advice(_KIND, cause, name)
             else:
-                yield Finding(
+                yield Notice(
                     _KIND, "problem", cause, setup.pip("install", "--force-reinstall", "torch", name)
                 )
 
@@ -68,7 +68,7 @@ def _declared(environment: Environment) -> Iterator[Clash]:
                 yield Clash(name, canonicalize_name(wanted.name), specifier)
 
 
-def _finding(setup: Setup, clash: Clash) -> Finding:
+def _finding(setup: Setup, clash: Clash) -> Notice:
     environment = setup.environment
     there = find_distribution(clash.needs, environment.interpreter.search_path)
     state = f"{clash.needs} {there.version} is installed" if there else "it is not installed"
@@ -79,9 +79,7 @@ def _finding(setup: Setup, clash: Clash) -> Finding:
     severity: Severity = "problem" if fatal else "warning"
     is_advised = clash.package in (*ADVISED_LIBRARIES, *COMPANIONS)
     if clash.needs == "torch" and there and not is_advised:
-        return setup.mended_by_advice(_KIND, cause, clash.package, severity)
+        return setup.fixed_by_advice(_KIND, cause, clash.package, severity)
     if setup.cards and (clash.needs == "torch" or {clash.package, clash.needs} & {*setup.advice.changes}):
-        return setup.mended_by_advice(
-            _KIND, cause, clash.package, severity
-        )  # pip's own torch may drop a card
-    return Finding(_KIND, severity, cause, setup.pip("install", requirement))
+        return setup.fixed_by_advice(_KIND, cause, clash.package, severity)  # pip's own torch may drop a card
+    return Notice(_KIND, severity, cause, setup.pip("install", requirement))

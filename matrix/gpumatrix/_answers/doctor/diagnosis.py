@@ -10,8 +10,8 @@ from pytest_gpumatrix._core.hardware import probe
 from ..._compat import Environment, driver_of
 from .builds import glibc_findings, known_issue_findings, library_findings, torch_findings
 from .conflicts import conflict_findings
-from .finding import SEVERITIES, Finding, Setup
 from .hardware import arch_list, compiler_findings, driver_findings, prefetch_findings
+from .notice import SEVERITIES, Notice, Setup
 
 _EXAMINATIONS = (
     driver_findings,
@@ -28,11 +28,11 @@ _EXAMINATIONS = (
 @dataclass(frozen=True)
 class Diagnosis:
     setup: Setup
-    findings: list[Finding]  # the gravest first
+    findings: list[Notice]  # the gravest first
     arch_list: str | None
 
     @property
-    def problems(self) -> list[Finding]:
+    def problems(self) -> list[Notice]:
         return [finding for finding in self.findings if finding.severity == "problem"]
 
 

@@ -12,14 +12,14 @@ from pytest_gpumatrix._core import CAPABILITIES, Capability
 from pytest_gpumatrix._core.facts import RELEASES, toolkit_range
 
 from .bus import BusCard, cards_on_bus
-from .finding import Finding, Setup
+from .notice import Notice, Setup
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
 _CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv")
 _LAST_BRANCHES = "Branch 470 is the last for Kepler, and 580 for Maxwell, Pascal and Volta."
 
 
-def driver_findings(setup: Setup) -> Iterator[Finding]:
+def driver_findings(setup: Setup) -> Iterator[Notice]:
     machine, chosen = setup.machine, os.environ.get(_VISIBLE)
     if machine.driver.state == "broken":
         yield _broken_driver(setup)
@@ -28,46 +28,46 @@ def driver_findings(setup: Setup) -> Iterator[Finding]:
         yield from _missing_models(setup, cards_on_bus(machine.os) if chosen is None else [])
     elif machine.driver.state == "ok" and chosen is not None:
         cause = f"CUDA sees no card, and {_VISIBLE} is set to {chosen!r}, which may hide them all."
-        yield Finding("card-not-visible", "problem", cause, unset_line(_VISIBLE, machine.os))
+        yield Notice("card-not-visible", "problem", cause, unset_line(_VISIBLE, machine.os))
     elif on_bus := cards_on_bus(machine.os):
         yield _no_card_for_cuda(setup, on_bus)
     else:
         remark = "Under WSL the card comes with the Windows driver; install none inside WSL."
         cause = f"This machine has {machine.hardware}, so nothing was held against a card."
-        yield Finding("no-gpu", "note", cause, "", remark if machine.os == "wsl" else "")
+        yield Notice("no-gpu", "note", cause, "", remark if machine.os == "wsl" else "")
 
 
 def unset_line(variable: str, system: str) -> str:
     return f"Remove-Item Env:{variable}" if system == "windows" else f"unset {variable}"
 
 
-def _broken_driver(setup: Setup) -> Finding:
+def _broken_driver(setup: Setup) -> Notice:
     machine = setup.machine
     cause = f"The NVIDIA driver is broken: {machine.driver.problem}."
     if "stub" in cause or "forward-compat" in cause:
         remark = "Or take only the toolkit's stubs and compat folders out of it."
-        return Finding("driver-broken", "problem", cause, "unset LD_LIBRARY_PATH", remark)
+        return Notice("driver-broken", "problem", cause, "unset LD_LIBRARY_PATH", remark)
     if "fabric manager" in cause:
-        return Finding("driver-broken", "problem", cause, "sudo systemctl start nvidia-fabricmanager")
+        return Notice("driver-broken", "problem", cause, "sudo systemctl start nvidia-fabricmanager")
     restart = {"windows": "Restart-Computer", "wsl": "wsl.exe --shutdown"}.get(machine.os, "sudo reboot")
-    return Finding("driver-broken", "problem", cause, restart, "If that does not help, reinstall the driver.")
+    return Notice("driver-broken", "problem", cause, restart, "If that does not help, reinstall the driver.")
 
 
-def _no_card_for_cuda(setup: Setup, on_bus: Sequence[BusCard]) -> Finding:
+def _no_card_for_cuda(setup: Setup, on_bus: Sequence[BusCard]) -> Notice:
     seen = f"The OS sees an NVIDIA card ({_models(on_bus)}) and CUDA does not"
     if any(Path(mark).exists() for mark in _CONTAINER_MARKS):
         cause = f"{seen}: this container was started without it."
-        return Finding("card-not-visible", "problem", cause, "docker run --gpus all IMAGE")
+        return Notice("card-not-visible", "problem", cause, "docker run --gpus all IMAGE")
     if any(card.driver == "nouveau" for card in on_bus):
         why = "the nouveau driver holds it, and has no CUDA"
     elif setup.machine.driver.state == "absent":
         why = "NVIDIA's driver is not installed"
     else:
         why = "the installed driver does not serve that card, or is not loaded"
-    return Finding("card-not-visible", "problem", f"{seen}: {why}.", *_driver_fix(setup.machine.os))
+    return Notice("card-not-visible", "problem", f"{seen}: {why}.", *_driver_fix(setup.machine.os))
 
 
-def _missing_models(setup: Setup, on_bus: Sequence[BusCard]) -> Iterator[Finding]:
+def _missing_models(setup: Setup, on_bus: Sequence[BusCard]) -> Iterator[Notice]:
     """A container or a batch job sees every card of its host on the bus, so counts alone tell nothing."""
     if setup.machine.os == "windows":
         lost = list(on_bus) if len({card.model for card in on_bus}) > len(setup.cards) else []
@@ -76,7 +76,7 @@ def _missing_models(setup: Setup, on_bus: Sequence[BusCard]) -> Iterator[Finding
         lost = [card for card in on_bus if served and card.driver != "nvidia"]
     if lost:
         cause = f"The OS sees a card that NVIDIA's driver does not serve, and CUDA lacks ({_models(lost)})."
-        yield Finding("card-not-visible", "warning", cause, *_driver_fix(setup.machine.os))
+        yield Notice("card-not-visible", "warning", cause, *_driver_fix(setup.machine.os))
 
 
 def _models(cards: Sequence[BusCard]) -> str:
@@ -90,14 +90,14 @@ def _driver_fix(system: str) -> tuple[str, str]:
     return "sudo ubuntu-drivers install", f"{remark} {_LAST_BRANCHES}"
 
 
-def prefetch_findings(setup: Setup) -> Iterator[Finding]:
+def prefetch_findings(setup: Setup) -> Iterator[Notice]:
     for card in setup.cards:
         if not card.prefetch:
             cause = f"{card.name} cannot prefetch managed memory here, so paged optimizers free no memory."
-            yield Finding("no-prefetch", "note", cause, "", "Use an 8-bit optimizer without paging.")
+            yield Notice("no-prefetch", "note", cause, "", "Use an 8-bit optimizer without paging.")
 
 
-def compiler_findings(setup: Setup) -> Iterator[Finding]:
+def compiler_findings(setup: Setup) -> Iterator[Notice]:
     """nvcc matters only to what is compiled here, so these are never more than warnings."""
     if setup.machine.toolkit is None:
         return
@@ -116,7 +116,7 @@ def compiler_findings(setup: Setup) -> Iterator[Finding]:
     for kind, fault in faults:
         cause = f"nvcc {nvcc} {fault}. Building CUDA extensions fails; ready-made wheels do not use nvcc."
         fix = f"conda install -c nvidia cuda-toolkit={_fitting_toolkit(setup)}"
-        yield Finding(kind, "warning", cause, fix, "Or install that toolkit from NVIDIA, and set CUDA_HOME.")
+        yield Notice(kind, "warning", cause, fix, "Or install that toolkit from NVIDIA, and set CUDA_HOME.")
 
 
 def _fitting_toolkit(setup: Setup) -> str:

@@ -14,7 +14,7 @@ from ..._base import for_markdown, for_terminal, one_line
 from ..._compat import command_line
 from ..advise import wrapped
 from .diagnosis import Diagnosis
-from .finding import SEVERITIES
+from .notice import SEVERITIES
 
 
 def as_json(diagnosis: Diagnosis) -> dict[str, Any]:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gpumatrix._answers.check.verdict import judge
-from gpumatrix._answers.doctor.finding import Finding
+from gpumatrix._answers.doctor.notice import Notice
 from pytest_gpumatrix._core.records.model import Check, Setback
 from pytest_gpumatrix._core.records.reader import read_record
 from tests.support.records import H100, P40, failed, gpu_check, passed, scan, skipped, write_record
@@ -93,7 +93,7 @@ def test_no_record_clears_nothing():
     ],
 )
 def test_the_doctors_problems_count(verdict, kind, severity, side):
-    assert verdict(ALL_PASS, [Finding(kind, severity, "cause", "fix")]).side == side
+    assert verdict(ALL_PASS, [Notice(kind, severity, "cause", "fix")]).side == side
 
 
 def test_a_hardware_floor_is_nobody_s_fault_where_torch_has_dropped_the_card(verdict):

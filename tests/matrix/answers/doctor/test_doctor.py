@@ -8,7 +8,7 @@ import pytest
 from gpumatrix._answers.doctor import bus, hardware
 from gpumatrix._answers.doctor.bus import BusCard
 from gpumatrix._answers.doctor.diagnosis import diagnose
-from gpumatrix._answers.doctor.finding import Setup
+from gpumatrix._answers.doctor.notice import Setup
 from gpumatrix._cli.commands import main
 from gpumatrix._compat.environment import Environment
 from pytest_gpumatrix._core.hardware.machine import Driver, Machine

@@ -82,7 +82,7 @@ class _Search:
                     return Resolution(pins, attempt.sources, without_torch_index=self._without_torch_index)
             except Unreachable as error:
                 return self._exact_pins(str(error))
-            if outcome.pins is not None or self._get_around(outcome.complaint):
+            if outcome.pins is not None or self._set_aside_unavailable(outcome.complaint):
                 continue
             if re.search(OUT_OF_REACH, outcome.complaint):
                 place = re.search(r"https?://[^\s`)]+", outcome.complaint)
@@ -158,7 +158,7 @@ class _Search:
         found = remembered("releases", key, find)
         return (found[0], found[1]) if found else None
 
-    def _get_around(self, complaint: str) -> bool:
+    def _set_aside_unavailable(self, complaint: str) -> bool:
         """Sets aside what cannot be had, so that the rest still resolves. Tells whether there was any."""
         attempt, flat = self._attempt, " ".join(complaint.split())
         if re.search(OUT_OF_REACH, flat):

@@ -42,7 +42,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Finding:
+class PackageVerdict:
     name: str
     version: str
     verdict: Verdict
@@ -58,13 +58,13 @@ class Finding:
     pins: Mapping[str, str] = field(default_factory=dict, compare=False)  # those that the fix sets
 
 
-def worst(findings: Collection[Finding]) -> Verdict:
+def worst(findings: Collection[PackageVerdict]) -> Verdict:
     return min((finding.verdict for finding in findings), key=WORST_FIRST.index, default="clear")
 
 
 def judge(
     contents: Mapping[str, Content], target: Target, ignored: Collection[str] = ()
-) -> dict[str, Finding]:
+) -> dict[str, PackageVerdict]:
     """`ignored` are the packages whose obstacles the user accepts."""
     torch = contents.get("torch")
     host = Host(
@@ -87,20 +87,20 @@ def judge(
     return findings
 
 
-def _finding(content: Content, host: Host, torch: Content | None) -> Finding:
+def _finding(content: Content, host: Host, torch: Content | None) -> PackageVerdict:
     pin, entry = content.pin, library_of(content.pin.name)
     if pin.kind == "absent":
         evidence = "the files that the index lists"
-        return Finding(pin.name, pin.version, "blocked", pin.problem, evidence, remedy="marker")
+        return PackageVerdict(pin.name, pin.version, "blocked", pin.problem, evidence, remedy="marker")
     if content.code is None and not content.doubt:
-        return Finding(pin.name, pin.version, "clear", "it holds no GPU code", "a scan of its files")
+        return PackageVerdict(pin.name, pin.version, "clear", "it holds no GPU code", "a scan of its files")
     fit = runs_on(content.code, host) if content.code else _without_code(content, entry, host, torch)
     finding = _by_torch_pin(content, torch) or _by_driver(content, host, fit) or _by_fit(content, entry, fit)
     if torch and pin.name != "torch":
         finding = _beside_torch(finding, entry, fit)
     if pin.hides_needs and finding.verdict in ("clear", "limited"):
         why = f"{content.doubt or 'its wheel cannot be reached'}, and its dependencies were not followed"
-        return Finding(pin.name, pin.version, "unknown", why, "uv's resolution")
+        return PackageVerdict(pin.name, pin.version, "unknown", why, "uv's resolution")
     return finding
 
 
@@ -122,7 +122,7 @@ def _without_code(content: Content, entry: Library | None, host: Host, torch: Co
     return Fit("unknown", content.doubt, "nothing")
 
 
-def _by_fit(content: Content, entry: Library | None, fit: Fit) -> Finding:
+def _by_fit(content: Content, entry: Library | None, fit: Fit) -> PackageVerdict:
     verdict: Verdict = "clear"
     if fit.runs == "unknown":
         verdict = "unknown"
@@ -139,19 +139,23 @@ def _by_fit(content: Content, entry: Library | None, fit: Fit) -> Finding:
     if verdict == "limited" and fit.lost:
         cause = fit.floor.why if fit.floor else "it holds no such code for this card"
         why = f"it loses {', '.join(fit.lost)}: {cause}"
-    return Finding(content.pin.name, content.pin.version, verdict, why, evidence, fit.lost, remedy, instead)
+    return PackageVerdict(
+        content.pin.name, content.pin.version, verdict, why, evidence, fit.lost, remedy, instead
+    )
 
 
-def _by_torch_pin(content: Content, torch: Content | None) -> Finding | None:
+def _by_torch_pin(content: Content, torch: Content | None) -> PackageVerdict | None:
     """A resolver keeps such a pin. An environment can break it, and the compiled code then does not load."""
     if not (torch and content.torch_pin) or fits(torch.pin.version, f"=={content.torch_pin}"):
         return None
     why = f"it is compiled against torch {content.torch_pin}, and torch {torch.pin.version} is installed"
     instead = f"its release for torch {torch.pin.version}"
-    return Finding(content.pin.name, content.pin.version, "blocked", why, "its metadata", instead=instead)
+    return PackageVerdict(
+        content.pin.name, content.pin.version, "blocked", why, "its metadata", instead=instead
+    )
 
 
-def _by_driver(content: Content, host: Host, fit: Fit) -> Finding | None:
+def _by_driver(content: Content, host: Host, fit: Fit) -> PackageVerdict | None:
     cuda = content.cuda or _cuda_of(content, fit)
     if not (host.driver and fit.usable and cuda) or cuda == "cpu":
         return None
@@ -162,7 +166,7 @@ def _by_driver(content: Content, host: Host, fit: Fit) -> Finding | None:
     why = f"it is built with CUDA {cuda}, which needs {floor} for this card"
     verdict: Verdict = "unknown" if met is None else "blocked"
     pin, evidence = content.pin, "NVIDIA's table of toolkits and drivers"
-    return Finding(pin.name, pin.version, verdict, why, evidence, remedy="release", instead=str(floor))
+    return PackageVerdict(pin.name, pin.version, verdict, why, evidence, remedy="release", instead=str(floor))
 
 
 def _cuda_of(content: Content, fit: Fit) -> str | None:
@@ -177,7 +181,7 @@ def _cuda_of(content: Content, fit: Fit) -> str | None:
     return next((str(release.cuda.major) for release in RELEASES if release.ptx.major == newest), None)
 
 
-def _beside_torch(finding: Finding, entry: Library | None, fit: Fit) -> Finding:
+def _beside_torch(finding: PackageVerdict, entry: Library | None, fit: Fit) -> PackageVerdict:
     """What torch brings along matters only as far as torch needs it."""
     if finding.verdict in ("clear", "unknown"):
         return finding
@@ -199,7 +203,7 @@ def _pinned_by_torch() -> set[str]:
     return {name for build in builds("torch") for name in build.pins}
 
 
-def _accepted(finding: Finding) -> Finding:
+def _accepted(finding: PackageVerdict) -> PackageVerdict:
     if finding.verdict == "clear":
         return finding
     return replace(
@@ -217,7 +221,7 @@ def _follows_torch(content: Content, host: Host) -> bool:
     return content.pin.name in COMPANIONS or bool(entry and entry.part_of)
 
 
-def _reported(versions: dict[str, str], target: Target) -> Iterator[Finding]:
+def _reported(versions: dict[str, str], target: Target) -> Iterator[PackageVerdict]:
     """What no binary shows: known faults, and needs of one package on another that no metadata states."""
     card = target.card
     situation = Situation(
@@ -228,13 +232,17 @@ def _reported(versions: dict[str, str], target: Target) -> Iterator[Finding]:
         if names[0] in versions and condition.holds(situation):
             why = f"{issue.title}, which affects {', '.join(issue.features)}"
             evidence = f"reported: {issue.link}"
-            yield Finding(names[0], versions[names[0]], "limited", why, evidence, issue.features, "release")
+            yield PackageVerdict(
+                names[0], versions[names[0]], "limited", why, evidence, issue.features, "release"
+            )
     for clash in clashes(versions, target.os):
         why = f"{clash.package} {versions[clash.package]} needs {clash.needs}{clash.specifier}"
         lost = (f"what {clash.package} does with it",)
         evidence = f"what {clash.package} checks or imports as it runs"
         instead = f"{clash.needs}{clash.specifier}"
-        yield Finding(clash.needs, versions[clash.needs], "limited", why, evidence, lost, "release", instead)
+        yield PackageVerdict(
+            clash.needs, versions[clash.needs], "limited", why, evidence, lost, "release", instead
+        )
 
 
 @cache
@@ -242,7 +250,7 @@ def _issues_of_packages() -> list[tuple[KnownIssue, Condition]]:
     return [(issue, issue.condition) for issue in known_issues().values() if issue.condition.packages]
 
 
-def _joined(reported: Finding, earlier: Finding) -> Finding:
+def _joined(reported: PackageVerdict, earlier: PackageVerdict) -> PackageVerdict:
     if earlier.verdict == "clear":
         return reported
     why, evidence = f"{earlier.why}; {reported.why}", f"{earlier.evidence}; {reported.evidence}"

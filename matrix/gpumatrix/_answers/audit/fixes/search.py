@@ -14,20 +14,20 @@ from pytest_gpumatrix._core.facts import library_of
 
 from ...._base import RunError
 from ...._base.config import Wanted, requirement_name
-from ..judging import WORST_FIRST, Content, Finding, Target, contents_of, judge
 from ..resolving import Platform, Resolution, Resolver, Unsatisfiable
+from ..verdicts import WORST_FIRST, Content, PackageVerdict, Target, contents_of, judge
 from .candidates import Candidate, Candidates
 
 _MOST_FAILURES, _MOST_LOOSENINGS = 5, 4
 #: What torch pins itself, and a frozen file repeats.
 WITH_TORCH = re.compile(r"nvidia-(?!ml-py).*|triton|cuda-(toolkit|bindings)")
-_Findings = Mapping[str, Finding]
+_Findings = Mapping[str, PackageVerdict]
 
 
 class Change(NamedTuple):
     pins: dict[str, str]
     after: Setup
-    mends: list[Target]
+    helps: list[Target]
     harms: list[Target]  # where it blocks a package that was not blocked
 
 
@@ -35,11 +35,11 @@ class _Prospect(NamedTuple):
     """What a candidate would do, as far as can be told before it is resolved."""
 
     pins: dict[str, str]
-    mends: set[Target]
+    helps: set[Target]
     harms: int = 0
 
     def rank(self, left: set[Target]) -> tuple[int, int]:
-        return -len(self.mends & left), self.harms
+        return -len(self.helps & left), self.harms
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Setup:
     targets: Sequence[Target]
     ignored: Collection[str]
 
-    def findings(self, target: Target) -> dict[str, Finding]:
+    def findings(self, target: Target) -> dict[str, PackageVerdict]:
         return judge(self.contents, target, self.ignored)
 
     @property
@@ -65,13 +65,13 @@ class Setup:
     def changes_of(self, name: str, hindered: Sequence[Target]) -> Iterator[Change]:
         """One change for all the hindered cards where there is one, and else one for each group of them."""
         before = {target: self.findings(target) for target in self.targets}
-        candidates = Candidates(self.contents, hindered, self.platform, self.resolution.sources).to_mend(name)
+        candidates = Candidates(self.contents, hindered, self.platform, self.resolution.sources).to_fix(name)
         waiting = [self._foresee(name, candidate, before, hindered) for candidate in candidates]
         release, left, failures = self.contents[name].pin.version.partition("+")[0], set(hindered), 0
-        while failures < _MOST_FAILURES and (useful := [each for each in waiting if each.mends & left]):
+        while failures < _MOST_FAILURES and (useful := [each for each in waiting if each.helps & left]):
             best = min(useful, key=lambda each: each.rank(left))
             waiting.remove(best)
-            change = self._try(name, best.pins, before, best.mends & left)
+            change = self._try(name, best.pins, before, best.helps & left)
             if change is None:
                 failures += 1
                 continue
@@ -80,9 +80,9 @@ class Setup:
                 same = next(
                     (each for each in equals if each.pins.get(name, "").startswith(f"{release}+")), None
                 )
-                other = same and self._try(name, same.pins, before, same.mends & left)
+                other = same and self._try(name, same.pins, before, same.helps & left)
                 change = other if other and len(other.pins) < len(change.pins) else change
-            left -= set(change.mends)
+            left -= set(change.helps)
             yield change
 
     def without(self, name: str) -> Setup | None:
@@ -102,10 +102,10 @@ class Setup:
             return _Prospect(candidate.pins, set(hindered))
         fit = [target for target in hindered if target not in candidate.unfit_for]
         after = {target: judge(candidate.contents, target, self.ignored) for target in fit}
-        mends = {target for target in fit if _mends(name, before[target], after[target])}
-        others = (target for target in self.targets if mends and target not in hindered)
+        helps = {target for target in fit if _helps(name, before[target], after[target])}
+        others = (target for target in self.targets if helps and target not in hindered)
         harms = sum(_harms(before[t], judge(candidate.contents, t, self.ignored)) for t in others)
-        return _Prospect(candidate.pins, mends, harms)
+        return _Prospect(candidate.pins, helps, harms)
 
     def _try(
         self, name: str, pins: dict[str, str], before: Mapping[Target, _Findings], hoped_for: set[Target]
@@ -124,7 +124,7 @@ class Setup:
         else:
             return None
         judged = {target: after.findings(target) for target in self.targets}
-        mends = [t for t in self.targets if t in hoped_for and _mends(name, before[t], judged[t])]
+        helps = [t for t in self.targets if t in hoped_for and _helps(name, before[t], judged[t])]
         harms = [target for target in self.targets if _harms(before[target], judged[target])]
         taken = {
             each: after.contents[each].pin.version
@@ -134,7 +134,7 @@ class Setup:
         moved = {
             n: v for n, v in taken.items() if n not in self.contents or self.contents[n].pin.version != v
         }
-        return Change(moved, after, mends, harms) if mends and moved else None
+        return Change(moved, after, helps, harms) if helps and moved else None
 
     def _resolved(self, wanted: Wanted) -> Setup:
         """A trial does not download another release of a package that holds no GPU code."""
@@ -169,7 +169,7 @@ def as_lines(pins: Mapping[str, str]) -> str:
     return " ".join(f"{name}=={version}" for name, version in pins.items())
 
 
-def _mends(name: str, before: _Findings, after: _Findings) -> bool:
+def _helps(name: str, before: _Findings, after: _Findings) -> bool:
     now = _counterpart(name, after)
     if now is None or now.verdict == "unknown" or _harms(before, after):
         return False
@@ -191,7 +191,7 @@ def _harms(before: _Findings, after: _Findings) -> bool:
     return False
 
 
-def _counterpart(name: str, findings: _Findings) -> Finding | None:
+def _counterpart(name: str, findings: _Findings) -> PackageVerdict | None:
     """Another build of torch brings NVIDIA's libraries under other names."""
     entry = library_of(name)
     return next(filter(None, map(findings.get, (name, *(entry.distributions if entry else ())))), None)

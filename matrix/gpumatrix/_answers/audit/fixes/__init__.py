@@ -1,6 +1,6 @@
 """The smallest changes of pins that remove obstacles. Each is resolved and judged before it is offered."""
 
-from .fixes import Mended, mend
 from .search import Setup
+from .wording import WithFixes, with_fixes
 
-__all__ = ["Mended", "Setup", "mend"]
+__all__ = ["Setup", "WithFixes", "with_fixes"]

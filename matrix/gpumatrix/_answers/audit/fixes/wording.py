@@ -12,21 +12,21 @@ from pytest_gpumatrix._core.facts import library_of
 from ...._base import RunError
 from ...._base.config import requirement_name
 from ...._compat import indexes_of
-from ..judging import Finding, Target
 from ..resolving import Unsatisfiable, remembered
+from ..verdicts import PackageVerdict, Target
 from .search import WITH_TORCH, Change, Setup, as_lines
 
 _PLATFORM_NAMES = {"linux": "linux", "windows": "win32"}
 _MOST_STEPS = 6
 
 
-class Mended(NamedTuple):
-    findings: dict[str, Finding]
+class WithFixes(NamedTuple):
+    findings: dict[str, PackageVerdict]
     #: Where several packages block the card: the changes that remove all of these obstacles at once.
     together: str = ""
 
 
-def mend(situation: Setup) -> dict[Target, Mended]:
+def with_fixes(situation: Setup) -> dict[Target, WithFixes]:
     """Searches are kept for the day, since a gate meets the same obstacles on every commit."""
     findings = {target: situation.findings(target) for target in situation.targets}
     searched: list[dict[str, Any]] = [{} for _ in findings]
@@ -40,14 +40,12 @@ def mend(situation: Setup) -> dict[Target, Mended]:
         except RunError as error:
             situation.resolver.progress(f"no fix can be tried: {error}")
     return {
-        target: Mended(
-            _with_fixes(situation, findings[target], found.get("fixes")), found.get("together", "")
-        )
+        target: WithFixes(_worded(situation, findings[target], found.get("fixes")), found.get("together", ""))
         for target, found in zip(findings, searched)
     }
 
 
-def _in_the_way(findings: Mapping[str, Finding], verdict: str) -> list[str]:
+def _in_the_way(findings: Mapping[str, PackageVerdict], verdict: str) -> list[str]:
     """torch first, since its build decides most of the others."""
     names = (name for name, each in findings.items() if each.verdict == verdict and not each.follows_torch)
     return sorted(names, key=lambda name: name != "torch")
@@ -58,20 +56,20 @@ def _search(situation: Setup) -> list[dict[str, Any]]:
     fixes: dict[Target, dict[str, object]] = {target: {} for target in findings}
     changes: dict[str, list[Change]] = {}
     for name in situation.contents:
-        hindered = [t for t, each in findings.items() if _may_be_mended(each[name])]
+        hindered = [t for t, each in findings.items() if _may_be_fixed(each[name])]
         changes[name] = list(situation.changes_of(name, hindered)) if hindered else []
         for change in changes[name]:
             words = " ".join(
                 [_pin_words(change.pins), *_remarks(situation, change.pins, change.after, change.harms)]
             )
-            for target in change.mends:
+            for target in change.helps:
                 fixes[target][name] = words, change.pins
     crowded = [target for target, each in findings.items() if len(_in_the_way(each, "blocked")) > 1]
     together = dict(_together(situation, situation, crowded, _Steps({}, ()), changes))
     return [{"fixes": fixes[target], "together": together.get(target, "")} for target in findings]
 
 
-def _may_be_mended(finding: Finding) -> bool:
+def _may_be_fixed(finding: PackageVerdict) -> bool:
     return finding.verdict != "clear" and finding.remedy == "release" and not finding.follows_torch
 
 
@@ -84,7 +82,7 @@ class _Steps(NamedTuple):
 def _together(
     first: Setup, now: Setup, targets: Sequence[Target], steps: _Steps, known: Mapping[str, list[Change]]
 ) -> Iterator[tuple[Target, str]]:
-    """Mends one package after another, and leaves out one that no release mends. `known` spares a search."""
+    """Fixes one package after another, and leaves out one that no release helps. `known` spares a search."""
     groups: dict[str, list[Target]] = {}
     for target in targets:
         groups.setdefault(next(iter(_in_the_way(now.findings(target), "blocked")), ""), []).append(target)
@@ -94,13 +92,13 @@ def _together(
         yield target, " ".join([*words, *_remarks(first, steps.pins, now, [])])
     for name, group in groups.items() if steps.taken < _MOST_STEPS else ():
         left = list(group)
-        mendable = [target for target in group if _may_be_mended(now.findings(target)[name])]
-        searched = replace(now, targets=group).changes_of(name, mendable) if mendable else ()
+        fixable = [target for target in group if _may_be_fixed(now.findings(target)[name])]
+        searched = replace(now, targets=group).changes_of(name, fixable) if fixable else ()
         for change in known.get(name, searched):
-            mended = [target for target in left if target in change.mends]
-            left = [target for target in left if target not in mended]
+            fixed = [target for target in left if target in change.helps]
+            left = [target for target in left if target not in fixed]
             further = _Steps(steps.pins | change.pins, steps.left_out, steps.taken + 1)
-            yield from _together(first, change.after, mended, further, {})
+            yield from _together(first, change.after, fixed, further, {})
         if left and (after := _without(now, name)):
             yield from _together(
                 first, after, left, _Steps(steps.pins, (*steps.left_out, name), steps.taken + 1), {}
@@ -133,11 +131,11 @@ def _remarks(before: Setup, pins: Mapping[str, str], after: Setup, harms: list[T
         yield f"It does not serve {cards}, so keep separate requirements for that."
 
 
-def _with_fixes(
-    situation: Setup, findings: dict[str, Finding], fixes: Mapping[str, Any] | None
-) -> dict[str, Finding]:
+def _worded(
+    situation: Setup, findings: dict[str, PackageVerdict], fixes: Mapping[str, Any] | None
+) -> dict[str, PackageVerdict]:
     """`fixes` is None where nothing was searched."""
-    mended = dict(findings)
+    fixed = dict(findings)
     for name, finding in findings.items():
         if finding.verdict != "clear":
             cause = findings["torch"] if finding.follows_torch else finding
@@ -145,11 +143,11 @@ def _with_fixes(
                 _without_pins(situation, cause, fixes is not None),
                 {},
             )
-            mended[name] = replace(finding, fix=words, pins=pins)
-    return mended
+            fixed[name] = replace(finding, fix=words, pins=pins)
+    return fixed
 
 
-def _without_pins(situation: Setup, finding: Finding, was_searched: bool) -> str:
+def _without_pins(situation: Setup, finding: PackageVerdict, was_searched: bool) -> str:
     entry, system = library_of(finding.name), situation.platform.os
     if finding.remedy == "marker" or (entry and not entry.exists_on(system)):
         is_named = finding.name in map(requirement_name, situation.wanted.lines)
@@ -157,5 +155,5 @@ def _without_pins(situation: Setup, finding: Finding, was_searched: bool) -> str
         return f'Leave it out on {system}: add `; sys_platform != "{_PLATFORM_NAMES[system]}"` to {line}.'
     if finding.verdict == "unknown":
         return f"Install it and audit that environment, or accept it with --ignore {finding.name}."
-    words = ["No change of its pin was found that helps."] if was_searched and _may_be_mended(finding) else []
+    words = ["No change of its pin was found that helps."] if was_searched and _may_be_fixed(finding) else []
     return " ".join([*words, *([f"Use {finding.instead}."] if finding.instead else [])])

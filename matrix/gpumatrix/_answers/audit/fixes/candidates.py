@@ -15,8 +15,8 @@ from pytest_gpumatrix._core.facts import in_range, library_of, parse_version
 from ...._base.index import PipSettings, Unreachable, list_files, releases
 from ...._compat import COMPANIONS, Needs, is_confirmed, lacking_parts, matching_companion, torch_builds
 from ...._compat.catalogue import Build, builds, pinned_builds
-from ..judging import Content, Target
 from ..resolving import Pin, Platform
+from ..verdicts import Content, Target
 
 #: What a change of torch weighs besides its distance, in releases: a line for PyTorch's index, and the
 #: change of each package that is compiled against one release of torch.
@@ -38,7 +38,7 @@ class Candidates:
     platform: Platform
     sources: PipSettings
 
-    def to_mend(self, name: str) -> list[Candidate]:
+    def to_fix(self, name: str) -> list[Candidate]:
         entry, has_torch = library_of(name), "torch" in self.contents
         if name == "torch" or (has_torch and entry and entry.part_of and name != "triton-windows"):
             return self._of_torch

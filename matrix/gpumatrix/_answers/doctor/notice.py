@@ -17,7 +17,7 @@ SEVERITIES: tuple[Severity, ...] = ("problem", "warning", "note")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Notice:
     kind: str
     severity: Severity
     cause: str
@@ -46,22 +46,20 @@ class Setup:
     def pip(self, verb: str, *words: str) -> str:
         return pip_line(verb, words, self.machine.os, self.environment)
 
-    def mended_by_advice(
-        self, kind: str, cause: str, package: str, severity: Severity = "problem"
-    ) -> Finding:
+    def fixed_by_advice(self, kind: str, cause: str, package: str, severity: Severity = "problem") -> Notice:
         """All faults of the packages share one line, so that no fix undoes another or drops a card."""
         if package not in ("torch", *ADVISED_LIBRARIES, *COMPANIONS):
-            return self._mended_by_upgrade(kind, cause, package, severity)
+            return self._fixed_by_upgrade(kind, cause, package, severity)
         advice = self.advice
         if advice.install and package in advice.packages:
-            return Finding(kind, severity, cause, advice.install)
+            return Notice(kind, severity, cause, advice.install)
         python = str(self.environment.interpreter.executable)
         ask = command_line(["gpumatrix", "advise", "--python", python], self.machine.os)
         why = advice.problem or f"no known release of {package} mends it here"
-        return Finding(kind, severity, cause, ask, f"{why[0].upper()}{why[1:]}.")
+        return Notice(kind, severity, cause, ask, f"{why[0].upper()}{why[1:]}.")
 
-    def _mended_by_upgrade(self, kind: str, cause: str, package: str, severity: Severity) -> Finding:
+    def _fixed_by_upgrade(self, kind: str, cause: str, package: str, severity: Severity) -> Notice:
         """For a library that advice does not cover. Unless torch is held, pip may replace it."""
         torch = self.environment.versions.get("torch")
         fix = self.pip("install", "--upgrade", package, *([f"torch=={torch}"] if torch else []))
-        return Finding(kind, severity, cause, fix, f"If no release of {package} mends it, uninstall it.")
+        return Notice(kind, severity, cause, fix, f"If no release of {package} mends it, uninstall it.")
