@@ -1,6 +1,6 @@
 """Reads gpumatrix.toml, or `[tool.gpumatrix]` in pyproject.toml."""
 
-from .model import AuditDefaults, Checkout, Config, NodeType, Site, StackSpec, Tie, Wanted
+from .model import AuditDefaults, Checkout, Config, NodeType, Site, StackSpec, Tie, Unaccounted, Wanted
 from .packages import parse_package, requirement_name, with_marker
 from .reader import load_audit_defaults, load_config, load_site
 from .requirements import read_requirements, read_wanted
@@ -15,6 +15,7 @@ __all__ = [
     "Site",
     "StackSpec",
     "Tie",
+    "Unaccounted",
     "Wanted",
     "load_audit_defaults",
     "load_config",

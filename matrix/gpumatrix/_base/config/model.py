@@ -39,6 +39,14 @@ class Tie(NamedTuple):
     marker: str = ""
 
 
+class Unaccounted(NamedTuple):
+    """Something that the project's installer would use, and that a resolution did not."""
+
+    name: str  # a package, a group, an option, an index or a file
+    why: str
+    fix: str = ""
+
+
 @dataclass(frozen=True)
 class Wanted:
     """What a requirements file, a pyproject.toml or a lock file asks for."""

@@ -1,5 +1,6 @@
 """Finds the files that an installer would take on a platform. Nothing is installed, built or run."""
 
+from ...._base.config import Unaccounted
 from .memory import file_key, remembered
 from .pins import Pin, Platform, Resolution, file_in, pins_in_pylock
 from .resolver import Resolver, Unsatisfiable
@@ -9,6 +10,7 @@ __all__ = [
     "Platform",
     "Resolution",
     "Resolver",
+    "Unaccounted",
     "Unsatisfiable",
     "file_in",
     "file_key",

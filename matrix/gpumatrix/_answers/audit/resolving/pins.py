@@ -13,6 +13,7 @@ from packaging.markers import Marker
 from packaging.tags import Tag, compatible_tags, cpython_tags
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
+from ...._base.config import Unaccounted
 from ...._base.index import PipSettings
 
 #: Linux is taken to be recent, so that no wheel is passed over for its glibc.
@@ -58,6 +59,7 @@ class Pin:
     sha256: str | None = None
     problem: str = ""  # for `absent` and `unseen`
     hides_needs: bool = False  # it may bring packages that the resolution lacks
+    folder: str = ""  # of a `checkout` on this machine
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Resolution:
     is_out_of_reach: bool = False
     #: PyTorch's index did not answer, so the catalogue stood in for it.
     without_torch_index: bool = False
+    unaccounted: tuple[Unaccounted, ...] = ()
 
 
 def file_in(url: str) -> str:

@@ -38,6 +38,8 @@ class Unsatisfiable(UserError):
     def __init__(self, complaint: str) -> None:
         super().__init__(gist(complaint))
         self.complaint = " ".join(complaint.split())
+        #: Every word that could be a package's name. A hint of which pins to loosen, and no more.
+        self.named: set[str] = set(map(canonicalize_name, re.findall(r"[A-Za-z](?:[\w.-]*\w)?", complaint)))
 
 
 @dataclass
