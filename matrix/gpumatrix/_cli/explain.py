@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     stated = _stated(arguments)
-    if arguments.log is None and sys.stdin.isatty():
+    if arguments.log is None and sys.stdin and sys.stdin.isatty():
         raise UserError("give a log file, pipe one in, or give - and paste it")
     findings, setting = explain_blocks(read_log(arguments.log or "-"), stated)
     facts = _facts(setting)

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping
 from pytest_gpumatrix._core import Capability
 
 from .finding import Finding
-from .reading import BLOCK
+from .log_file import BLOCK
+from .matches import find_matches
+from .ranking import rank_findings
 from .setting import Setting, stated_setting
-from .sighting import sight
-from .weighing import weigh
 
 
 def explain_text(
@@ -30,6 +30,6 @@ def explain_text(
 
 
 def explain_blocks(blocks: Iterable[str], stated: Setting) -> tuple[list[Finding], Setting]:
-    seen = sight(blocks)
-    setting = stated.over(seen.setting.setting())
-    return weigh(seen, setting), setting
+    log = find_matches(blocks)
+    setting = stated.over(log.setting.setting())
+    return rank_findings(log, setting), setting

@@ -1,4 +1,4 @@
-"""One reading of a log's words while it is weighed."""
+"""A finding in the making: one meaning of some words of a log, and all that is known around them."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from pytest_gpumatrix._core import Capability
 
-from .knowledge import BY_THE_LOG, Reading, defaults_of
-from .origin import Origin
+from .error_source import ErrorSource
 from .phrases import Excerpt
 from .programs import Program, program_named
 from .setting import Setting
+from .wordings import BY_THE_LOG, Meaning, defaults_of
 
 ASK_GPU = "the card (--gpu NAME)"
 #: From here on, a card that a library refuses is more likely too new for it than too old.
@@ -20,14 +20,12 @@ NEWEST_CARDS = Capability(10, 0)
 
 @dataclass(frozen=True)
 class Case:
-    """A reading that applies, and all that is known around it."""
-
-    reading: Reading
+    meaning: Meaning
     confidence: str
     excerpt: Excerpt
     setting: Setting
     clues: Set[str]
-    origin: Origin
+    source: ErrorSource
     evidence: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     target: Capability | None = None  # what a compiler was asked to build for
@@ -39,9 +37,9 @@ class Case:
     @property
     def at_fault(self) -> Program | None:
         """None where the cause lies in the card or the machine, or the log does not tell."""
-        name = self.reading.package
+        name = self.meaning.package
         if name == BY_THE_LOG:
-            name = self.reading.usually if self.origin.is_a_guess else self.origin.program.name
+            name = self.meaning.usually if self.source.is_a_guess else self.source.program.name
         return program_named(name) if name else None
 
     @property
@@ -60,7 +58,7 @@ class Case:
         return replace(self, missing=(*self.missing, fact))
 
     def saying(self, **fields: str) -> Case:
-        return replace(self, reading=replace(self.reading, **fields))  # type: ignore[arg-type]
+        return replace(self, meaning=replace(self.meaning, **fields))  # type: ignore[arg-type]
 
     def as_kind(self, kind: str) -> Case:
-        return self if kind == self.reading.kind else self.saying(**defaults_of(kind))
+        return self if kind == self.meaning.kind else self.saying(**defaults_of(kind))

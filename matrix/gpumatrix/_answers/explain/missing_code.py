@@ -25,7 +25,7 @@ _TORCH_BEFORE_AMPERE = "<1.7"
 _OLDEST_OF_NEW_CUDNN = Capability(7, 5)
 
 
-def judge_kernels(case: Case) -> Case:
+def missing_kernels(case: Case) -> Case:
     setting = case.setting
     case = case.saying(package=_suspect(case).name)
     if setting.cc is None:
@@ -49,7 +49,7 @@ def judge_kernels(case: Case) -> Case:
     return case.saying(cause=cause)
 
 
-def judge_torch_warning(case: Case) -> Case | None:
+def torch_card_warning(case: Case) -> Case | None:
     """torch warns of any card above its highest architecture, even where that one's code runs on it."""
     from ..._binaries import Image
 
@@ -60,7 +60,7 @@ def judge_torch_warning(case: Case) -> Case | None:
     return case.asking(ASK_GPU) if cc is None else case
 
 
-def judge_nvidia_library(case: Case) -> Case | None:
+def failed_nvidia_call(case: Case) -> Case | None:
     """cuDNN and cuBLAS say only that a call failed. That counts where the build cannot serve the card."""
     setting = case.setting
     toolkits = toolkit_range(setting.cc) if setting.cc else None
@@ -70,13 +70,13 @@ def judge_nvidia_library(case: Case) -> Case | None:
     predates = setting.cuda is not None and setting.cuda.major < toolkits.first.major
     if predates or (setting.cc >= (8, 0) and torch and in_range(torch, _TORCH_BEFORE_AMPERE)):
         cause = "This build of {package}, and the cuDNN and cuBLAS in it, predate {card}."
-        return case.saying(package=case.origin.program.name, cause=cause).citing(
+        return case.saying(package=case.source.program.name, cause=cause).citing(
             f"toolkit data: {setting.cc.sm} needs CUDA {toolkits.first}, and this build is older"
         )
     suspect = _suspect(case)
     fit = _fit(suspect, setting)
     if fit and not fit.usable:
-        return judge_kernels(case)
+        return missing_kernels(case)
     if fit is None and setting.cc < _OLDEST_OF_NEW_CUDNN and "cublas" not in case.quote.lower():
         case = replace(
             case.saying(package="cudnn"), confidence="likely" if "cudnn" in case.clues else "possible"

@@ -11,7 +11,7 @@ from bisect import bisect_left
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from .cleaning import squeeze
+from .plain_text import squeeze
 
 _TOKEN = re.compile(r"(\.\.\.|<name>|[#(|)])")
 _MEANING = {"...": b".{0,160}?", "<name>": b".{1,50}?", "#": rb"\d{1,12}", "(": b"(?:", "|": b"|", ")": b")"}

@@ -8,7 +8,7 @@ from functools import cache
 
 from pytest_gpumatrix._core.facts import Library, libraries
 
-from .knowledge import load
+from .wordings import load
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gpumatrix._answers.explain import reading
+from gpumatrix._answers.explain import log_file
 from gpumatrix._cli.commands import main
 
 NAN = "RuntimeError: probability tensor contains either `inf`, `nan` or element < 0\n"
@@ -98,6 +98,13 @@ def test_standard_input(monkeypatch, capsys, words):
     assert "--gpu NAME" in out
 
 
+@pytest.mark.parametrize("words", [["-"], []])
+def test_a_closed_standard_input_is_refused(monkeypatch, capsys, words):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert main(["explain", *words]) == 2
+    assert "standard input: is closed" in capsys.readouterr().err
+
+
 def test_no_finding_is_said_plainly(explain):
     assert explain("KeyError: 'text'").startswith("No compatibility fault found")
 
@@ -126,7 +133,7 @@ def test_what_is_no_log_is_refused(explain, content, cause):
 
 
 def test_a_log_past_the_limit_is_refused(explain, monkeypatch, capsys):
-    monkeypatch.setattr(reading, "LIMIT", 2**20)
+    monkeypatch.setattr(log_file, "LIMIT", 2**20)
     assert "limit of 1 MiB" in explain(b"a\n" * 2**20)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a\n" * 2**20)))
     assert main(["explain", "-"]) == 2

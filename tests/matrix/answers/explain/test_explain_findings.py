@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gpumatrix._answers.explain.answer import explain_text
-from gpumatrix._answers.explain.reading import BLOCK
+from gpumatrix._answers.explain.log_file import BLOCK
 from gpumatrix._compat.catalogue.lookup import find_build
 from pytest_gpumatrix._core.capability import Capability
 from tests.support.fits import runs

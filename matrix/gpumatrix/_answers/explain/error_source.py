@@ -29,24 +29,24 @@ _CALLS_TORCH = re.compile(r"\b(?:torch(?!\.ops\.)|f)(?:\.\w+)+\(|\.(?:to|cuda|fl
 _TORCH_SPEAKS = re.compile(r"(?:runtime|accelerator)error: (?:cuda|cudnn) error:|torch")
 
 
-class Origin(NamedTuple):
+class ErrorSource(NamedTuple):
     program: Program
     #: Nothing pointed to it: it is torch because torch words its errors so.
     is_a_guess: bool = False
 
 
-def origin_of(excerpt: Excerpt, seen: Set[str], setting: Setting) -> Origin:
-    """`seen` names the programs that have a sign anywhere in the log."""
-    present = seen | {each.name for each in programs().values() if setting.version_of(each.distributions)}
+def source_of(excerpt: Excerpt, log: Set[str], setting: Setting) -> ErrorSource:
+    """`log` names the programs that have a sign anywhere in the log."""
+    present = log | {each.name for each in programs().values() if setting.version_of(each.distributions)}
     line, above = excerpt.lines.lower(), excerpt.before.lower().rpartition("traceback (most recent")[2]
     if found := _named_in(line) or _by_frames(above):
         hosts = (host for host in found.inside if host in (present if found.without_torch else _signed(line)))
-        return Origin(program_named(next(hosts, found.name)))
+        return ErrorSource(program_named(next(hosts, found.name)))
     others = [program for program in programs().values() if program.name in present and program.holds_kernels]
     if not _TORCH_SPEAKS.search(line) and (alone := [each for each in others if each.without_torch]):
-        return Origin(alone[0])
+        return ErrorSource(alone[0])
     nearby = [each for each in others if each.name in _signed(above[-300:] + excerpt.after.lower())]
-    return Origin(nearby[0]) if nearby else Origin(programs()["torch"], is_a_guess=True)
+    return ErrorSource(nearby[0]) if nearby else ErrorSource(programs()["torch"], is_a_guess=True)
 
 
 def _signed(text: str) -> list[str]:

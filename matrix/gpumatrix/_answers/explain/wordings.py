@@ -12,13 +12,13 @@ from typing import Any
 from pytest_gpumatrix._core.facts import libraries
 
 _DATA = Path(__file__).parent / "data"
-#: As a reading's `package`: the library that the error came from.
+#: As a meaning's `package`: the library that the error came from.
 BY_THE_LOG = "?"
 _TEXTS = ("cause", "fix", "confirm")
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Meaning:
     """What some words mean, where its clues and its condition hold."""
 
     kind: str
@@ -37,14 +37,14 @@ class Reading:
     role: str = "error"  # or `warning`, or `symptom` for an error that another fault may have caused
     usually: str = ""  # the package, where that goes by the log and the log does not tell
     whole_line: bool = False  # the rest of its line is part of this message, and no fault of its own
-    judge: str = ""
+    rule: str = ""
     ask: str = ""
 
 
 @dataclass(frozen=True, eq=False)
 class Wording:
     says: Mapping[str, str]  # each phrase, and the source that holds its fixed words
-    readings: Sequence[Reading]  # the first that gives a finding counts
+    meanings: Sequence[Meaning]  # the first that gives a finding counts
 
 
 @cache
@@ -71,7 +71,7 @@ def defaults_of(kind: str) -> dict[str, Any]:
 
 def _wording(kind: str, entry: dict[str, Any]) -> Wording:
     fields = {key: value for key, value in entry.items() if key not in ("says", "else")}
-    first = Reading(**{**defaults_of(fields.get("kind", kind)), **fields})
+    first = Meaning(**{**defaults_of(fields.get("kind", kind)), **fields})
     others = [
         replace(first, **{**(defaults_of(changes["kind"]) if "kind" in changes else {}), **changes})
         for changes in entry.get("else", ())

@@ -1,4 +1,4 @@
-"""The readings that take more than a condition: they hold the log against toolkit data."""
+"""The meanings that take more than a condition: they hold the log against toolkit data."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import ToolkitRange, driver_floor, major_minor, toolkit_range
 
 from .case import ASK_GPU, Case
-from .knowledge import defaults_of
-from .missing_code import judge_kernels, judge_nvidia_library, judge_torch_warning
+from .missing_code import failed_nvidia_call, missing_kernels, torch_card_warning
 from .setting import Setting
+from .wordings import defaults_of
 
 #: A line between the branches that failed (535) and worked (570) in ollama/ollama issue 16449.
 _DRIVER_FOR_NEW_FATBINS = 550
@@ -52,7 +52,7 @@ def _architecture(case: Case) -> Case | None:
     if case.setting.cc and case.setting.cc >= (7, 5):
         return _refused_target(case, case.setting.cc, "")
     if case.setting.cc:
-        return replace(case.as_kind("nvcc-too-new").saying(fix=case.reading.fix), target=case.setting.cc)
+        return replace(case.as_kind("nvcc-too-new").saying(fix=case.meaning.fix), target=case.setting.cc)
     return replace(case, confidence="possible").asking(ASK_GPU)
 
 
@@ -90,7 +90,7 @@ def _refused_target(case: Case, target: Capability, suffix: str) -> Case | None:
             cause="The ptxas that came with Triton does not build for {card}.", fix=fix, package="triton"
         )
     if own_compiler:
-        return case.saying(fix="{replace_compiler}", package=case.origin.program.name)
+        return case.saying(fix="{replace_compiler}", package=case.source.program.name)
     return case
 
 
@@ -114,7 +114,7 @@ def _invalid_image(case: Case) -> Case | None:
     if driver and driver.major < _DRIVER_FOR_NEW_FATBINS:
         return case.as_kind("driver-too-old").asking("the failing library's CUDA version (--cuda V)")
     case = case if driver else case.asking("the driver's version (--driver V)")
-    return judge_kernels(case)
+    return missing_kernels(case)
 
 
 def _cpu_build(case: Case) -> Case | None:
@@ -135,13 +135,13 @@ def _memory(case: Case) -> Case:
     return case
 
 
-JUDGES: dict[str, Callable[[Case], Case | None]] = {
+RULES: dict[str, Callable[[Case], Case | None]] = {
     "architecture": _architecture,
     "cpu_build": _cpu_build,
     "driver": _driver,
     "invalid_image": _invalid_image,
-    "kernels": judge_kernels,
+    "kernels": missing_kernels,
     "memory": _memory,
-    "nvidia_library": judge_nvidia_library,
-    "torch_warning": judge_torch_warning,
+    "nvidia_library": failed_nvidia_call,
+    "torch_warning": torch_card_warning,
 }

@@ -45,7 +45,7 @@ _NOT_ALPHANUMERIC = bytes(code for code in range(256) if not bytes([code]).isaln
 _NOT_SHAPE = bytes(code for code in range(256) if not bytes([code]).isalpha() and code != ord("\n"))
 
 
-def clean_blocks(blocks: Iterable[str]) -> Iterator[str]:
+def plain_blocks(blocks: Iterable[str]) -> Iterator[str]:
     tail = ""
     for block in blocks:
         text = (tail + block).replace("\r\n", "\n").replace("\r", "\n")

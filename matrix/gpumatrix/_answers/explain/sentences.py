@@ -20,7 +20,7 @@ def fill_in(template: str, case: Case) -> str:
 
 
 def fix_for(case: Case) -> str:
-    fix = fill_in(case.reading.fix, case)
+    fix = fill_in(case.meaning.fix, case)
     if "pip " in fix and "embedded-python" in case.clues:
         fix += " A plain `pip` does not reach this program's embedded Python: use its `python.exe -m pip`."
     return fix
@@ -30,7 +30,7 @@ def _by_program(topic: str, general: str) -> Callable[[Case], str]:
     """The fix that data/programs.json has for the failing program, or else the general one."""
 
     def sentence(case: Case) -> str:
-        program = case.at_fault or case.origin.program
+        program = case.at_fault or case.source.program
         return fill_in(program.fixes.get(topic, general), case)
 
     return sentence
@@ -43,7 +43,7 @@ def _install_kernels(case: Case) -> str:
         return f"Take a release of the failing library that names your card, or build it {rebuild}."
     if program.name == "torch":
         other = f" If the failing library is another one, build that {rebuild}."
-        return install_torch(case) + (other if case.origin.is_a_guess else "")
+        return install_torch(case) + (other if case.source.is_a_guess else "")
     if "kernels" in program.fixes:
         return fill_in(program.fixes["kernels"], case)
     instead = program.entry and program.entry.instead
@@ -51,7 +51,7 @@ def _install_kernels(case: Case) -> str:
 
 
 def _install_release(case: Case) -> str:
-    program = case.at_fault or case.origin.program
+    program = case.at_fault or case.source.program
     entry = program.entry
     if entry and entry.part_of == "torch":
         take = f"Take a release of {program.name} that has not dropped the card."
@@ -82,7 +82,7 @@ def _install_host_compiler(case: Case) -> str:
 def _install_toolkit(case: Case) -> str:
     cc, target = case.setting.cc, case.target
     use = "Point CUDA_HOME and PATH at it."
-    if not case.origin.program.without_torch:
+    if not case.source.program.without_torch:
         use += " For a torch extension, match torch.version.cuda."
     if cc and target and target.major != cc.major:
         return f"The card does not need {target.sm}: build for its own architecture, with {_arch_list(case)}."
@@ -113,8 +113,8 @@ def _install_driver(case: Case) -> str:
     last = span.last_driver if span else None
     own = next((release.driver for release in RELEASES if release.cuda == setting.cuda), None)
     keep = "keep the driver and take a build for an older CUDA: `gpumatrix advise` names it."
-    if case.origin.program.without_python:
-        keep = f"keep the driver and take a release of {case.origin.program.name} for an older CUDA."
+    if case.source.program.without_python:
+        keep = f"keep the driver and take a release of {case.source.program.name} for an older CUDA."
     driver = setting.driver.major if setting.driver else 0
     if last and driver >= last:
         return f"Branch {last} is the last driver for this card, so {keep}"

@@ -24,6 +24,8 @@ def read_log(name: str) -> Iterator[str]:
     """`-` is standard input."""
     try:
         if name == "-":
+            if sys.stdin is None:
+                raise UserError("standard input: is closed; give a log file, or pipe one in")
             yield from _decoded(sys.stdin.buffer, "standard input")
             return
         path = Path(name)

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .cleaning import clean_blocks
-from .knowledge import Wording, clues, wordings
 from .phrases import Block, Excerpt
+from .plain_text import plain_blocks
 from .programs import programs
 from .setting_reader import SettingReader
+from .wordings import Wording, clues, wordings
 
 #: A launcher's own error only says that its child failed.
 _ERROR = re.compile(
@@ -29,7 +29,7 @@ class Hit(NamedTuple):
 
 
 @dataclass
-class Sighting:
+class LogMatches:
     hits: dict[Wording, Hit] = field(default_factory=dict)  # the first of each
     clues: set[str] = field(default_factory=set)
     programs: set[str] = field(default_factory=set)
@@ -42,20 +42,20 @@ class Sighting:
         return bool(error) and bool(_ABOUT_THE_PROGRAM.search(error) or not _ABOUT_THE_STACK.search(error))
 
 
-def sight(blocks: Iterable[str]) -> Sighting:
-    seen = Sighting()
-    for number, text in enumerate(clean_blocks(blocks)):
+def find_matches(blocks: Iterable[str]) -> LogMatches:
+    log = LogMatches()
+    for number, text in enumerate(plain_blocks(blocks)):
         block = Block(text)
         for wording in wordings():
-            if wording not in seen.hits and (hit := _first_hit(wording, block, number)):
-                seen.hits[wording] = hit
+            if wording not in log.hits and (hit := _first_hit(wording, block, number)):
+                log.hits[wording] = hit
         for clue, words in clues().items():
-            if clue not in seen.clues and any(map(block.holds, words)):
-                seen.clues.add(clue)
-        seen.programs.update(name for name, each in programs().items() if any(map(block.holds, each.signs)))
-        seen.setting.read(block)
-        seen.last_error = (_ERROR.findall(text) or [seen.last_error])[-1]
-    return seen
+            if clue not in log.clues and any(map(block.holds, words)):
+                log.clues.add(clue)
+        log.programs.update(name for name, each in programs().items() if any(map(block.holds, each.signs)))
+        log.setting.read(block)
+        log.last_error = (_ERROR.findall(text) or [log.last_error])[-1]
+    return log
 
 
 def _first_hit(wording: Wording, block: Block, number: int) -> Hit | None:

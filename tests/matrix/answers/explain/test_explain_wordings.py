@@ -9,18 +9,18 @@ from hypothesis import strategies as st
 
 import gpumatrix
 from gpumatrix._answers.explain.case import Case
-from gpumatrix._answers.explain.judges import JUDGES
-from gpumatrix._answers.explain.knowledge import clues, kinds, wordings
-from gpumatrix._answers.explain.origin import Origin
+from gpumatrix._answers.explain.error_source import ErrorSource
 from gpumatrix._answers.explain.phrases import Block, Excerpt
 from gpumatrix._answers.explain.programs import programs
-from gpumatrix._answers.explain.remedies import fill_in
+from gpumatrix._answers.explain.rules import RULES
+from gpumatrix._answers.explain.sentences import fill_in
 from gpumatrix._answers.explain.setting import Setting
+from gpumatrix._answers.explain.wordings import clues, kinds, wordings
 from pytest_gpumatrix._core.capability import Capability
 from pytest_gpumatrix._core.facts.condition import Condition
 from pytest_gpumatrix._core.facts.faults import known_issues
 
-READINGS = [reading for wording in wordings() for reading in wording.readings]
+MEANINGS = [meaning for wording in wordings() for meaning in wording.meanings]
 
 
 def test_every_kind_is_documented():
@@ -41,37 +41,39 @@ def test_every_phrase_matches_what_it_spells():
 
 def test_readings_name_only_what_exists():
     used = set()
-    for reading in READINGS:
-        used.update(reading.needs, reading.unless)
-        levels = {reading.confidence, reading.if_no_version or "none", reading.if_unknown, reading.if_not}
+    for meaning in MEANINGS:
+        used.update(meaning.needs, meaning.unless)
+        levels = {meaning.confidence, meaning.if_no_version or "none", meaning.if_unknown, meaning.if_not}
         assert levels <= {"certain", "likely", "possible", "none"}
-        assert reading.role in ("error", "warning", "symptom")
-        assert {reading.package, reading.usually} <= {"", "?", *programs()}
-        assert reading.judge in ("", *JUDGES)
-        assert reading.known_issue in ("", *known_issues())
-        Condition.parse(reading.when)
+        assert meaning.role in ("error", "warning", "symptom")
+        assert {meaning.package, meaning.usually} <= {"", "?", *programs()}
+        assert meaning.rule in ("", *RULES)
+        assert meaning.known_issue in ("", *known_issues())
+        Condition.parse(meaning.when)
     assert used - set(programs()) <= set(clues())
     assert set(clues()) - used == {"cudnn", "msvc", "torch-lacks-card"}  # the judges read these
 
 
 @pytest.mark.parametrize("cc", [None, Capability(3, 7), Capability(6, 1), Capability(12, 0)])
 def test_no_fix_asks_for_an_open_ended_upgrade(cc):
-    for reading in READINGS:
-        case = Case(reading, "likely", Excerpt("", ""), Setting(cc), set(), Origin(programs()["torch"]))
-        text = fill_in(f"{reading.cause} {reading.fix}", case)
+    for meaning in MEANINGS:
+        case = Case(meaning, "likely", Excerpt("", ""), Setting(cc), set(), ErrorSource(programs()["torch"]))
+        text = fill_in(f"{meaning.cause} {meaning.fix}", case)
         assert not re.search(r"[{}]|upgrade| -U |latest|>=", text), text
 
 
 def test_every_confirming_check_is_in_the_suite():
     suite = Path(gpumatrix.__file__).parent / "suite"
     source = "".join(path.read_text(encoding="utf-8") for path in suite.rglob("test_*.py"))
-    for confirm in {reading.confirm for reading in READINGS} - {"{doctor}", "{scan}", "nvidia-smi"}:
+    for confirm in {meaning.confirm for meaning in MEANINGS} - {"{doctor}", "{scan}", "nvidia-smi"}:
         assert re.search(rf"def \w*{confirm.removeprefix('{check} -- -k ')}\w*\(", source), confirm
 
 
 def test_each_program_s_own_fix_can_be_filled_in():
     for program in programs().values():
-        case = Case(READINGS[0], "likely", Excerpt("", ""), Setting(Capability(6, 1)), set(), Origin(program))
+        case = Case(
+            MEANINGS[0], "likely", Excerpt("", ""), Setting(Capability(6, 1)), set(), ErrorSource(program)
+        )
         assert set(program.inside) <= set(programs())
         assert not [fix for fix in program.fixes.values() if "{" in fill_in(fix, case)]
 

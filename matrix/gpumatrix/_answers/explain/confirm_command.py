@@ -24,15 +24,15 @@ _WITHOUT_PYTHON = {
 }
 
 
-def confirming_command(case: Case) -> str:
-    if case.origin.program.without_python and case.reading.kind in _WITHOUT_PYTHON:
-        return _WITHOUT_PYTHON[case.reading.kind]
+def confirm_command(case: Case) -> str:
+    if case.source.program.without_python and case.meaning.kind in _WITHOUT_PYTHON:
+        return _WITHOUT_PYTHON[case.meaning.kind]
     environment = _environment(case.excerpt.before + case.excerpt.lines)
     commands = {name: f"gpumatrix {name} --python {environment}" for name in ("doctor", "check")}
     scan = _scan(case)
-    if scan and case.at_fault and case.at_fault.without_torch and "{check}" in case.reading.confirm:
+    if scan and case.at_fault and case.at_fault.without_torch and "{check}" in case.meaning.confirm:
         return scan  # the checks need a Python, and this program has none
-    return case.reading.confirm.format(**commands, scan=scan or commands["doctor"])
+    return case.meaning.confirm.format(**commands, scan=scan or commands["doctor"])
 
 
 def _environment(text: str) -> str:
