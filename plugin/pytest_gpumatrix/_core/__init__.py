@@ -5,7 +5,14 @@ Every pytest run loads this level. What is slow to import belongs in a subpackag
 
 from .cache import cache_folder
 from .capability import ARCHITECTURES, CAPABILITIES, FEATURE_FLOORS, TYPICAL, Capability, can_prefetch
-from .programs import ProgramError, ProgramTimeout, run_program
+from .processes import (
+    ProgramError,
+    ProgramTimeout,
+    Supervised,
+    kill_all_supervised,
+    run_in_foreground,
+    run_program,
+)
 from .spelling import unknown
 
 __all__ = [
@@ -16,8 +23,11 @@ __all__ = [
     "Capability",
     "ProgramError",
     "ProgramTimeout",
+    "Supervised",
     "cache_folder",
     "can_prefetch",
+    "kill_all_supervised",
+    "run_in_foreground",
     "run_program",
     "unknown",
 ]

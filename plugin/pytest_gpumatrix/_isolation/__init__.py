@@ -1,4 +1,4 @@
-"""Runs tests in workers that may die. A supervisor starts a watchdog for each, which starts the worker.
+"""Runs tests in workers that may die. A supervisor starts them, and gives each one test at a time.
 
 pytest-xdist's workers are not used: they share one environment, so cannot be pinned to a card or given a
 preloaded library; they cannot be timed out; and one that dies while collecting ends the whole run.

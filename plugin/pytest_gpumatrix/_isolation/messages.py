@@ -155,6 +155,6 @@ class Over:
 
 @dataclass(frozen=True)
 class Died:
-    """Made up by the supervisor, from what the watchdog says once the worker and its children are gone."""
+    """Made up by the supervisor, once the worker and its children are gone."""
 
-    status: int | None  # None where the watchdog itself was ended
+    status: int | None  # None where its end could not be seen

@@ -15,8 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .._core import Supervised
 from .._emulation import Watch, under_profile
-from . import watchdog
 from .crash_log import ERROR_LOG, OUTPUT_LOG
 from .messages import Died, decode, encode
 
@@ -25,8 +25,6 @@ _START_WORKER = (
     "import os, sys; sys.path[:] = os.environ.pop('GPUMATRIX_WORKER_PATH').split(os.pathsep); "
     "from pytest_gpumatrix._isolation.worker import main; main()"
 )
-#: Ctrl-C and a kill of the process group reach the supervisor alone, which leaves the watchdog to clean up.
-_APART: dict[str, Any] = {"creationflags": 0x200} if sys.platform == "win32" else {"start_new_session": True}
 
 
 class WorkerProcess:
@@ -50,29 +48,33 @@ class WorkerProcess:
         flags = ["-u", *subprocess._args_from_interpreter_flags()]  # type: ignore[attr-defined]
         worker = [sys.executable, *flags, "-c", _START_WORKER]
         with (self.folder / ERROR_LOG).open("ab") as errors:
-            self._watchdog = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-B", watchdog.__file__, str(self.folder), *worker],
+            self._program = Supervised(
+                worker,
+                env={**environment, "GPUMATRIX_WORKER_PATH": os.pathsep.join(sys.path)},
+                cwd=place,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                cwd=place,
-                env={**environment, "GPUMATRIX_WORKER_PATH": os.pathsep.join(sys.path)},
-                **_APART,
+                scratch=self.folder,
             )
-        threading.Thread(target=self._listen, args=(events, owner), daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, args=(events, owner), daemon=True)
+        self._listener.start()
+        threading.Thread(target=self._announce_death, args=(events, owner), daemon=True).start()
 
     def send(self, message: object) -> None:
-        self._write(encode(message))
+        assert self._program.stdin
+        with suppress(OSError, ValueError):  # it has died, which `events` will tell
+            self._program.stdin.write(encode(message))
+            self._program.stdin.flush()
 
     def kill(self) -> None:
-        self._write(watchdog.KILL)
+        self._program.kill()
 
     def interrupt(self) -> None:
-        self._write(watchdog.INTERRUPT)
+        self._program.interrupt()
 
     def wait(self, seconds: float) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self._watchdog.wait(seconds)
+        self._program.wait(seconds)
 
     def pass_on_output(self) -> None:
         """Shows what pytest did not capture, as with `-s`."""
@@ -83,30 +85,24 @@ class WorkerProcess:
                 stream.flush()
 
     def close(self) -> None:
-        assert self._watchdog.stdin
+        self._program.close()
+        assert self._program.stdin
         with suppress(OSError):
-            self._watchdog.stdin.close()  # the watchdog now ends whatever still lives
-        self.wait(15)
+            self._program.stdin.close()
         for log in self._logs.values():
             log.close()
         shutil.rmtree(self.folder, ignore_errors=True)
         if self.watch:
             self.watch.close()
 
-    def _write(self, line: bytes) -> None:
-        assert self._watchdog.stdin
-        with suppress(OSError, ValueError):  # it has died, which `events` will tell
-            self._watchdog.stdin.write(line)
-            self._watchdog.stdin.flush()
-
     def _listen(self, events: queue.Queue[Any], owner: object) -> None:
-        assert self._watchdog.stdout
-        status = None
-        with self._watchdog.stdout as lines:
-            for line in lines:
-                if line.startswith(watchdog.STATUS):
-                    status = int(line[len(watchdog.STATUS) :])
-                    break
-                if (message := decode(line)) is not None:
-                    events.put((owner, message))
-        events.put((owner, Died(status)))
+        assert self._program.stdout
+        with self._program.stdout as lines:
+            for message in filter(None, map(decode, lines)):
+                events.put((owner, message))
+
+    def _announce_death(self, events: queue.Queue[Any], owner: object) -> None:
+        self._program.wait()
+        self._program.close()  # the next worker needs the memory and the files of what this one left running
+        self._listener.join(5)  # a process that is stuck in the driver may hold the pipe open
+        events.put((owner, Died(self._program.status)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import sys
 from collections import Counter
@@ -11,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_gpumatrix._core import Supervised
 from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import (
     SET_UP_ERROR,
@@ -24,7 +24,7 @@ from pytest_gpumatrix._core.records import (
     read_record,
 )
 
-from ..stacks import Progress, StackError, end_tree, machine_error
+from ..stacks import Progress, StackError, machine_error
 from .job import Job
 from .readiness import scan, verify
 from .resume import Earlier, find_earlier, is_complete, is_run_of, note_if_complete
@@ -101,34 +101,18 @@ def _run_pytest(job: Job, context: RunContext) -> int:
             *job.arguments,
         ]
         sys.stdout.flush()
-        # In a group of its own it gets Ctrl-C once, from us, however we were interrupted.
-        with subprocess.Popen(
-            command,
-            cwd=job.folder,
-            env=job.environ(),
-            stdin=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        ) as child:
-            return _wait(child)
-
-
-def _wait(child: subprocess.Popen[bytes]) -> int:
-    try:
-        while True:
-            with suppress(subprocess.TimeoutExpired):  # on Windows, Ctrl-C does not end an endless wait
-                return child.wait(0.5 if os.name == "nt" else None)
-    except KeyboardInterrupt:
-        try:
-            with suppress(OSError, subprocess.TimeoutExpired):
-                assert child.stdin
-                child.stdin.write(b"!")
-                child.wait(_GRACE_SECONDS)
-        finally:
-            if child.poll() is None:
-                end_tree(child)
-        raise
+        with Supervised(
+            command, cwd=job.folder, env=job.environ(), stdin=subprocess.DEVNULL, scratch=scratch
+        ) as pytest:
+            try:
+                pytest.wait()
+            except KeyboardInterrupt:
+                pytest.interrupt()
+                pytest.wait(_GRACE_SECONDS)
+                raise
+        if pytest.status is None:
+            raise StackError("machine", "pytest was ended from outside")
+        return pytest.status
 
 
 def _read_outcome(job: Job, machine: Machine, earlier: Earlier, status: int, new: set[Path]) -> Outcome:

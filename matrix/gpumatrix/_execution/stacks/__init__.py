@@ -8,7 +8,7 @@ from .building import borrowed_by
 from .environment import Environment, find_built, prepare
 from .inherit import requirements_of, satisfies, shadowed_plugins
 from .plan import Plan, installer, plan_stack, requested_stack
-from .process import end_tree, run_tool, stopping_cleanly
+from .process import run_tool, stopping_cleanly
 from .pythons import PROCESSORS, current_interpreter
 from .resolution import saved_pins_file
 from .setbacks import StackError, machine_error
@@ -30,7 +30,6 @@ __all__ = [
     "built_under",
     "current_interpreter",
     "digest",
-    "end_tree",
     "find_built",
     "fitting_indexes",
     "installer",

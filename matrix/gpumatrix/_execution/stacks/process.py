@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import re
 import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+
+from pytest_gpumatrix._core import ProgramError, ProgramTimeout, kill_all_supervised, run_program
 
 from .setbacks import StackError, failure
 from .workspace import Progress
 
 _WORTH_SHOWING = re.compile(r"\s*(Downloading|Building) ")
-_running: set[subprocess.Popen[bytes]] = set()
 
 
 def run_tool(
@@ -29,56 +27,22 @@ def run_tool(
     seconds: float | None = None,
 ) -> str:
     """Gives the output. A string goes to the shell. `what` starts the message if the program fails."""
-    try:
-        child = subprocess.Popen(
-            command,
-            shell=isinstance(command, str),
-            env=env,
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # so that its compilers can be ended with it
-        )
-    except OSError as error:
-        raise StackError(
-            "machine", f"{error.filename or command[0]} cannot be run: {error.strerror}"
-        ) from None
     lines = []
-    limit = threading.Timer(seconds or 0, end_tree, [child])
-    limit.daemon = True
-    with child:
-        _running.add(child)
-        try:
-            if seconds:
-                limit.start()
-            for line in child.stdout or ():
-                lines.append(line.decode(errors="replace").rstrip())
-                if progress and _WORTH_SHOWING.match(lines[-1]):
-                    progress(lines[-1].strip().lower().partition(" @ ")[0])
-        except BaseException:
-            end_tree(child)
-            raise
-        finally:
-            limit.cancel()
-            _running.discard(child)
-    if child.returncode:
-        raise failure(what, "\n".join(lines), child.returncode)
+
+    def take(line: str) -> None:
+        lines.append(line.rstrip())
+        if progress and _WORTH_SHOWING.match(line):
+            progress(line.strip().lower().partition(" @ ")[0])
+
+    try:
+        status = run_program(command, seconds=seconds, env=env, cwd=cwd, on_line=take).returncode
+    except ProgramTimeout:
+        status = -9  # it was killed
+    except ProgramError as error:
+        raise StackError("machine", f"{error.filename or command[0]} {error}") from None
+    if status:
+        raise failure(what, "\n".join(lines), status)
     return "\n".join(lines)
-
-
-def end_tools() -> None:
-    for child in list(_running):
-        end_tree(child)
-
-
-def end_tree(child: subprocess.Popen[bytes]) -> None:
-    """For a child that leads its own session."""
-    with suppress(OSError):
-        if sys.platform == "win32":
-            subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False)
-        else:
-            os.killpg(child.pid, signal.SIGKILL)
 
 
 @contextmanager
@@ -89,6 +53,6 @@ def stopping_cleanly() -> Iterator[None]:
     try:
         yield
     finally:
-        end_tools()
+        kill_all_supervised()
         if is_main:
             signal.signal(signal.SIGTERM, before)

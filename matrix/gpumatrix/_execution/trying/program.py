@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import math
 import select
-import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from pytest_gpumatrix._core import ProgramError, Supervised
+
 from ..._base import UserError
-from .descendants import Descendants, holding_descendants, watchdog
 from .streams import Output, Replay
 
 #: For the program to tidy up after Ctrl-C, and for its helpers to follow it when it has ended.
 _GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.05
-_REAP_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Ended:
     exit_code: int | None  # negative for a signal; None if it passed its time limit
     output: str  # its start and its end
     left_working: bool = False  # a process that the program did not wait for went on using the GPU
+    killed: frozenset[int] = frozenset()  # the processes that did not end by themselves
 
 
 @dataclass(frozen=True)
@@ -37,58 +37,50 @@ class Program:
 
     def run(self, environment: Mapping[str, str], launches: Callable[[], int]) -> Ended:
         with closing(Output(self.only_to_stderr)) as output:
-            with watchdog() as kill_with_us, holding_descendants() as descendants:
-                child = self._start(environment, output)
-                kill_with_us(child.pid)
+            with self._start(environment, output) as program:
                 try:
-                    exit_code = self._wait(child, output, descendants)
+                    exit_code = self._wait(program, output)
                     launched = launches()
                     if exit_code is not None:
-                        _linger(output, descendants)
+                        _linger(program, output)
                 except KeyboardInterrupt:
-                    descendants.send(signal.SIGINT)
-                    _linger(output, descendants)
+                    program.interrupt()
+                    _linger(program, output)
                     raise
                 finally:
                     if self.replay:
                         self.replay.stop()
-            child.poll()
             _drain(output)
-        return Ended(exit_code, output.text, left_working=exit_code is not None and launches() > launched)
+        left_working = exit_code is not None and launches() > launched
+        return Ended(exit_code, output.text, left_working, frozenset(program.killed))
 
-    def _start(self, environment: Mapping[str, str], output: Output) -> subprocess.Popen[bytes]:
+    def _start(self, environment: Mapping[str, str], output: Output) -> Supervised:
+        stdin = subprocess.PIPE if self.replay else None
         try:
-            child = subprocess.Popen(
-                self.command,
-                env=environment,
-                stdin=subprocess.PIPE if self.replay else None,
-                stdout=output.stdout,
-                stderr=output.stderr,
-                start_new_session=True,  # or a script's `kill 0` would end us too
+            program = Supervised(
+                self.command, env=environment, stdin=stdin, stdout=output.stdout, stderr=output.stderr
             )
-        except OSError as error:
-            raise UserError(f"{self.command[0]} cannot be run: {error.strerror}") from None
+        except ProgramError as error:
+            raise UserError(f"{self.command[0]} {error}") from None
         output.hand_over()
-        if self.replay and child.stdin:
-            self.replay.start(child.stdin)
-        return child
+        if self.replay and program.stdin:
+            self.replay.start(program.stdin)
+        return program
 
-    def _wait(self, child: subprocess.Popen[bytes], output: Output, descendants: Descendants) -> int | None:
-        reaped = time.monotonic()
-        give_up = reaped + (self.seconds or math.inf)
-        while child.poll() is None and (now := time.monotonic()) < give_up:
+    def _wait(self, program: Supervised, output: Output) -> int | None:
+        give_up = time.monotonic() + (self.seconds or math.inf)
+        while not program.wait(0 if output.sources else 0.01):
+            if time.monotonic() > give_up:
+                return None
             _pass_through(output, self.replay)
-            if now > reaped + _REAP_SECONDS:
-                descendants.reap(but=child.pid)
-                reaped = now
-        return child.returncode
+        return -9 if program.status is None else program.status  # it is killed when its watchdog dies
 
 
-def _linger(output: Output, descendants: Descendants) -> None:
+def _linger(program: Supervised, output: Output) -> None:
     give_up = time.monotonic() + _GRACE_SECONDS
-    while descendants.send(0) and time.monotonic() < give_up:
+    while output.sources and not program.wait_for_all(0) and time.monotonic() < give_up:
         _pass_through(output, None)
-        descendants.reap()
+    program.wait_for_all(give_up - time.monotonic())
 
 
 def _drain(output: Output) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..capability import Capability
-from ..programs import ProgramError, ProgramTimeout, run_program
+from ..processes import ProgramError, ProgramTimeout, run_program
 from .machine import PROFILE_VARIABLE, Card, Driver, Machine
 
 _PROBE_SECONDS = 60.0  # a cold eight-card node without persistence mode needs tens of seconds

@@ -1,0 +1,13 @@
+"""The one way to start another program and keep hold of it and of every process that it starts."""
+
+from .running import ProgramTimeout, run_in_foreground, run_program
+from .supervised import ProgramError, Supervised, kill_all_supervised
+
+__all__ = [
+    "ProgramError",
+    "ProgramTimeout",
+    "Supervised",
+    "kill_all_supervised",
+    "run_in_foreground",
+    "run_program",
+]
