@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from .._answers.explain import Finding as Explanation
-from .._answers.explain import Sighting, sight, stated_setting, weigh
+from .._answers.explain import LogMatches, find_matches, rank_findings, stated_setting
 from .._table import FAULTS, EvidencedStatus, Observation, Table, Target
 
 _EXPLAINED = {*FAULTS, "uninstallable"}
@@ -22,15 +22,17 @@ class Explanations:
             cell for column in table.columns.values() if column.runs for cell in set(column.cells.values())
         )
         errors = {_error(seen) for cell in cells for f in cell.findings.values() if (seen := _example(f))}
-        self._sightings: dict[str, Sighting] = {}
+        self._matches: dict[str, LogMatches] = {}
         for batch in _batches(sorted(errors, key=lambda error: error.rpartition("\n")[::-1])):
-            if len(batch) == 1 or sight(["\n".join(batch)]).hits:
-                self._sightings.update({error: found for error in batch if (found := sight([error])).hits})
-        self._explain = lru_cache(maxsize=None)(self._weigh)
+            if len(batch) == 1 or find_matches(["\n".join(batch)]).hits:
+                self._matches.update(
+                    {error: found for error in batch if (found := find_matches([error])).hits}
+                )
+        self._explain = lru_cache(maxsize=None)(self._best_explanation)
 
     def of(self, finding: EvidencedStatus) -> Explanation | None:
         seen = _example(finding)
-        if seen is None or (error := _error(seen)) not in self._sightings:
+        if seen is None or (error := _error(seen)) not in self._matches:
             return None
         packages = seen.run.stack.packages
         return self._explain(
@@ -42,7 +44,7 @@ class Explanations:
             tuple((name, package.version) for name, package in packages.items()),
         )
 
-    def _weigh(
+    def _best_explanation(
         self,
         error: str,
         target: Target,
@@ -51,10 +53,10 @@ class Explanations:
         driver: str | None,
         versions: tuple[tuple[str, str], ...],
     ) -> Explanation | None:
-        sighting = self._sightings[error]
+        matches = self._matches[error]
         try:
             stated = stated_setting(target.cc, card, target.os, cuda, driver, dict(versions))
-            return next(iter(weigh(sighting, stated.over(sighting.setting.setting()))), None)
+            return next(iter(rank_findings(matches, stated.over(matches.setting.setting()))), None)
         except ValueError:  # a stranger's record may hold a version that is none
             return None
 
