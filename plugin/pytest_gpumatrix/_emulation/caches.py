@@ -8,7 +8,7 @@ from .._core import Capability, cache_folder
 from .errors import EmulationError
 
 _FOLDERS = {
-    "GPUMATRIX_PTX": "ptx",  # the source of each cubin in the others; see preload/compilers.c
+    "GPUMATRIX_PTX": "ptx",  # the source of each cubin in the others; see preload/code/compilers.c
     "CUDA_CACHE_PATH": "driver",
     "CUPY_CACHE_DIR": "cupy",
     "FLASHINFER_WORKSPACE_BASE": "flashinfer",

@@ -47,8 +47,7 @@ def prove_preloads(environment: Mapping[str, str]) -> None:
     )
     if ended.returncode:
         raise EmulationError(
-            f"cannot preload {built_library()}. Delete it if it is damaged, "
-            "or set GPUMATRIX_CACHE to a folder from which programs may run"
+            f"cannot preload {built_library()}. Set GPUMATRIX_CACHE to a folder from which programs may run"
         )
 
 

@@ -1,34 +1,19 @@
-"""What the preloaded library saw, and the file in which it keeps that."""
+"""What the preloaded library saw."""
 
 from __future__ import annotations
 
-import struct
+import os
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
-# The layout is `struct ledger` in preload/ledger.c.
-# Launches, peak, recent peak + 1, diverted allocations, notes, failed launches, stopped.
-_HEADER = struct.Struct("=5Q8x2Q")
-_RECENT_PEAK_AT = 16
-_NOTES_AT = 64 + 256 * 17 * 8  # past the header and the accounts of 256 processes
-_NOTE = struct.Struct("=3Q256s744s")  # count, kind, bytes, library, text
-_MOST_NOTES = 8192
+from .layout import NoteKind
+from .ledger import read_notes, read_totals
+from .processes import Death, Identity, running_and_dead
 
-
-class Finding(IntEnum):
-    """`enum finding` in preload/preload.h."""
-
-    MISSING_CODE = 1
-    STAND_IN = 2
-    DROPPED = 3
-    REFUSED = 4
-    DOUBT = 5
-    OUT_OF_MEMORY = 6
-    OWN_CODE = 7
-    REBOUND = 8
+_INCOMPLETE = "not all that the run did could be kept: the disk is full (see TMPDIR), or there was too much"
 
 
 class MissingCode(NamedTuple):
@@ -63,6 +48,10 @@ class Observed:
     failed_launches: int = 0
     stopped: bool = False  # no launch or allocation followed the last refusal or lack of memory
     rebound: tuple[str, ...] = ()  # libraries that were opened without the RTLD_DEEPBIND that was asked for
+    #: A sentence for each process that used the card and did not end well. An ending that nobody saw is one.
+    deaths: tuple[str, ...] = ()
+    death_code: int | None = None  # of the first death that has one: its exit status, or minus its signal
+    still_running: tuple[str, ...] = ()  # names of living processes that loaded the driver, but the reader
 
     @property
     def torch_dropped(self) -> bool:
@@ -85,68 +74,76 @@ class Tally:
     diverted: int = 0
     failed_launches: int = 0
     stopped: bool = False
+    incomplete: bool = False
     refused_bytes: int = 0
     notes: Counter[_Note] = field(default_factory=Counter)
+    running: dict[Identity, str] = field(default_factory=dict)
+    dead: dict[Identity, Death] = field(default_factory=dict)
 
     def add(self, ledger: Path) -> None:
-        with ledger.open("rb") as file:
-            header = _HEADER.unpack(file.read(_HEADER.size))
-            launches, peak, recent_peak, diverted, notes, failed_launches, stopped = header
-            file.seek(_NOTES_AT)
-            entries = file.read(min(notes, _MOST_NOTES) * _NOTE.size)
-        self.launches += launches
-        self.diverted += diverted
-        self.failed_launches += failed_launches
-        self.stopped |= bool(stopped)
-        self.peak, self.recent_peak = max(self.peak, peak), max(self.recent_peak, recent_peak - 1)
-        for count, kind, size, library, text in _NOTE.iter_unpack(entries):
-            if count:
-                self.notes[_Note(kind, _text(library), _text(text))] += count
-                self.refused_bytes = size or self.refused_bytes
+        file = os.open(ledger, os.O_RDONLY)
+        try:
+            totals = read_totals(file)
+            notes = read_notes(file, totals)
+            running, dead = running_and_dead(file, totals)
+        finally:
+            os.close(file)
+        self.launches += totals.launches
+        self.diverted += totals.diverted
+        self.failed_launches += totals.failed_launches
+        self.stopped |= bool(totals.stopped)
+        self.incomplete |= bool(totals.incomplete)
+        self.peak = max(self.peak, totals.peak)
+        self.recent_peak = max(self.recent_peak, totals.recent_peak - 1)
+        self.running.update(running)
+        self.dead.update(dead)
+        for note in notes:
+            if note.count:
+                self.notes[_Note(note.kind, _text(note.library), _text(note.text))] += note.count
+                self.refused_bytes = note.bytes or self.refused_bytes
 
-    def since(self, earlier: Tally | None) -> Observed:
+    def since(self, earlier: Tally | None, leaving_out: Collection[int] = ()) -> Observed:
         before = earlier or Tally()
         notes = self.notes - before.notes
 
-        def of_kind(kind: Finding) -> list[_Note]:
+        def of_kind(kind: NoteKind) -> list[_Note]:
             return [note for note in notes if note.kind == kind]
 
-        def libraries(kind: Finding) -> tuple[str, ...]:
+        def libraries(kind: NoteKind) -> tuple[str, ...]:
             return tuple(dict.fromkeys(note.library for note in of_kind(kind)))
 
-        missing = [MissingCode(note.library, note.text) for note in of_kind(Finding.MISSING_CODE)]
+        missing = [MissingCode(note.library, note.text) for note in of_kind(NoteKind.MISSING_CODE)]
         with_kernel = {each.library for each in missing if each.kernel}
+        doubts = [note.text for note in of_kind(NoteKind.DOUBT)] + [_INCOMPLETE] * self.incomplete
+        deaths = [
+            death
+            for who, death in self.dead.items()
+            if who not in before.dead and who.number not in leaving_out
+        ]
+        running = [
+            name
+            for who, name in self.running.items()
+            if who not in before.running and who.number not in leaving_out
+        ]
         return Observed(
             launches=self.launches - before.launches,
             peak_memory=self.recent_peak if earlier else self.peak,
-            out_of_memory=self.refused_bytes if of_kind(Finding.OUT_OF_MEMORY) else 0,
+            out_of_memory=self.refused_bytes if of_kind(NoteKind.NO_MEMORY) else 0,
             missing_code=tuple(each for each in missing if each.kernel or each.library not in with_kernel),
-            refusals=tuple(Refusal(note.library, note.text) for note in of_kind(Finding.REFUSED)),
-            doubts=tuple(dict.fromkeys(note.text for note in of_kind(Finding.DOUBT))),
-            dropped=libraries(Finding.DROPPED),
-            stand_ins=libraries(Finding.STAND_IN),
-            own_code=libraries(Finding.OWN_CODE),
+            refusals=tuple(Refusal(note.library, note.text) for note in of_kind(NoteKind.REFUSED)),
+            doubts=tuple(dict.fromkeys(doubts)),
+            dropped=libraries(NoteKind.DROPPED),
+            stand_ins=libraries(NoteKind.SUBSTITUTED),
+            own_code=libraries(NoteKind.OWN_CODE),
             managed_diverted=self.diverted - before.diverted,
             failed_launches=self.failed_launches - before.failed_launches,
             stopped=self.stopped,
-            rebound=libraries(Finding.REBOUND),
+            rebound=libraries(NoteKind.REBOUND),
+            deaths=tuple(death.sentence for death in deaths),
+            death_code=next((death.code for death in deaths if death.code), None),
+            still_running=tuple(running),
         )
 
 
-def create_ledger(path: Path) -> None:
-    """A sparse file: only the pages that are written take room."""
-    draft = path.with_suffix(".new")
-    with draft.open("xb") as file:
-        file.truncate(_NOTES_AT + _MOST_NOTES * _NOTE.size)
-    draft.rename(path)
-
-
-def forget_recent_peak(ledger: Path) -> None:
-    """The library raises it again at the next allocation or launch."""
-    with ledger.open("r+b", buffering=0) as file:
-        file.seek(_RECENT_PEAK_AT)
-        file.write(bytes(8))
-
-
 def _text(field: bytes) -> str:
-    return field.partition(b"\0")[0].decode(errors="replace")
+    return field.decode(errors="replace")

@@ -1,4 +1,4 @@
-"""A profile as the text of environment variables, which preload/profile.c and floors.c read."""
+"""A profile as the text of environment variables, which the preloaded library reads."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from .._core import Capability
 from .._core.facts import allowance, floors_above, multiprocessors, shared_memory
 from .._core.hardware import PROFILE_VARIABLE, Profile
-from .observed import Finding
+from .layout import NoteKind
 
 FLOORS_VARIABLE = "GPUMATRIX_FLOORS"
 _NAMED_WITHOUT_MAKER = ("Tesla", "Quadro", "GRID")
@@ -39,7 +39,7 @@ def floors_variable(cc: Capability) -> str:
         (
             floor.subject,
             *floor.numbers,
-            Finding[floor.outcome.upper()].value,
+            NoteKind[floor.outcome.upper()].value,
             floor.status,
             floor.library,
             floor.reason,

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from .errors import EmulationError
+from .ledger import create_ledger, forget_recent_peak
 from .loaded import is_loaded
-from .observed import Observed, Tally, create_ledger, forget_recent_peak
+from .observed import Observed, Tally
 
 LEDGER_VARIABLE = "GPUMATRIX_LEDGER"
 _LEDGER = "ledger"
@@ -50,8 +52,9 @@ class Watch:
             forget_recent_peak(ledger)
         return self._tally()
 
-    def read(self, since: Tally | None = None) -> Observed:
-        return self._tally().since(since)
+    def read(self, since: Tally | None = None, leaving_out: Collection[int] = ()) -> Observed:
+        """`leaving_out` has the ids of processes whose endings the caller sees and judges itself."""
+        return self._tally().since(since, leaving_out)
 
     def close(self) -> None:
         if self._owned:

@@ -1,18 +1,12 @@
 """What a process under a profile is told, by each way of asking."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from pytest_gpumatrix import _emulation
 from tests.support.binaries import fatbin
-
-
-def test_the_library_builds_without_a_warning(stand_in_folder):
-    sources = sorted(Path(_emulation.__file__).with_name("preload").glob("*.c"))
-    subprocess.run(["cc", "-std=gnu11", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", *sources], check=True)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from gpumatrix._cli import main
-from pytest_gpumatrix._emulation.building import built_library
 from tests.support.driver import H100
 from tests.support.processes import eventually, is_running
 
@@ -67,11 +66,9 @@ def test_bad_usage_is_one_line(words, message, capfd):
 
 def test_a_machine_that_cannot_emulate_is_one_line(cards, capfd, monkeypatch, tmp_path):
     words = ("--gpu", "T4", "--", "touch", "ran")
-    name = built_library().name
-    monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path / "damaged"))
-    Path("damaged/preload").mkdir(parents=True)
-    Path("damaged/preload", name).touch()
-    assert "Delete it if it is damaged" in refusal(capfd, *words)
+    monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path / "unloadable"))
+    monkeypatch.setenv("CC", """sh -c 'touch "$2"' cc""")
+    assert "cannot preload" in refusal(capfd, *words)
     monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("CC", "no-such-compiler")
     assert "needs a C compiler" in refusal(capfd, *words)

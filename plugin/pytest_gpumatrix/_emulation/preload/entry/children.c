@@ -1,0 +1,115 @@
+/* Keeps a child under the profile when its parent gives it a clean environment, as tox and `env -i` do.
+ *
+ * These functions may run between vfork and exec, where nothing may be allocated or locked.
+ */
+#include "../driver/driver.h"
+#include "../ledger/ledger.h"
+#include <spawn.h>
+#include <unistd.h>
+
+enum { MOST_KEPT = 32 };
+static const char *const kept_names[] = {
+    "GPUMATRIX_PROFILE=", "GPUMATRIX_LEDGER=", "GPUMATRIX_FLOORS=", "GPUMATRIX_PTX="};
+static char guard[] = "GPUMATRIX_NO_MANAGED_MEMORY=1";
+static char *kept[MOST_KEPT], *preloaded;
+static size_t kept_count;
+
+typedef int (*exec_function)(const char *, char *const *, char *const *);
+static exec_function real_execve, real_execvpe;
+static __typeof__(posix_spawn) *real_spawn, *real_spawnp;
+
+static void find_real_functions(void) {
+    real_execve = real_dlsym(RTLD_NEXT, "execve");
+    real_execvpe = real_dlsym(RTLD_NEXT, "execvpe");
+    real_spawn = real_dlsym(RTLD_NEXT, "posix_spawn");
+    real_spawnp = real_dlsym(RTLD_NEXT, "posix_spawnp");
+}
+
+/* The profile's own caches lie in the folder that holds that of its PTX. */
+static bool is_kept(const char *variable) {
+    const char *ptx = getenv("GPUMATRIX_PTX"), *slash = ptx ? strrchr(ptx, '/') : NULL,
+               *value = strchr(variable, '=');
+    for (size_t i = 0; i < COUNT(kept_names); i++)
+        if (starts_with(variable, kept_names[i])) return true;
+    return slash && value && !strncmp(value + 1, ptx, slash - ptx + 1);
+}
+
+__attribute__((constructor)) static void remember_environment(void) {
+    find_real_functions();
+    if (asprintf(&preloaded, "LD_PRELOAD=%s", library_at(kept_names)->path) < 0) preloaded = NULL;
+    for (char **variable = environ; *variable && kept_count < MOST_KEPT; variable++)
+        if (is_kept(*variable)) kept[kept_count++] = strdup(*variable);
+}
+
+static const char *named_like(const char *variable, char *const *environment) {
+    for (; environment && *environment; environment++)
+        if (!strncmp(*environment, variable, strchr(variable, '=') - variable + 1)) return *environment;
+    return NULL;
+}
+
+static size_t length_of(char *const *environment) {
+    size_t length = 0;
+    while (environment && environment[length]) length++;
+    return length;
+}
+
+struct room {
+    char **variables, *preload;
+};
+#define ROOM_FOR(environment) \
+    ((struct room){__builtin_alloca((length_of(environment) + MOST_KEPT + 3) * sizeof(char *)), \
+                   __builtin_alloca(strlen(preloaded ?: "") + \
+                                    strlen(named_like("LD_PRELOAD=", environment) ?: "") + 2)})
+
+static bool names_any_kept(char *const *environment) {
+    for (size_t i = 0; i < COUNT(kept_names); i++)
+        if (named_like(kept_names[i], environment)) return true;
+    return false;
+}
+
+/* A parent that keeps the library and only some of its settings means it, as the probe of the real card does.
+ * The guard against managed memory is the machine's, so no parent takes that away. */
+static char *const *restored(char *const *environment, struct room room) {
+    if (!real_execve) find_real_functions();
+    const char *theirs = named_like("LD_PRELOAD=", environment);
+    bool has_library = theirs && strstr(theirs, "libgpumatrix-"), guarded = forbids_managed_memory();
+    if (!has_library && (!preloaded || strchr(preloaded, ' '))) return environment;
+    bool is_meant = has_library && names_any_kept(environment);
+    const char *their_guard = guarded ? named_like(guard, environment) : NULL;
+    char **next = room.variables;
+    if (guarded) *next++ = guard;
+    if (!has_library) *next++ = strcpy(room.preload, preloaded);
+    if (!has_library && theirs) strcat(strcat(room.preload, ":"), strchr(theirs, '=') + 1);
+    for (char *const *each = environment; each && *each; each++)
+        if (*each != their_guard && (has_library || *each != theirs)) *next++ = *each;
+    for (size_t i = 0; !is_meant && i < kept_count; i++)
+        if (!named_like(kept[i], environment)) *next++ = kept[i];
+    *next = NULL;
+    return room.variables;
+}
+
+EXPORTED int execve(const char *path, char *const arguments[], char *const environment[]) {
+    struct room room = ROOM_FOR(environment);
+    environment = restored(environment, room);
+    return real_execve(path, arguments, environment);
+}
+
+EXPORTED int execvpe(const char *name, char *const arguments[], char *const environment[]) {
+    struct room room = ROOM_FOR(environment);
+    environment = restored(environment, room);
+    return real_execvpe(name, arguments, environment);
+}
+
+EXPORTED int execv(const char *path, char *const arguments[]) { return execve(path, arguments, environ); }
+EXPORTED int execvp(const char *name, char *const arguments[]) { return execvpe(name, arguments, environ); }
+
+#define REPLACE_SPAWN(symbol, real) \
+    EXPORTED int symbol(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions, \
+                        const posix_spawnattr_t *attributes, char *const arguments[], \
+                        char *const environment[]) { \
+        struct room room = ROOM_FOR(environment); \
+        environment = restored(environment, room); \
+        return real(child, path, actions, attributes, arguments, environment); \
+    }
+REPLACE_SPAWN(posix_spawn, real_spawn)
+REPLACE_SPAWN(posix_spawnp, real_spawnp)

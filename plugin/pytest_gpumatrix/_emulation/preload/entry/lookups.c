@@ -1,0 +1,104 @@
+/* Puts our functions on each route to the real ones: linking, dlsym and cuGetProcAddress. */
+#include "../driver/driver.h"
+#include "../ledger/ledger.h"
+
+extern struct hook *__start_hooks[] __attribute__((visibility("hidden")));
+extern struct hook *__stop_hooks[] __attribute__((visibility("hidden")));
+
+static struct hook *hook_named(const char *name) {
+    if (name[0] != 'c' && name[0] != 'n') return NULL;
+    for (struct hook **hook = __start_hooks; hook < __stop_hooks; hook++)
+        if (!strcmp(name, (*hook)->name)) return *hook;
+    return NULL;
+}
+
+static void *look_up(void *library, struct hook *hook, struct library *caller) {
+    function real = real_dlsym(library, hook->name);
+    if (!real || real == hook->ours) return real;
+    hook->real = real;
+    if (caller) remember_lookup(caller, hook, real);
+    return hook->ours;
+}
+
+/* NVIDIA's libraries are watched at the driver, and left alone among themselves. */
+static bool is_replaced_for(const struct library *caller, const char *name) {
+    return !caller || !caller->nvidia || (is_of_driver(name) && !starts_with(caller->name, "libcuda."));
+}
+
+/* Every library comes after this one, so its next would be the driver's own. One that has a function of that
+ * name itself only hands on what came through here. */
+static __attribute__((noinline)) void *next_for(const void *address, const char *name) {
+    struct hook *hook = is_of_driver(name) ? hook_named(name) : NULL;
+    struct library *caller = hook ? library_at(address) : NULL;
+    if (!caller || caller->nvidia || library_at(symbol_in(caller, name)) == caller) return NULL;
+    return library_named("libcuda.") && driver_function(name) ? hook->ours : NULL;
+}
+
+EXPORTED void *dlsym(void *library, const char *name) {
+    void *next = library == RTLD_NEXT ? next_for(CALLER, name) : NULL;
+    if (next) return next;
+    struct hook *hook = library != RTLD_DEFAULT && library != RTLD_NEXT ? hook_named(name) : NULL;
+    struct library *caller = hook ? library_at(CALLER) : NULL;
+    if (hook && is_replaced_for(caller, name)) return look_up(library, hook, caller);
+    /* Must compile to a jump (-O2): glibc finds RTLD_NEXT and RTLD_DEFAULT from the return address. */
+    return next_dlsym()(library, name);
+}
+
+/* cuGetProcAddress takes a base name, and gives the `_v2` of these from a CUDA version on (cudaTypedefs.h).
+ */
+static const struct {
+    const char *name;
+    int since;
+} second_versions[] = {
+    {"cuArray3DCreate", 3020},
+    {"cuArrayCreate", 3020},
+    {"cuCtxDestroy", 4000},
+    {"cuDevicePrimaryCtxRelease", 11000},
+    {"cuDevicePrimaryCtxReset", 11000},
+    {"cuDeviceTotalMem", 3020},
+    {"cuGetProcAddress", 12000},
+    {"cuGraphAddKernelNode", 12000},
+    {"cuGraphAddNode", 12030},
+    {"cuLinkAddData", 6050},
+    {"cuLinkAddFile", 6050},
+    {"cuMemAdvise", 12020},
+    {"cuMemAlloc", 3020},
+    {"cuMemAllocPitch", 3020},
+    {"cuMemFree", 3020},
+    {"cuMemGetInfo", 3020},
+    {"cuMemPrefetchAsync", 12020},
+};
+
+static struct hook *hook_for(const char *base, int version, bool stream_per_thread) {
+    const char *suffix = "";
+    for (size_t i = 0; i < COUNT(second_versions); i++)
+        if (!strcmp(base, second_versions[i].name) && version >= second_versions[i].since) suffix = "_v2";
+    char name[128];
+    snprintf(name, sizeof name, "%s%s_ptsz", base, suffix);
+    struct hook *hook = stream_per_thread ? hook_named(name) : NULL;
+    snprintf(name, sizeof name, "%s%s", base, suffix);
+    return hook ?: hook_named(name);
+}
+
+static int entry_point(struct call *call) { /* (base name, void **function, CUDA version, flags, status) */
+    enum { PER_THREAD_DEFAULT_STREAM = 2 };
+    int status = forward(call);
+    word *argument = call->argument;
+    function *found = (function *)argument[1];
+    if (status != SUCCESS || !*found) return status;
+    struct hook *hook =
+        hook_for((char *)argument[0], (int)argument[2], argument[3] & PER_THREAD_DEFAULT_STREAM);
+    if (!hook) return status;
+    if (!hook->real) hook->real = driver_function(hook->name) ?: *found;
+    *found = hook->ours;
+    return status;
+}
+REPLACE(cuGetProcAddress, entry_point)
+REPLACE(cuGetProcAddress_v2, entry_point)
+
+/* The profile in force: "" where the process is only watched, NULL where a library stands in front. */
+EXPORTED const char *gpumatrix_profile(void) {
+    for (struct hook **hook = __start_hooks; hook < __stop_hooks; hook++)
+        if (real_dlsym(RTLD_DEFAULT, (*hook)->name) != (*hook)->ours) return NULL;
+    return real_dlsym(RTLD_DEFAULT, "dlsym") == dlsym ? profile()->text : NULL;
+}

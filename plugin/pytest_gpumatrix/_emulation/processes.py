@@ -1,0 +1,85 @@
+"""Says which of the ledger's processes are still running, and which did not end well."""
+
+from __future__ import annotations
+
+import os
+import signal
+from typing import NamedTuple
+
+from .layout import Ending, Involvement, Process, Totals
+from .ledger import read_processes
+
+#: A shell or a signal's handler reports a signal as 128 and the signal's number.
+_BY_A_SHELL = 128
+
+
+class Identity(NamedTuple):
+    number: int
+    started: int
+
+
+class Death(NamedTuple):
+    sentence: str
+    code: int | None  # the exit status, or minus the signal; None if nobody saw it
+
+
+def running_and_dead(file: int, totals: Totals) -> tuple[dict[Identity, str], dict[Identity, Death]]:
+    """The names of those that run, other than this process, and the deaths."""
+    listed = read_processes(file, totals)
+    open_ended = {_identity(each) for each in listed if each.number and not each.ending}
+    alive = {each for each in open_ended if each.number == os.getpid() or _is_alive(each)}
+    if alive != open_ended:  # one may have noted its exit since it was read
+        listed = [new if old.number else old for old, new in zip(listed, read_processes(file, totals))]
+    running, dead = {}, {}
+    for process in listed:
+        if not process.number:  # it is being written
+            continue
+        if not process.ending and _identity(process) in alive:
+            if process.number != os.getpid():
+                running[_identity(process)] = _name(process)
+        elif not _ended_well(process):
+            dead[_identity(process)] = _death(process)
+    return running, dead
+
+
+def _ended_well(process: Process) -> bool:
+    if process.ending == Ending.REPLACED:
+        return True
+    if process.ending == Ending.SIGNALLED:
+        return _was_stopped_by(process, process.code)
+    if process.ending == Ending.EXITED:
+        never_asked = process.involvement == Involvement.LOADED_DRIVER  # so the card was not its reason
+        return never_asked or not process.code or _was_stopped_by(process, process.code - _BY_A_SHELL)
+    return bool(process.stop_signals)
+
+
+def _was_stopped_by(process: Process, number: int) -> bool:
+    return number > 0 and bool(process.stop_signals >> number & 1)
+
+
+def _death(process: Process) -> Death:
+    subject = f"A process that used the GPU ({_name(process)})"
+    if process.ending == Ending.EXITED:
+        return Death(f"{subject} exited with status {process.code}.", process.code)
+    if process.ending == Ending.SIGNALLED:
+        name = next((each.name for each in signal.Signals if each == process.code), f"signal {process.code}")
+        return Death(f"{subject} died of {name}.", -process.code)
+    return Death(f"{subject} was killed or crashed.", None)
+
+
+def _identity(process: Process) -> Identity:
+    return Identity(process.number, process.started)
+
+
+def _name(process: Process) -> str:
+    return str(process.name.decode(errors="replace"))
+
+
+def _is_alive(process: Identity) -> bool:
+    try:
+        with open(f"/proc/{process.number}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+        state, threads, started = fields[0], int(fields[17]), int(fields[19])
+    except (OSError, IndexError):
+        return False
+    return started == process.started and (state not in b"ZX" or threads > 1)
