@@ -10,7 +10,7 @@ from pytest_gpumatrix._core.hardware import Profile
 from pytest_gpumatrix._emulation import parse_profile
 
 from .._base import UserError
-from .._execution.trying import Attempt, as_json, as_line, try_cards
+from .._execution.try_command import Attempt, as_json, as_line, try_cards
 from . import options
 
 _EXAMPLE = "gpumatrix try --gpu T4 -- python train.py"

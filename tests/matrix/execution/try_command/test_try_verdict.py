@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpumatrix._execution.trying.program import Ended
-from gpumatrix._execution.trying.verdict import judge
+from gpumatrix._execution.try_command.program import Ended
+from gpumatrix._execution.try_command.verdict import judge
 from pytest_gpumatrix._emulation import MissingCode, Observed, Refusal, parse_profile
 
 NO_KERNEL = (MissingCode("libfast.so", "_Z5twicePf"),)
