@@ -4,16 +4,19 @@ from .environment import prove_preloads, under_profile
 from .errors import EmulationError
 from .loaded import diverts_managed_memory, prove_loaded
 from .observed import MissingCode, Observed, Refusal, Tally
+from .processes import Death, Running
 from .profiles import NAMED, is_newer, parse_profile, refusal
 from .variables import forbids_managed_memory, from_variable
 from .watch import Watch
 
 __all__ = [
     "NAMED",
+    "Death",
     "EmulationError",
     "MissingCode",
     "Observed",
     "Refusal",
+    "Running",
     "Tally",
     "Watch",
     "diverts_managed_memory",

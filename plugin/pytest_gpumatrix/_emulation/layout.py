@@ -44,6 +44,7 @@ class Totals(Structure):
         "failed_launches",
         "peak",
         "recent_peak",  # one more than the peak since the last mark, or 0
+        "asked",
         "diverted",
         "stopped",  # whether no launch or allocation has followed the last refusal
         "incomplete",  # whether an entry found no room

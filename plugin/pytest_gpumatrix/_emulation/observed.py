@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from .layout import NoteKind
 from .ledger import read_notes, read_totals
-from .processes import Death, Identity, running_and_dead
+from .processes import Death, Identity, Running, running_and_dead
 
 _INCOMPLETE = "not all that the run did could be kept: the disk is full (see TMPDIR), or there was too much"
 
@@ -48,10 +47,9 @@ class Observed:
     failed_launches: int = 0
     stopped: bool = False  # no launch or allocation followed the last refusal or lack of memory
     rebound: tuple[str, ...] = ()  # libraries that were opened without the RTLD_DEEPBIND that was asked for
-    #: A sentence for each process that used the card and did not end well. An ending that nobody saw is one.
-    deaths: tuple[str, ...] = ()
-    death_code: int | None = None  # of the first death that has one: its exit status, or minus its signal
-    still_running: tuple[str, ...] = ()  # names of living processes that loaded the driver, but the reader
+    asked: int = 0  # calls that started the card or asked what it is
+    deaths: tuple[Death, ...] = ()  # processes that used the card and did not end well, or ended unseen
+    still_running: tuple[Running, ...] = ()  # living processes that loaded the driver, other than the reader
 
     @property
     def torch_dropped(self) -> bool:
@@ -71,13 +69,14 @@ class Tally:
     launches: int = 0
     peak: int = 0
     recent_peak: int = 0
+    asked: int = 0
     diverted: int = 0
     failed_launches: int = 0
     stopped: bool = False
     incomplete: bool = False
     refused_bytes: int = 0
     notes: Counter[_Note] = field(default_factory=Counter)
-    running: dict[Identity, str] = field(default_factory=dict)
+    running: dict[Identity, Running] = field(default_factory=dict)
     dead: dict[Identity, Death] = field(default_factory=dict)
 
     def add(self, ledger: Path) -> None:
@@ -89,6 +88,7 @@ class Tally:
         finally:
             os.close(file)
         self.launches += totals.launches
+        self.asked += totals.asked
         self.diverted += totals.diverted
         self.failed_launches += totals.failed_launches
         self.stopped |= bool(totals.stopped)
@@ -102,7 +102,7 @@ class Tally:
                 self.notes[_Note(note.kind, _text(note.library), _text(note.text))] += note.count
                 self.refused_bytes = note.bytes or self.refused_bytes
 
-    def since(self, earlier: Tally | None, leaving_out: Collection[int] = ()) -> Observed:
+    def since(self, earlier: Tally | None) -> Observed:
         before = earlier or Tally()
         notes = self.notes - before.notes
 
@@ -115,16 +115,6 @@ class Tally:
         missing = [MissingCode(note.library, note.text) for note in of_kind(NoteKind.MISSING_CODE)]
         with_kernel = {each.library for each in missing if each.kernel}
         doubts = [note.text for note in of_kind(NoteKind.DOUBT)] + [_INCOMPLETE] * self.incomplete
-        deaths = [
-            death
-            for who, death in self.dead.items()
-            if who not in before.dead and who.number not in leaving_out
-        ]
-        running = [
-            name
-            for who, name in self.running.items()
-            if who not in before.running and who.number not in leaving_out
-        ]
         return Observed(
             launches=self.launches - before.launches,
             peak_memory=self.recent_peak if earlier else self.peak,
@@ -139,9 +129,9 @@ class Tally:
             failed_launches=self.failed_launches - before.failed_launches,
             stopped=self.stopped,
             rebound=libraries(NoteKind.REBOUND),
-            deaths=tuple(death.sentence for death in deaths),
-            death_code=next((death.code for death in deaths if death.code), None),
-            still_running=tuple(running),
+            asked=self.asked - before.asked,
+            deaths=tuple(death for who, death in self.dead.items() if who not in before.dead),
+            still_running=tuple(each for who, each in self.running.items() if who not in before.running),
         )
 
 

@@ -18,28 +18,36 @@ class Identity(NamedTuple):
     started: int
 
 
+class Running(NamedTuple):
+    pid: int
+    text: str  # its name, such as `python train.py`
+
+
 class Death(NamedTuple):
-    sentence: str
+    pid: int
+    text: str  # a sentence
     code: int | None  # the exit status, or minus the signal; None if nobody saw it
 
 
-def running_and_dead(file: int, totals: Totals) -> tuple[dict[Identity, str], dict[Identity, Death]]:
-    """The names of those that run, other than this process, and the deaths."""
+def running_and_dead(file: int, totals: Totals) -> tuple[dict[Identity, Running], dict[Identity, Death]]:
+    """Those that run, other than this process, and the deaths."""
     listed = read_processes(file, totals)
-    open_ended = {_identity(each) for each in listed if each.number and not each.ending}
-    alive = {each for each in open_ended if each.number == os.getpid() or _is_alive(each)}
+    open_ended = {_identity(each) for each in listed if _is_other(each) and not each.ending}
+    alive = {each for each in open_ended if _is_alive(each)}
     if alive != open_ended:  # one may have noted its exit since it was read
         listed = [new if old.number else old for old, new in zip(listed, read_processes(file, totals))]
     running, dead = {}, {}
-    for process in listed:
-        if not process.number:  # it is being written
-            continue
+    for process in filter(_is_other, listed):
         if not process.ending and _identity(process) in alive:
-            if process.number != os.getpid():
-                running[_identity(process)] = _name(process)
+            running[_identity(process)] = Running(process.number, _name(process))
         elif not _ended_well(process):
             dead[_identity(process)] = _death(process)
     return running, dead
+
+
+def _is_other(process: Process) -> bool:
+    """The number is 0 while the entry is being written."""
+    return process.number not in (0, os.getpid())
 
 
 def _ended_well(process: Process) -> bool:
@@ -60,11 +68,11 @@ def _was_stopped_by(process: Process, number: int) -> bool:
 def _death(process: Process) -> Death:
     subject = f"A process that used the GPU ({_name(process)})"
     if process.ending == Ending.EXITED:
-        return Death(f"{subject} exited with status {process.code}.", process.code)
+        return Death(process.number, f"{subject} exited with status {process.code}.", process.code)
     if process.ending == Ending.SIGNALLED:
         name = next((each.name for each in signal.Signals if each == process.code), f"signal {process.code}")
-        return Death(f"{subject} died of {name}.", -process.code)
-    return Death(f"{subject} was killed or crashed.", None)
+        return Death(process.number, f"{subject} died of {name}.", -process.code)
+    return Death(process.number, f"{subject} was killed or crashed.", None)
 
 
 def _identity(process: Process) -> Identity:

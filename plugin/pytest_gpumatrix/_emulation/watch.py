@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -52,9 +51,8 @@ class Watch:
             forget_recent_peak(ledger)
         return self._tally()
 
-    def read(self, since: Tally | None = None, leaving_out: Collection[int] = ()) -> Observed:
-        """`leaving_out` has the ids of processes whose endings the caller sees and judges itself."""
-        return self._tally().since(since, leaving_out)
+    def read(self, since: Tally | None = None) -> Observed:
+        return self._tally().since(since)
 
     def close(self) -> None:
         if self._owned:

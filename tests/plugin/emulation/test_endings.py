@@ -40,7 +40,7 @@ def start(watch, script):
 def deaths(watch, script):
     with start(watch, script) as shell:
         shell.stdout.read()
-    return [sentence.partition(") ")[2] for sentence in watch.read().deaths]
+    return [death.text.partition(") ")[2] for death in watch.read().deaths]
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_status_0_by_any_call_is_no_death_even_if_nobody_waits(watch, ending):
 )
 def test_a_death_is_seen_behind_a_shell_that_hides_it(watch, script, ending, told, code):
     assert deaths(watch, script.format(python(f"{USE}; {ending}"))) == [told]
-    assert watch.read().death_code == code
+    assert watch.read().deaths[0].code == code
 
 
 def test_an_ending_that_nobody_saw_is_a_death(watch):
@@ -138,11 +138,18 @@ def test_a_mark_divides_the_processes(watch, tmp_path):
     with start(watch, f"exec {sys.executable} {tmp_path}/serve.py --token secret") as server:
         server.stdout.readline()
         name = f"{os.path.basename(sys.executable)} serve.py"
-        assert (watch.read(mark).deaths, watch.read(mark).still_running) == ((), (name,))
+        assert (watch.read(mark).deaths, watch.read(mark).still_running) == ((), ((server.pid, name),))
         assert watch.read(watch.mark()).still_running == ()
         server.kill()  # from outside the watch
-    assert watch.read(mark).deaths == (f"A process that used the GPU ({name}) was killed or crashed.",)
-    assert watch.read(mark).still_running == watch.read(mark, leaving_out=[server.pid]).deaths == ()
+    told = f"A process that used the GPU ({name}) was killed or crashed."
+    assert (watch.read(mark).deaths, watch.read(mark).still_running) == (((server.pid, told, None),), ())
+
+
+def test_questions_about_the_card_are_counted(watch):
+    deaths(watch, python(LOAD))
+    assert watch.read().asked == 0
+    deaths(watch, python(f"{USE}; driver.cuDeviceGetAttribute(ctypes.byref(ctypes.c_int()), 75, 0)"))
+    assert watch.read().asked == 2
 
 
 def test_more_processes_than_the_ledger_starts_with_room_for(watch):

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static int initialise(struct call *call) {
-    enlist(USED_CARD);
+    count_question();
     return forward(call);
 }
 REPLACE(cuInit, initialise)

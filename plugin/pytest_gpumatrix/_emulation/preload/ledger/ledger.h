@@ -25,9 +25,10 @@ void count(struct note *note);
 void count_hint(struct note *note); /* a refusal that costs a program only speed */
 void count_no_memory(uint64_t bytes);
 
-/* ---- processes.c. All but `enlist` may run in a signal handler, and between vfork and exec. ---- */
+/* ---- processes.c. The `note_` functions may run in a signal handler, and between vfork and exec. ---- */
 
 void enlist(enum involvement involvement);
+void count_question(void); /* a call that starts the card, or asks what it is */
 void note_own_exit(int status);
 void note_ending(pid_t child, enum ending ending, int code);
 void note_stop(pid_t target, int signal); /* `target` as kill() takes it */

@@ -6,10 +6,11 @@
 #include "ledger.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
-static struct process *own; /* a forked child inherits its parent's, so the number must be compared */
+static struct process *own; /* a child of vfork sees its parent's, so an exit compares the number */
 
 /* ---- What /proc tells ---- */
 
@@ -64,6 +65,7 @@ static bool is_enlisted(void) { return own && own->number == (uint64_t)getpid();
 
 /* Threads that meet here may each add an entry. All entries of a process get its ending. */
 void enlist(enum involvement involvement) {
+    if (own && own->involvement >= involvement) return;
     int saved = errno;
     struct process *added = is_enlisted() ? NULL : NEW_ENTRY(processes);
     if (added) {
@@ -74,6 +76,11 @@ void enlist(enum involvement involvement) {
     }
     if (is_enlisted() && own->involvement < involvement) own->involvement = involvement;
     errno = saved;
+}
+
+void count_question(void) {
+    enlist(USED_CARD);
+    totals()->asked++;
 }
 
 #define FOR_EACH(process) \
@@ -126,6 +133,8 @@ void note_stop(pid_t target, int signal) {
     errno = saved;
 }
 
+static void start_unlisted(void) { own = NULL; }
+
 static void after_exit_handlers(int status, void *unused) {
     (void)unused;
     note_own_exit(status);
@@ -136,6 +145,7 @@ __attribute__((constructor)) static void begin(int count, char **arguments) {
     int saved = errno;
     name_self(count, arguments);
     if (!is_enlisted()) end_own_entries(REPLACED, 0); /* those from before an exec */
+    pthread_atfork(NULL, NULL, start_unlisted);
     on_exit(after_exit_handlers, NULL);
     if (library_named("libcuda.")) enlist(LOADED_DRIVER);
     errno = saved;

@@ -5,6 +5,7 @@
 
 static int attribute(struct call *call) { /* (int *value, attribute, device) */
     const struct profile *card = profile();
+    count_question();
     int status = forward(call), *value = (int *)call->argument[0], which = (int)call->argument[1];
     if (status != SUCCESS) return status;
     if (which == CONCURRENT_MANAGED_ACCESS && !card->prefetch) *value = 0;
@@ -22,7 +23,7 @@ static int attribute(struct call *call) { /* (int *value, attribute, device) */
 REPLACE(cuDeviceGetAttribute, attribute)
 
 static int give_capability(struct call *call, word major, word minor) {
-    enlist(USED_CARD); /* NVML needs no cuInit, and a program may give up at its answer */
+    count_question();
     int status = forward(call), capability = profile()->capability;
     if (status == SUCCESS && capability && sees_profile(call)) {
         *(int *)major = capability / 10;
@@ -62,6 +63,7 @@ static int total_memory(struct call *call) { /* (size_t *bytes, device) */
 REPLACE(cuDeviceTotalMem_v2, total_memory)
 
 static int memory_info(struct call *call) { /* (size_t *free, size_t *total) */
+    count_question();
     int status = forward(call);
     size_t *available = (size_t *)call->argument[0], *total = (size_t *)call->argument[1];
     if (status != SUCCESS || !profile()->memory) return status;

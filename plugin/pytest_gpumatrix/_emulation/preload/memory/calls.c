@@ -87,6 +87,7 @@ REPLACE(cuCtxDestroy_v2, destroy_context)
 static struct table primary_contexts; /* by device */
 
 static int retain_primary_context(struct call *call) { /* (context *, device) */
+    count_question();
     int status = forward(call);
     if (status == SUCCESS) table_put(&primary_contexts, (int)call->argument[1], *(void **)call->argument[0]);
     return status;
