@@ -15,6 +15,7 @@ from .._table import FAULTS, STATUSES, ArchGroup, Overview, RollUp
 from . import words
 from .content import Content
 from .nights import box_rows
+from .terminal_columns import STAR_MEANING, column_words
 
 _ROWS_SHOWN = 40
 _PROBLEMS_SHOWN = 10
@@ -98,17 +99,20 @@ def _grid(
     overview: Overview, groups: list[ArchGroup], rows: list[int], width: int, colour: bool
 ) -> Iterator[str]:
     """Columns that pass the terminal's width go into another block below."""
-    names = ["feature", *(for_log(_shortened(one_line(overview.features[n]))) for n in rows)]
+    columns = [column_words(group, rows) for group in groups]
+    second_line = any(column.evidence for column in columns)
+    names = [
+        "feature",
+        *[""] * second_line,
+        *(for_log(_shortened(one_line(overview.features[n]))) for n in rows),
+    ]
     name_width = max(map(len, names))
     blocks: list[list[list[str]]] = []
     room = 0
-    for group in groups:
-        texts = [
-            words.group_heading(group),
-            *(words.roll_up_words(group.rows[n], group.were_run) for n in rows),
-        ]
+    for group, column in zip(groups, columns, strict=True):
+        texts = [column.heading, *[column.evidence] * second_line, *column.cells]
         size = max(map(len, texts))
-        codes = ["1", *(_colour(group.rows[n]) for n in rows)]
+        codes = ["1", *[""] * second_line, *(_colour(group.rows[n]) for n in rows)]
         if size + _GAP > room:
             blocks.append([])
             room = width - name_width - 1
@@ -123,6 +127,8 @@ def _grid(
         yield ""
         for name, *cells in zip(names, *block, strict=True):
             yield (" " * _GAP).join([name.ljust(name_width), *cells]).rstrip()
+    if any(column.has_stars for column in columns):
+        yield from wrap(STAR_MEANING, width)
 
 
 def _untested(groups: list[ArchGroup]) -> Iterator[str]:

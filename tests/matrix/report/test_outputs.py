@@ -69,9 +69,19 @@ def test_csv_and_json_hold_the_same_cells(sample):
     assert all(row["evidence"] or row["reason"] for row in rows)
 
 
-@pytest.mark.parametrize("name", ["terminal.txt", "support.md"])
-def test_tables_show_evidence_the_emulated_result_and_capabilities_that_differ(sample, name):
-    text = read(sample, name)
+def test_the_terminal_says_once_what_holds_for_a_column(sample):
+    text = read(sample, "terminal.txt")
+    newest = text.partition("Stack newest on Linux")[2].partition("\nStack ")[0]
+    assert newest.count("* unsupported (inspected): an installed build") == 1
+    assert newest.count("works *") >= 6
+    assert "unsupported (inspected), emulated" not in newest
+    assert "works (measured)" not in newest
+    assert "6.0: fails; 6.1: works" in text
+    assert "https://github.com/bigcode-project/starcoder/issues/156" in text
+
+
+def test_markdown_shows_evidence_the_emulated_result_and_capabilities_that_differ(sample):
+    text = read(sample, "support.md")
     assert "unsupported (inspected), emulated: works" in text
     assert "6.0: fails (measured); 6.1: works (measured)" in text
     assert "fails 1/2 (emulated)" in text
