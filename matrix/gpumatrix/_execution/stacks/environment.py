@@ -18,6 +18,7 @@ from ..._base import Interpreter, inspect_interpreter, replace_file
 from ..._base.index import local_path
 from .building import borrowed_by, install_checkouts, install_pins, source_of
 from .bytecode import share_bytecode
+from .cuda_runtime import LIBRARY_PATH, RUNTIME_NOTE, library_path_with, link_runtime
 from .inherit import link_parent, unmet_requirements
 from .plan import Plan, expanded, installer, stack_variables
 from .pythons import current_interpreter
@@ -42,6 +43,7 @@ class Environment:
     packages: tuple[str, ...] = ()  # under test, besides the usual ones
     sources: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    cuda_runtime: Path | None = None  # the folder that goes first on the library path
 
     @property
     def python_flags(self) -> tuple[str, ...]:
@@ -65,6 +67,8 @@ class Environment:
         env |= (
             {"VIRTUAL_ENV": str(self.interpreter.prefix)} if self.built else {"PYTHONDONTWRITEBYTECODE": "1"}
         )
+        if self.cuda_runtime:
+            env[LIBRARY_PATH] = library_path_with(self.cuda_runtime, env.get(LIBRARY_PATH, ""))
         return env | expanded(self.variables, env)
 
 
@@ -82,7 +86,9 @@ def prepare(plan: Plan, workspace: Workspace, progress: Progress) -> Environment
     # The stack's own variables may put more on the path.
     if "PYTHONPATH" in variables:
         environment = replace(environment, interpreter=inspect_interpreter(folder, environment.environ()))
-    return replace(environment, notes=_notes(plan, environment.interpreter))
+    runtime = None if LIBRARY_PATH in variables else link_runtime(environment.interpreter.search_path, folder)
+    notes = (*_notes(plan, environment.interpreter), *([RUNTIME_NOTE] if runtime else []))
+    return replace(environment, notes=notes, cuda_runtime=runtime)
 
 
 def find_built(plan: Plan, workspace: Workspace) -> Path | None:

@@ -4,6 +4,7 @@ import tarfile
 import time
 import zipfile
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 
@@ -204,3 +205,25 @@ def test_the_plugin_never_comes_from_an_index(project):
     project.wheel("lib", "1", requires=["pytest-gpumatrix[matrix]>=0.1"])
     project.configure('[stacks.a]\npackages = ["lib", "pytest-gpumatrix"]')
     assert project.plan().resolution.pins == {"lib": "1"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the library path is Linux's")
+@pytest.mark.parametrize(("module", "env"), [("cuda_setup", ""), ("cuda_setup", "/mine"), ("backends", "")])
+def test_an_old_bitsandbytes_finds_the_stack_s_own_runtime_and_no_other(project, monkeypatch, module, env):
+    toolkit = project.write("toolkit/libcudart.so", "the box's").parent
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{toolkit}:/driver")
+    project.wheel("bitsandbytes", "0.39.0", files={f"bitsandbytes/{module}/main.py": ""})
+    project.wheel("runtime", "11.7", files={"nvidia/cuda_runtime/lib/libcudart.so.11.0": "the stack's"})
+    own = f'env = {{ LD_LIBRARY_PATH = "{env}" }}' if env else ""
+    project.configure(f'[stacks.a]\npackages = ["bitsandbytes", "runtime"]\n{own}')
+
+    path = project.prepare().environ()["LD_LIBRARY_PATH"]
+
+    if env or module == "backends":
+        assert path == (env or f"{toolkit}:/driver")
+    else:
+        first, *others = path.split(":")
+        assert (Path(first, "libcudart.so").read_text(encoding="utf-8"), others) == (
+            "the stack's",
+            ["/driver"],
+        )
