@@ -35,7 +35,7 @@ def test_a_rewritten_wheel_lists_exactly_its_files():
 @pytest.mark.parametrize(
     ("version", "kept"),
     [
-        ("0.50.2", {"cpu": "cpu", "cuda126": "cuda126", "cuda130": "cuda130"}),
+        ("0.51.0", {"cpu": "cpu", "cuda126": "cuda126", "cuda130": "cuda130"}),
         ("0.42.0", {"cpu": "cpu", "cuda130": "cuda121", "cuda130_nocublaslt": "cuda121_nocublaslt"}),
         ("0.39.0", {"cpu": "cpu", "cuda129": "cuda121", "cuda129_nocublaslt": "cuda121_nocublaslt"}),
     ],

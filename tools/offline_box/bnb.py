@@ -13,13 +13,15 @@ from .wheels import Files
 #: The libraries that each release keeps, with the names that it will look for. 0.42.0 goes by torch's CUDA
 #: version, 0.39.0 by the libcudart.so on the library path, and the others by BNB_CUDA_VERSION or torch's.
 BUILDS = {
-    "0.50.2": {"cuda130": "cuda130", "cuda126": "cuda126"},
+    "0.51.0": {"cuda130": "cuda130", "cuda126": "cuda126"},
+    "0.50.2": {"cuda130": "cuda130"},
     "0.49.2": {"cuda130": "cuda130"},
     "0.48.2": {"cuda130": "cuda130"},
     "0.47.0": {"cuda126": "cuda126"},
     "0.42.0": {"cuda121": "cuda130"},
     "0.39.0": {"cuda121": "cuda129"},
 }
+NEWEST = "0.51.0"
 OLD = ("0.42.0", "0.39.0")
 FIXED = "0.42.0"
 FIXED_FOLDER = f"bitsandbytes-{FIXED}-fixed"

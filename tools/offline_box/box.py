@@ -33,6 +33,7 @@ class Box:
                 name: value for name, value in os.environ.items() if name != "GGML_CUDA_ENABLE_UNIFIED_MEMORY"
             },
             "GPUMATRIX_NO_MANAGED_MEMORY": "1",
+            "HF_HUB_OFFLINE": "1",
             "CUDA12_LIBRARY_PATH": cuda12.library_path(self.work / "cuda12"),
             "PATH": os.pathsep.join([str(self.work / "tools" / "bin"), os.environ["PATH"]]),
             "PYTHONPATH": os.pathsep.join(map(str, [ROOT / "plugin", ROOT / "matrix", self.work / "tools"])),

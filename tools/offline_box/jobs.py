@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-NEWEST = "bnb-0.50.2"
+NEWEST = "newest-torch-2.11"
+MAXWELL = "maxwell-torch-2.11"  # with the last bitsandbytes that has code for it
 LLAMA = "llama-cpp"
 #: CUDA 13 has dropped these, so they get what their owners install: CUDA 12's nvcc and bitsandbytes library.
 CUDA_12_CARDS = ("M40", "GTX 980", "P100", "P40", "V100")
 CARDS = ("M40", "P100", "P40", "V100", "T4", "A100", "RTX 3090", "RTX 4090")
-_NATIVE = (NEWEST, "transformers-4.57.6", "bnb-0.49.2", "bnb-0.48.2")
+_NATIVE = (NEWEST, "transformers-4.57.6", "bnb-0.50.2", "bnb-0.49.2", "bnb-0.48.2")
 _GPU_ONLY = ("-m", "hardware")  # the native run has the CPU halves
-_PAGED_ONLY = ("-k", "test_paged_")  # from 7.5, the old int8 code asks for layouts that Hopper lacks
+#: Only these checks prefetch. And from 7.5, the old int8 code asks for layouts that Hopper lacks.
+_PAGED_ONLY = ("-k", "test_paged_")
 _TIMED_ONLY = ("-k", "cuda and (_forward or _backward or 8bit_optimizer) and not (autocast or paged)")
 
 
@@ -39,16 +41,14 @@ class Job:
 
 
 _WITHOUT_PREFETCH = ("no-prefetch", *(f"{card}+no-prefetch" for card in CARDS if card != "M40"))
-_CARD_RUNS = {
-    NEWEST: (*CARDS, *_WITHOUT_PREFETCH),
-    "bnb-0.47.0": ("M40", "GTX 980"),  # the last release with code for Maxwell
-}
+_CARD_RUNS = {NEWEST: CARDS, MAXWELL: ("M40", "GTX 980")}
 _OLD_STACKS = ("bnb-0.42.0", "bnb-0.39.0")
 
 #: The longest come first, so that the last to end are short.
 JOBS = (
     *(Job("native", stack) for stack in _NATIVE),
     *(Job("cards", stack, card, _GPU_ONLY) for stack, cards in _CARD_RUNS.items() for card in cards),
+    *(Job("cards", NEWEST, profile, _PAGED_ONLY) for profile in _WITHOUT_PREFETCH),
     *(Job("old", stack, card) for stack in _OLD_STACKS for card in ("P40", "M40")),
     *(Job("old", stack, "no-prefetch", _PAGED_ONLY) for stack in _OLD_STACKS),
     Job("old", "bnb-0.42.0-fixed", "P40"),

@@ -26,6 +26,26 @@ RELEASES = {
         "uv==0.13.15",
         "nvidia-cuda-runtime-cu12==12.9.79",
     ),
+    "newest": (
+        "transformers==5.27.1",
+        "peft==0.22.0",
+        "accelerate==1.16.0",
+        "kernels==0.19.3",
+        "tomlkit==0.15.3",
+        "huggingface-hub==2.9.0",
+        "hf-xet==1.8.2",
+        "click==8.5.1",
+        "httpx2==2.18.4",
+        "httpcore2==2.18.4",
+        "anyio==4.17.0",
+        "idna==3.22",
+        "truststore==0.10.5",
+        "typing-extensions==4.16.0",
+        "pydantic==2.14.4",
+        "pydantic-core==2.50.5",
+        "annotated-types==0.9.0",
+        "typing-inspection==0.4.5",
+    ),
     "torch": (
         "transformers==4.57.6",
         "tokenizers==0.22.2",
@@ -60,7 +80,7 @@ def contents(downloads: Path, toolkit: Path) -> Iterator[tuple[str, bytes]]:
     for version in bnb.BUILDS:
         wheel = download(f"bitsandbytes=={version}", downloads)
         trimmed = bnb.trim(read_wheel(wheel), version)
-        yield f"torch/{wheel.name}", wheel_bytes(trimmed)
+        yield f"{'newest' if version == bnb.NEWEST else 'torch'}/{wheel.name}", wheel_bytes(trimmed)
         if version == bnb.FIXED:  # among the tools, since the config does not load without it
             yield f"tools/{bnb.FIXED_FOLDER}.tar", tar_bytes(bnb.fixed_checkout(trimmed))
     sdist = download(f"llama-cpp-python=={llama.VERSION}", downloads, source=True)
