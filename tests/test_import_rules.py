@@ -21,7 +21,7 @@ MODULES = {
 }
 STDLIB = {*sys.stdlib_module_names, "tomllib"}
 UNDER_TEST = {"accelerate", "bitsandbytes", "gguf", "llama_cpp", "peft", "torch", "transformers"}
-THEIR_DEPENDENCIES = {"numpy", "safetensors", "triton"}
+THEIR_DEPENDENCIES = {"kernels", "numpy", "safetensors", "triton"}
 MATRIX_EXTRA = {
     *("charset_normalizer", "filelock", "httpx2", "jinja2", "markupsafe", "nox", "numpy", "pandas"),
     *("pip", "submitit", "tomli", "unearth", "uv"),

@@ -28,6 +28,7 @@ class Limit:
     why: str
     instead: str
     source: str
+    slow: bool = False  # the card has no hardware for it, and gets by without
 
 
 def parse_feature(text: str) -> str:
@@ -52,7 +53,7 @@ def _hardware_limits(needs: Needs) -> tuple[Limit, ...]:
     for entry, condition in zip(_DATA["limits"], _CONDITIONS, strict=True):
         cards = [c.name for c in needs.cards if condition.holds(needs.situation(c, {})) == ("when" in entry)]
         if cards:
-            words = entry["why"], entry["instead"], entry["source"]
+            words = entry["why"], entry["instead"], entry["source"], entry.get("slow", False)
             limits.append(Limit(tuple(entry["features"]), tuple(cards), entry["rules_out"], *words))
     return tuple(limits)
 

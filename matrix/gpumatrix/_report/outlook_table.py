@@ -23,6 +23,7 @@ MAIN_FEATURES = (
 MEANINGS = {
     "works": "it passed on a real card of that compute capability",
     "expected": "it passed under emulation, or on another card or OS, and the builds hold code for this card",
+    "slow": "it works or is expected to, but slowly, as the card has no hardware for it",
     "no": "it does not work with these versions",
     "card too old": "no version can help",
     "unknown": "nothing that ran speaks for the card",
@@ -55,7 +56,10 @@ def outlook_table(content: Content) -> Iterator[str]:
     used = {word.strip("*") for row in rows for word in row}
     yield " ".join(f"*{word}*: {meaning}." for word, meaning in MEANINGS.items() if word in used)
     versions = for_markdown(", ".join(f"{name} {version}" for name, version in shared.items()))
-    yield f" All with {versions}.\n" if shared else "\n"
+    yield f" All with {versions}." if shared else ""
+    if settings := sorted({setting for stack in stacks.values() for setting in stack.settings}):
+        yield f" Set {' and '.join(f'`{setting}`' for setting in settings)}, as the checks did."
+    yield "\n"
 
 
 def _shared_versions(stacks: Sequence[CheckedStack]) -> dict[str, str]:
@@ -66,4 +70,6 @@ def _shared_versions(stacks: Sequence[CheckedStack]) -> dict[str, str]:
 def _word(found: Outlook) -> str:
     if found.is_hardware_limit:
         return "card too old"
+    if found.is_slow:
+        return "slow"
     return "**works**" if found.outlook == "works" else found.outlook

@@ -22,6 +22,7 @@ from .outlook import (
     experience_of,
     outlook_key,
     published_experience,
+    settings_of,
     settling_command,
 )
 from .releases import KernelRow, kernel_rows
@@ -82,6 +83,7 @@ __all__ = [
     "published_experience",
     "record_files",
     "roll_up",
+    "settings_of",
     "settling_command",
     "table_of",
     "timelines",

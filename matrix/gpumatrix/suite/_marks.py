@@ -16,7 +16,7 @@ BITSANDBYTES = ("torch", "bitsandbytes")
 
 def runs_on(*devices: str, libraries: Sequence[str] = ("torch",), **card: Any) -> pytest.MarkDecorator:
     """Parametrises the `device` fixture. `card` holds further arguments for the `hardware` marker."""
-    missing = [name for name in libraries if not _is_installed(name)]
+    missing = [name for name in libraries if not is_installed(name)]
     kernels = [name for name in libraries if name in BITSANDBYTES]
     marks = {
         "cpu": pytest.mark.skipif(bool(missing), reason=f"not installed: {', '.join(missing)}"),
@@ -27,5 +27,5 @@ def runs_on(*devices: str, libraries: Sequence[str] = ("torch",), **card: Any) -
 
 
 @cache
-def _is_installed(name: str) -> bool:
+def is_installed(name: str) -> bool:
     return find_distribution(name, sys.path) is not None

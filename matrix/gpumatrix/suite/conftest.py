@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from ._expected import known_issue_markers
+from ._hub import go_offline_without_a_hub
 from ._launches import launches_so_far, verify_launches_since
 from ._refusals import MACHINE_FAULTS, skip_on, unsupported_on
 
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     import torch
 
 _SETTINGS = {
-    "HF_HUB_OFFLINE": "1",
-    "TRANSFORMERS_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "BITSANDBYTES_NOWELCOME": "1",
@@ -60,6 +59,7 @@ def pytest_runtest_call(item: pytest.Item) -> None:
 @pytest.fixture
 def device(request: pytest.FixtureRequest) -> Iterator[torch.device]:
     """The CPU, or the card that the check was given. `runs_on` supplies the parameter."""
+    go_offline_without_a_hub()
     import torch
 
     torch.manual_seed(0)

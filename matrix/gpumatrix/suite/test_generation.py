@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from ._hub import with_default_kernels
 from ._marks import runs_on
 from ._models import QUANTIZED_MODELS, Checkpoint, each_architecture, random_tokens, save_checkpoint
 from ._verify import verify
@@ -22,6 +23,7 @@ _TOLERANCE = 0.06  # 8-bit inputs cost 1% in each of the layers, which add up to
 @pytest.mark.feature("int8-inference")
 @each_architecture
 @runs_on("cpu", "cuda", libraries=QUANTIZED_MODELS)
+@with_default_kernels
 def test_int8_generation(device: torch.device, architecture: str, tmp_path: Path) -> None:
     _check_sampling(save_checkpoint(architecture, tmp_path), device, bits=8)
 
@@ -29,6 +31,7 @@ def test_int8_generation(device: torch.device, architecture: str, tmp_path: Path
 @pytest.mark.feature("4bit-inference")
 @each_architecture
 @runs_on("cpu", "cuda", libraries=QUANTIZED_MODELS)
+@with_default_kernels
 def test_4bit_generation(device: torch.device, architecture: str, tmp_path: Path) -> None:
     _check_sampling(save_checkpoint(architecture, tmp_path), device, bits=4)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pytest
 
 from ._compat import gradient_scaler, prepare_for_training
+from ._hub import with_default_kernels
 from ._marks import runs_on
 from ._models import QUANTIZED_MODELS, Checkpoint, each_architecture, random_tokens, save_checkpoint
 from ._verify import relative_error, verify, verify_device, verify_loss_falls
@@ -29,6 +30,7 @@ class Training(NamedTuple):
 @pytest.mark.feature("int8-training")
 @each_architecture
 @runs_on("cpu", "cuda", libraries=(*QUANTIZED_MODELS, "peft"))
+@with_default_kernels
 def test_int8_lora_training(device: torch.device, architecture: str, tmp_path: Path) -> None:
     _check_training(save_checkpoint(architecture, tmp_path), device, bits=8)
 
@@ -36,6 +38,7 @@ def test_int8_lora_training(device: torch.device, architecture: str, tmp_path: P
 @pytest.mark.feature("qlora-training")
 @each_architecture
 @runs_on("cpu", "cuda", libraries=(*QUANTIZED_MODELS, "peft"))
+@with_default_kernels
 def test_qlora_training(device: torch.device, architecture: str, tmp_path: Path) -> None:
     _check_training(save_checkpoint(architecture, tmp_path), device, bits=4)
 
@@ -43,6 +46,7 @@ def test_qlora_training(device: torch.device, architecture: str, tmp_path: Path)
 @pytest.mark.feature("adapter-portability")
 @each_architecture
 @runs_on("cpu", "cuda", libraries=("torch", "transformers", "peft"))
+@with_default_kernels
 def test_saved_adapter_on_cpu(device: torch.device, architecture: str, tmp_path: Path) -> None:
     import torch
     from peft import PeftModel

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_gpumatrix import note
+
 from ._compat import fp8_product, fp8_type, need_fp16_matmul
 from ._marks import runs_on
 from ._verify import relative_error, verify, verify_dtype
@@ -37,10 +39,12 @@ def test_matmul_fp16(device: torch.device) -> None:
 
 
 @pytest.mark.feature("bf16")
-@runs_on("cpu", "cuda", features=["bf16"])
-def test_matmul_bf16(device: torch.device) -> None:
+@runs_on("cpu", "cuda", cc=">=5.3")  # below it, cuBLAS refuses the type
+def test_matmul_bf16(device: torch.device, request: pytest.FixtureRequest) -> None:
     import torch
 
+    if device.type == "cuda" and request.getfixturevalue("gpu").cc.major < 8:
+        note("it runs slowly: this card has no bf16 units")
     _multiply(device, torch.bfloat16, tolerance=3e-2)  # torch 2.0 also sums in bf16 on a CPU
 
 

@@ -76,7 +76,8 @@ def test_the_readme_s_table_is_in_words_and_agrees_too(published):
     for row in rows:
         features = advised(row[0], "linux")["checked"]["features"]
         for feature, column in columns.items():
-            assert row[column].strip("*").replace("card too old", "no") == features[feature]["outlook"]
+            word = "slow" if features[feature]["is_slow"] else features[feature]["outlook"]
+            assert row[column].strip("*").replace("card too old", "no") == word
     assert rows[0][columns["bf16"]] == "card too old"
 
 

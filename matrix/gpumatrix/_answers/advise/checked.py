@@ -14,7 +14,7 @@ _ORDER = (_TITLES["works"], _TITLES["expected"], _TITLES["no"], _HARDWARE, _TITL
 
 
 def checked_text(checked: CheckedStack, wanted: tuple[str, ...], title: str) -> Iterator[str]:
-    yield from (title, f"  {checked.install}", *(f"  {note}" for note in checked.notes))
+    yield from (title, *install_text(checked), *(f"  {note}" for note in checked.notes))
     sections: dict[str, dict[Outlook, list[str]]] = {title: {} for title in _ORDER}
     for feature, found in checked.features.items():
         if feature in wanted or not checked.features.keys() & wanted:
@@ -26,6 +26,12 @@ def checked_text(checked: CheckedStack, wanted: tuple[str, ...], title: str) -> 
             yield wrapped(f"{', '.join(map(FEATURE_WORDS.__getitem__, features))}: {_reason(found, heading)}")
     if unknown := [feature for features in sections[_TITLES["unknown"]].values() for feature in features]:
         yield f"  To find out: {settling_command(unknown)}"
+
+
+def install_text(checked: CheckedStack) -> Iterator[str]:
+    yield f"  {checked.install}"
+    if checked.settings:
+        yield f"  Set {' and '.join(checked.settings)} in the environment, as the checks did."
 
 
 def _reason(found: Outlook, heading: str) -> str:

@@ -11,7 +11,7 @@ from pytest_gpumatrix._core.facts import GpuModel
 from ..._compat import Limit
 from ..._table import CheckedStack
 from .advice import Advice, from_pypi_alone
-from .checked import checked_text
+from .checked import checked_text, install_text
 from .wrapping import wrapped
 
 
@@ -61,7 +61,7 @@ def as_text(advice: Advice) -> Iterator[str]:
         yield ""
     yield from _newest_or_nearest(advice)
     if checked and needs.environment:
-        yield from ("", "Or, for a new environment, the checked stack:", f"  {checked.install}")
+        yield from ("", "Or, for a new environment, the checked stack:", *install_text(checked))
 
 
 def _newest_or_nearest(advice: Advice) -> Iterator[str]:

@@ -8,7 +8,17 @@ from dataclasses import replace
 
 from pytest_gpumatrix._core.facts import parse_version
 
-from ..._table import FAULTS, Cell, Column, Table, checked_stack, experience_of, published_experience, roll_up
+from ..._table import (
+    FAULTS,
+    Cell,
+    Column,
+    Table,
+    checked_stack,
+    experience_of,
+    published_experience,
+    roll_up,
+    settings_of,
+)
 from .advice import Advice
 
 _NOT_RUN = (
@@ -67,10 +77,9 @@ def _outcomes(column: Column, table: Table, wanted: tuple[str, ...]) -> Iterator
         for feature, own in cells.items():
             if any(evidence in cell.findings for cell in own) and (summed := roll_up(own, evidence)):
                 by_status[summed.status].append(feature)
-        cards = {
-            c.name for own in cells.values() for x in own if (f := x.findings.get(evidence)) for c in f.cards
-        }
+        cards = [c for own in cells.values() for x in own if (f := x.findings.get(evidence)) for c in f.cards]
         faults_first = sorted(by_status, key=lambda status: status not in FAULTS)
         if by_status:
             words = "; ".join(f"{status}: {', '.join(by_status[status])}" for status in faults_first)
-            yield f"{evidence} on {' and '.join(sorted(cards))}", words
+            names = " and ".join(sorted({card.name for card in cards}))
+            yield " with ".join([f"{evidence} on {names}", *settings_of(cards)]), words

@@ -59,6 +59,7 @@ def _checked(
     possible = {name for name, found in stack.features.items() if found.outlook != "no"}
     return {
         "line": stack.install,
+        "settings": stack.settings,
         "notes": shared[_notes(stack.notes, card)],
         "features": [shared[vars(stack.features[name])] for name in FEATURE_WORDS],
         "drawbacks": shared[[_limit(limit) for limit in drawbacks if possible.intersection(limit.features)]],

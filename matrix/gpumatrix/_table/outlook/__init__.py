@@ -1,7 +1,7 @@
 """What to expect of a card with the versions that were checked. It is derived, and never a cell's status."""
 
 from .checked_stack import CheckedStack, checked_stack, outlook_key
-from .experience import Experience, experience_of
+from .experience import Experience, experience_of, settings_of
 from .features import FEATURE_WORDS
 from .from_runs import settling_command
 from .published import PUBLISHED_FILE, as_lines, published_experience
@@ -19,5 +19,6 @@ __all__ = [
     "experience_of",
     "outlook_key",
     "published_experience",
+    "settings_of",
     "settling_command",
 ]

@@ -42,6 +42,7 @@ class CheckedStack:
     apart: dict[str, str]  # the versions that the outlook assumes of what the line does not install
     notes: tuple[str, ...]
     features: dict[str, Outlook]  # the most wanted first
+    settings: tuple[str, ...] = ()  # the variables to set, as NAME=VALUE
 
 
 def checked_stack(experience: Experience, needs: Needs, name: str | None = None) -> CheckedStack | None:
@@ -62,7 +63,9 @@ def checked_stack(experience: Experience, needs: Needs, name: str | None = None)
     features = judge.features(torch, {**versions, **apart})
     choice = Choice(packages, tuple(packages), torch.cuda or "", torch)
     notes = (*requirement_notes(needs, choice), *_notes_on(apart, needs))
-    return CheckedStack(packages, install_line(packages, needs.os), choice.cuda, apart, notes, features)
+    settings = tuple(sorted({setting for found in features.values() for setting in found.settings}))
+    install = install_line(packages, needs.os)
+    return CheckedStack(packages, install, choice.cuda, apart, notes, features, settings)
 
 
 def outlook_key(experience: Experience, card: GpuModel) -> Hashable:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import resolve_gpu
-from pytest_gpumatrix._core.records import PINNED_FOR_MANAGED, Run
+from pytest_gpumatrix._core.records import HUB_KERNELS_OFF, PINNED_FOR_MANAGED, Run
 
 from ..build import Table
 from ..cell import CardResult, Cell
@@ -20,6 +20,8 @@ from ..vocabulary import FAULTS, Status
 from .features import FEATURES, TOOLKIT
 
 _REASON_LIMIT = 200
+#: The variable that each of these notes of a check stands for.
+_SETTINGS = {HUB_KERNELS_OFF: "USE_HUB_KERNELS=0"}
 
 
 class Shown(NamedTuple):
@@ -30,6 +32,7 @@ class Shown(NamedTuple):
     peak_memory: int | None = None  # bytes, at most
     out_of_memory: bool = False
     pinned_for_managed: bool = False  # the machine forbade managed memory
+    settings: tuple[str, ...] = ()  # the variables that a pass was got with, as NAME=VALUE
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,12 @@ def _shown(cells: list[Cell], source: Source) -> Shown | None:
     peaks = [card.example.peak_memory for card in cards]
     peak = None if None in peaks else max(filter(None, peaks), default=0)
     was_pinned = any(PINNED_FOR_MANAGED in card.example.notes for card in cards)
-    return Shown(status, peak_memory=peak, pinned_for_managed=was_pinned)
+    return Shown(status, peak_memory=peak, pinned_for_managed=was_pinned, settings=settings_of(cards))
+
+
+def settings_of(cards: Iterable[CardResult]) -> tuple[str, ...]:
+    notes = {note for card in cards for note in card.example.notes}
+    return tuple(setting for note, setting in _SETTINGS.items() if note in notes)
 
 
 def _model(name: str) -> str:

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import GpuModel, allowance, shared_memory, sold_sizes
 
+from ..._compat import hardware_limits
 from ..vocabulary import FAULTS
 from . import words
 from .experience import CardRuns, Experience, Seen
 from .features import Feature
 from .obstacles import build_fits, obstacle
-from .question import Outlook, Question, least_memory, room_for_a_run
+from .question import Outlook, Prospect, Question, least_memory, room_for_a_run
 
 #: No profile stands for a card past Hopper, so such a card leans on a real card from Hopper on.
 _HOPPER = Capability(9, 0)
@@ -30,13 +31,21 @@ def outlook_of(experience: Experience, question: Question, feature: Feature) -> 
     own = [each for each in seen if each.runs.cc == question.card.cc]
     measured = [each for each in own if _is_measured(each.runs, question, feature)]
     if not _fault(measured, question) and (passed := _best_pass(measured, question)):
-        return Outlook("works", words.works(passed))
+        return _favourable("works", words.works(passed), [passed], question, feature)
     if fault := _fault([*measured, *own], question):
         return Outlook("no", words.fault(fault, question, feature), _OTHER_VERSIONS)
     passes = [best] if (best := _best_pass(own, question)) else _for_a_newer_card(seen, question)
     if doubt := _doubt(question, feature) or ("" if passes else words.why_no_pass(own, question, feature)):
         return Outlook("unknown", f"Not known: {doubt}.", command=settling_command([feature.name]))
-    return Outlook("expected", words.expected(passes, question, feature))
+    return _favourable("expected", words.expected(passes, question, feature), passes, question, feature)
+
+
+def _favourable(
+    prospect: Prospect, why: str, passes: Sequence[Seen], question: Question, feature: Feature
+) -> Outlook:
+    settings = tuple(dict.fromkeys(setting for each in passes for setting in each.shown.settings))
+    is_slow = any(limit.slow and feature.name in limit.features for limit in hardware_limits(question.needs))
+    return Outlook(prospect, why + words.provisos(settings, is_slow), is_slow=is_slow, settings=settings)
 
 
 def settling_command(features: Sequence[str]) -> str:
@@ -88,6 +97,7 @@ def _best_pass(seen: Sequence[Seen], question: Question) -> Seen | None:
         return (
             runs.emulated_card is None,
             runs.os == question.needs.os,
+            not each.shown.settings,
             runs.emulated_card == question.card.name,
             runs.prefetch == question.situation.prefetch,
         )

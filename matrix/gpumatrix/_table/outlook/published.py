@@ -27,5 +27,8 @@ def as_lines(experience: Experience) -> str:
 
 def _from_line(line: str) -> CardRuns:
     entry = json.loads(line)
-    features = {name: Shown(*fields) for name, fields in entry["features"].items()}
+    features = {
+        name: Shown(*fields)._replace(settings=tuple(fields[-1]))
+        for name, fields in entry["features"].items()
+    }
     return CardRuns(**{**entry, "cc": Capability.parse(entry["cc"]), "features": features})

@@ -25,6 +25,8 @@ class Outlook:
     instead: str = ""  # for `no`: what to use
     command: str = ""  # for `unknown`: what would settle it, on such a card with the stack installed
     is_hardware_limit: bool = False  # no version of any library would change it
+    is_slow: bool = False  # it runs, though the card has no hardware for it
+    settings: tuple[str, ...] = ()  # the variables that its passes were got with, as NAME=VALUE
 
 
 @dataclass(frozen=True)

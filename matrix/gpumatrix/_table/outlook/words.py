@@ -31,6 +31,12 @@ def expected(passes: Sequence[Seen], question: Question, feature: Feature) -> st
     return f"Expected to work. These versions passed {ran}; {unrun}.{_pinned(passes)}{settings}"
 
 
+def provisos(settings: Sequence[str], is_slow: bool) -> str:
+    """Sentences to add to those of a pass."""
+    needed = f" That was with {' and '.join(settings)}." if settings else ""
+    return needed + (" It runs slowly, as the card has no hardware for it." if is_slow else "")
+
+
 def fault(seen: Seen, question: Question, feature: Feature) -> str:
     how = ", ".join([_where(seen.runs, feature), *differences(seen.runs, question, feature)])
     status = seen.shown.status
@@ -74,4 +80,4 @@ def _where(runs: CardRuns, feature: Feature) -> str:
 
 def _pinned(passes: Sequence[Seen]) -> str:
     was_pinned = any(each.shown.pinned_for_managed for each in passes)
-    return " Pinned host memory stood in for managed memory." if was_pinned else ""
+    return " Its managed memory was served from pinned host memory." if was_pinned else ""

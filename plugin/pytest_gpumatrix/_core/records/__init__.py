@@ -7,6 +7,7 @@ from .decoding import decode
 from .fingerprint import source_files, source_hash
 from .installed import LIBRARIES, cuda_in_torch_version, find_distribution, installed_packages
 from .model import (
+    HUB_KERNELS_OFF,
     PINNED_FOR_MANAGED,
     SET_UP_ERROR,
     Check,
@@ -33,6 +34,7 @@ from .writer import RecordWriter, new_run, plain
 
 __all__ = [
     "ANY_FEATURE",
+    "HUB_KERNELS_OFF",
     "LIBRARIES",
     "PINNED_FOR_MANAGED",
     "SET_UP_ERROR",

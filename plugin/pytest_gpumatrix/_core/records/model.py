@@ -13,6 +13,8 @@ FORMAT = 1
 SET_UP_ERROR = "set-up error"
 #: The note of a check that ran where managed memory is forbidden.
 PINNED_FOR_MANAGED = "its managed memory was served from pinned host memory"
+#: The note of a built-in check that ran without the kernels that transformers would fetch by default.
+HUB_KERNELS_OFF = "it ran with USE_HUB_KERNELS=0"
 
 Outcome = Literal["passed", "failed", "crashed", "hung", "skipped"]
 

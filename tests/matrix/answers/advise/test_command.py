@@ -24,7 +24,7 @@ def test_the_json_names_the_card_and_the_line(advise):
 
     assert answer["gpu"] == {"name": "GeForce GTX 1080 Ti", "cc": "6.1", "arch": "pascal"}
     assert answer["install"].startswith(f"pip install torch=={answer['packages']['torch']} ")
-    assert ["bf16"] in [limit["features"] for limit in answer["will_not_work"]]
+    assert ["tf32"] in [limit["features"] for limit in answer["will_not_work"]]
     assert "No run record backs this" in answer["evidence"][-1]
 
 
@@ -236,5 +236,5 @@ def test_the_checked_line_comes_first_and_the_newest_after_it_as_untried(advise,
     before, _, after = capsys.readouterr().out.partition("untried")
     assert answer["checked"]["install"] in before
     assert answer["install"] in after
-    assert answer["checked"]["features"]["bf16"]["outlook"] == "no"
+    assert answer["checked"]["features"]["tf32"]["outlook"] == "no"
     assert "works" not in {found["outlook"] for found in answer["checked"]["features"].values()}

@@ -191,7 +191,8 @@ def test_past_the_toolkit_table_no_driver_or_cuda_release_is_made_up():
 
 
 def test_the_limits_follow_the_card():
-    assert {"bf16", "flash-attention", "torch-compile"} <= ruled_out(recommend("P40"))
+    assert {"tf32", "flash-attention", "torch-compile"} <= ruled_out(recommend("P40"))
+    assert ["bf16" in ruled_out(recommend(card)) for card in ("M40", "P40", "T4")] == [True, False, False]
     assert "tensor_cores" in ruled_out(recommend("GTX 1660")) - ruled_out(recommend("T4"))
     assert recommend("H100").limits == ()
     assert ("paged-optimizers",) in [limit.features for limit in recommend("H100", "wsl").limits]

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gpumatrix._answers.advise.checked import checked_text
 from gpumatrix._compat import FEATURES, needs_for, torch_builds
 from gpumatrix._table import (
     FAULTS,
@@ -22,7 +23,7 @@ from gpumatrix._table.outlook.features import FEATURES as OUTLOOK_FEATURES
 from gpumatrix._table.outlook.from_runs import outlook_of
 from gpumatrix._table.outlook.question import Question
 from pytest_gpumatrix._core.facts import resolve_gpu
-from pytest_gpumatrix._core.records import PINNED_FOR_MANAGED, Package
+from pytest_gpumatrix._core.records import HUB_KERNELS_OFF, PINNED_FOR_MANAGED, Package
 from pytest_gpumatrix._emulation import parse_profile
 from tests.support import records
 from tests.support.records import H100, failed, gpu_check, passed, skipped, write_record
@@ -92,9 +93,34 @@ def test_a_hardware_floor_stands_apart_from_a_fault(ran, checked):
 
     features = checked("P40").features
 
-    assert (features["bf16"].outlook, features["bf16"].is_hardware_limit) == ("no", True)
+    assert (features["flash-attention"].outlook, features["flash-attention"].is_hardware_limit) == (
+        "no",
+        True,
+    )
     assert (features["qlora-training"].outlook, features["qlora-training"].is_hardware_limit) == ("no", False)
     assert "RuntimeError: dtype" in features["qlora-training"].why
+
+
+@pytest.mark.parametrize(
+    ("card", "outlook", "is_slow"),
+    [("M40", "no", False), ("P40", "expected", True), ("T4", "expected", True), ("A100", "expected", False)],
+)
+def test_bf16_is_slow_before_ampere_and_refused_only_by_maxwell(ran, checked, card, outlook, is_slow):
+    ran(card)
+
+    found = checked(card).features["bf16"]
+
+    assert (found.outlook, found.is_slow, "runs slowly" in found.why) == (outlook, is_slow, is_slow)
+
+
+def test_advice_that_rests_on_a_setting_includes_it(ran, checked):
+    ran("P40", passed("t.py::more", notes=(HUB_KERNELS_OFF,), peak_memory=GIB))
+
+    stack = checked("P40")
+
+    assert stack.settings == ("USE_HUB_KERNELS=0",)
+    assert [name for name, found in stack.features.items() if "=0" in found.why] == ["qlora-training"]
+    assert "Set USE_HUB_KERNELS=0" in list(checked_text(stack, (), "Install:"))[2]
 
 
 @pytest.mark.parametrize("cause", ["other", "deselected", "emulation"])
@@ -106,14 +132,14 @@ def test_a_feature_with_a_skipped_check_is_unknown(ran, checked, cause):
     assert (found.outlook, found.command.split()[-1]) == ("unknown", "qlora-training")
 
 
-def test_the_words_say_why_a_run_gave_no_answer_and_what_stood_in(ran, checked):
+def test_the_words_say_why_a_run_gave_no_answer_and_how_memory_was_served(ran, checked):
     pinned = passed("t.py::paged-optimizers", notes=(PINNED_FOR_MANAGED,), peak_memory=GIB)
     ran("P100", skipped("t.py::more", "emulation", "int8 products are in doubt"), pinned)
 
     features = checked("P100").features
 
     assert "gave no answer (int8 products are in doubt)" in features["qlora-training"].why
-    assert "Pinned host memory stood in" in features["paged-optimizers"].why
+    assert "served from pinned host memory" in features["paged-optimizers"].why
 
 
 @pytest.mark.parametrize(("peak", "outlook"), [(GIB, "expected"), (4 * GIB, "unknown"), (None, "unknown")])

@@ -15,7 +15,7 @@ function answerFor(cards, card, os) {
   const stack = shared[answer.checked];
   const names = Object.keys(index.featureWords);
   const checked = stack && {
-    line: stack.line, notes: shared[stack.notes], drawbacks: shared[stack.drawbacks],
+    line: stack.line, settings: stack.settings, notes: shared[stack.notes], drawbacks: shared[stack.drawbacks],
     features: stack.features.map((number, position) => ({ name: names[position], ...shared[number] })),
   };
   const name = card.anyModel ? `${capabilityName(card.cc)} card` : card.name;
@@ -44,10 +44,11 @@ function answerSection(place, data) {
     h("h2", { id: "answer-title" }, cardTitle(card), " ", h("small", null, where)), body);
 }
 
-function checkedAdvice({ line, notes, features, drawbacks }) {
+function checkedAdvice({ line, settings, notes, features, drawbacks }) {
   return [
     h("h3", null, "Install"),
     command(line),
+    settings.map((setting) => h("p", null, "Set ", h("code", null, setting), " in the environment, as the checks did.")),
     h("details", { class: "quiet" }, h("summary", null, `Which driver and Python it needs${notes.some((note) => note.includes("llama")) ? ", and how to add llama.cpp" : ""}`), noteList(notes)),
     h("h3", null, "What to expect of it"),
     h("div", { class: "outlook" },

@@ -1,9 +1,9 @@
 // Well-known cards by the main features, for a reader who has named no card yet.
-const GLANCE_KINDS = { works: "works", expected: "expected", no: "fails", unknown: "unknown", "card too old": "limit" };
+const GLANCE_KINDS = { works: "works", expected: "expected", slow: "expected", no: "fails", unknown: "unknown", "card too old": "limit" };
 
 function glanceSection(place) {
   const { cards, features, meanings } = index.glance;
-  const wordFor = ({ outlook, is_hardware_limit: isLimit }) => (isLimit ? "card too old" : outlook);
+  const wordFor = ({ outlook, is_hardware_limit: isLimit, is_slow: isSlow }) => (isLimit ? "card too old" : isSlow ? "slow" : outlook);
   const rows = cards.flatMap((name) => {
     const checked = answerFor(place.cards, exactCard(name), place.os)?.checked;
     return checked ? [[name, features.map((feature) => wordFor(checked.features.find((each) => each.name === feature)))]] : [];
