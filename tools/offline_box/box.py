@@ -18,7 +18,6 @@ from pathlib import Path
 from . import cuda12
 
 ROOT = Path(__file__).resolve().parents[2]
-_NOXFILE = "from gpumatrix.nox import add_sessions\n\nadd_sessions()\n"
 _GRACE = 8  # seconds, for an interrupted run to close its record
 
 
@@ -46,7 +45,6 @@ class Box:
         with ThreadPoolExecutor() as pool:
             list(pool.map(self._unpack_one, wheelhouse.glob("*/*.xz")))
         shutil.copy(Path(__file__).with_name("gpumatrix.toml"), self.work)
-        (self.work / "noxfile.py").write_text(_NOXFILE, encoding="utf-8")
 
     def set_up(self, wheelhouse: Path) -> None:
         """Installs the tools into the working folder; the box's own environment stays as it is."""

@@ -17,12 +17,6 @@ LIMIT = 52 * 2**20  # of each subfolder; the repository travels with it
 #: By subfolder. The box already has their other requirements.
 RELEASES = {
     "tools": (
-        "nox==2026.10.20",
-        "argcomplete==3.9.3",
-        "colorlog==6.12.0",
-        "dependency-groups==1.3.2",
-        "platformdirs==4.16.0",
-        "python-discovery==1.9.16",
         "uv==0.13.15",
         "nvidia-cuda-runtime-cu12==12.9.79",
     ),

@@ -23,10 +23,8 @@ _TAIL = 12  # lines, of the log of a job that did not succeed
 
 
 def run_job(box: Box, job: jobs.Job, arguments: argparse.Namespace) -> bool:
-    if job.profile:
-        command = [sys.executable, "-m", "gpumatrix", "run", "--stack", job.stack, "--emulate", job.profile]
-    else:
-        command = [sys.executable, "-m", "nox", "--session", f"stack({job.stack})", "--"]
+    command = [sys.executable, "-m", "gpumatrix", "run", "--stack", job.stack]
+    command += ["--emulate", job.profile] if job.profile else []
     command += ["--wheelhouse", str(box.wheels), "--out", str(box.work / "sites" / job.name)]
     command += ["--records", str(box.results / "records" / job.name)]
     command += ["--resume"] * arguments.resume

@@ -15,7 +15,7 @@ STAR_MEANING = (
     "* unsupported (inspected): an installed build holds no code for the card. "
     "The table shows the run under a profile, as if it had that code."
 )
-_FEWEST_ROWS = 3  # below this, nothing is saved by saying it once
+_FEWEST_ROWS = 2
 
 
 class ColumnWords(NamedTuple):
