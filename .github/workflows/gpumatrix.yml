@@ -45,7 +45,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        stack: ["newest", "transformers-4", "maxwell-pascal", "mid-2023", "llama-cpp", "bnb-0.47.0", "bnb-0.48.2", "bnb-0.49.2", "bnb-0.50.2", "transformers-4.57.6", "bnb-0.42.0", "bnb-0.39.0"]
+        stack: ["newest", "transformers-4", "maxwell-pascal", "mid-2023", "llama-cpp", "newest-torch-2.11", "maxwell-torch-2.11", "bnb-0.48.2", "bnb-0.49.2", "bnb-0.50.2", "transformers-4.57.6", "bnb-0.42.0", "bnb-0.39.0"]
         runner: ${{ fromJSON(vars.GPUMATRIX_RUNNERS || '["gpu"]') }}
         # A pull request is compared with its base, run on the same cards with the same day's releases.
         side: ${{ fromJSON(github.event_name == 'pull_request' && '["old", "new"]' || '["new"]') }}

@@ -67,12 +67,15 @@ def device(request: pytest.FixtureRequest) -> Iterator[torch.device]:
     if request.param == "cpu":
         yield torch.device("cpu")
         return
-    card = torch.device(request.getfixturevalue("gpu").device)
+    gpu = request.getfixturevalue("gpu")
+    card = torch.device(gpu.device)
     if torch.version.cuda is None:
         pytest.skip(f"torch {torch.__version__} is built without CUDA; `gpumatrix advise` names a CUDA build")
     no_kernels = f"torch {torch.__version__} holds no GPU code for this card"
     with skip_on(MACHINE_FAULTS), unsupported_on("no kernel image is available", no_kernels):
         torch.cuda.init()
         torch.ones(1).to(card).neg().item()
+    if launches_so_far() is None:  # as on Windows. `verify` then shows that each result lay on the card.
+        gpu.confirm_use()
     with torch.cuda.device(card):
         yield card
