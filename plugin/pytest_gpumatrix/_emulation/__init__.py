@@ -4,7 +4,7 @@ from .environment import prove_preloads, under_profile
 from .errors import EmulationError
 from .loaded import diverts_managed_memory, prove_loaded
 from .observed import MissingCode, Observed, Refusal, Tally
-from .processes import Death, Running
+from .processes import Death, Running, death_of, signal_name
 from .profiles import NAMED, is_newer, parse_profile, refusal
 from .variables import forbids_managed_memory, from_variable
 from .watch import Watch
@@ -19,6 +19,7 @@ __all__ = [
     "Running",
     "Tally",
     "Watch",
+    "death_of",
     "diverts_managed_memory",
     "forbids_managed_memory",
     "from_variable",
@@ -27,5 +28,6 @@ __all__ = [
     "prove_loaded",
     "prove_preloads",
     "refusal",
+    "signal_name",
     "under_profile",
 ]

@@ -66,6 +66,7 @@ class Process(Structure):
             "involvement",
             "ending",
             "code",  # the exit status or the signal
+            "stopped",  # as in the totals, where the next process would undo it
             "awaited",  # whether a wait has given the ending
             "stop_signals",  # a bit for each signal that a process above it sent to stop it
         ),

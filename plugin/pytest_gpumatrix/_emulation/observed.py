@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .layout import NoteKind
 from .ledger import read_notes, read_totals
-from .processes import Death, Identity, Running, running_and_dead
+from .processes import Death, Identity, Running, other_processes
 
 _INCOMPLETE = "not all that the run did could be kept: the disk is full (see TMPDIR), or there was too much"
 
@@ -45,7 +45,7 @@ class Observed:
     own_code: tuple[str, ...] = ()  # libraries that ran the card's own PTX
     managed_diverted: int = 0  # managed allocations that were served from pinned host memory
     failed_launches: int = 0
-    stopped: bool = False  # no launch or allocation followed the last refusal or lack of memory
+    stopped: bool = False  # a process did nothing more on the card after a refusal or a lack of memory
     rebound: tuple[str, ...] = ()  # libraries that were opened without the RTLD_DEEPBIND that was asked for
     asked: int = 0  # calls that started the card or asked what it is
     deaths: tuple[Death, ...] = ()  # processes that used the card and did not end well, or ended unseen
@@ -78,13 +78,14 @@ class Tally:
     notes: Counter[_Note] = field(default_factory=Counter)
     running: dict[Identity, Running] = field(default_factory=dict)
     dead: dict[Identity, Death] = field(default_factory=dict)
+    gave_up: set[Identity] = field(default_factory=set)
 
     def add(self, ledger: Path) -> None:
         file = os.open(ledger, os.O_RDONLY)
         try:
             totals = read_totals(file)
             notes = read_notes(file, totals)
-            running, dead = running_and_dead(file, totals)
+            running, dead, gave_up = other_processes(file, totals)
         finally:
             os.close(file)
         self.launches += totals.launches
@@ -97,6 +98,7 @@ class Tally:
         self.recent_peak = max(self.recent_peak, totals.recent_peak - 1)
         self.running.update(running)
         self.dead.update(dead)
+        self.gave_up.update(gave_up)
         for note in notes:
             if note.count:
                 self.notes[_Note(note.kind, _text(note.library), _text(note.text))] += note.count
@@ -127,7 +129,7 @@ class Tally:
             own_code=libraries(NoteKind.OWN_CODE),
             managed_diverted=self.diverted - before.diverted,
             failed_launches=self.failed_launches - before.failed_launches,
-            stopped=self.stopped,
+            stopped=self.stopped or bool(self.gave_up - before.gave_up),
             rebound=libraries(NoteKind.REBOUND),
             asked=self.asked - before.asked,
             deaths=tuple(death for who, death in self.dead.items() if who not in before.dead),

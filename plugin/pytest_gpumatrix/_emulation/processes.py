@@ -27,22 +27,46 @@ class Death(NamedTuple):
     pid: int
     text: str  # a sentence
     code: int | None  # the exit status, or minus the signal; None if nobody saw it
+    name: str = ""
 
 
-def running_and_dead(file: int, totals: Totals) -> tuple[dict[Identity, Running], dict[Identity, Death]]:
-    """Those that run, other than this process, and the deaths."""
+class Processes(NamedTuple):
+    running: dict[Identity, Running]
+    dead: dict[Identity, Death]
+    gave_up: set[Identity]  # those that ended with a refusal as the last thing that they met on the card
+
+
+def other_processes(file: int, totals: Totals) -> Processes:
+    """All but the one that asks."""
     listed = read_processes(file, totals)
     open_ended = {_identity(each) for each in listed if _is_other(each) and not each.ending}
     alive = {each for each in open_ended if _is_alive(each)}
     if alive != open_ended:  # one may have noted its exit since it was read
         listed = [new if old.number else old for old, new in zip(listed, read_processes(file, totals))]
-    running, dead = {}, {}
+    found = Processes({}, {}, set())
     for process in filter(_is_other, listed):
-        if not process.ending and _identity(process) in alive:
-            running[_identity(process)] = Running(process.number, _name(process))
+        identity = _identity(process)
+        if not process.ending and identity in alive:
+            found.running[identity] = Running(process.number, _name(process))
         elif not _ended_well(process):
-            dead[_identity(process)] = _death(process)
-    return running, dead
+            found.dead[identity] = death_of(process.number, _name(process), _code(process))
+        elif process.stopped:
+            found.gave_up.add(identity)
+    return found
+
+
+def death_of(pid: int, name: str, code: int | None) -> Death:
+    if code is None:
+        ending = "was killed or crashed"
+    elif code < 0:
+        ending = f"died of {signal_name(-code)}"
+    else:
+        ending = f"exited with status {code}"
+    return Death(pid, f"A process that used the GPU ({name}) {ending}.", code, name)
+
+
+def signal_name(number: int) -> str:
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
 
 def _is_other(process: Process) -> bool:
@@ -65,14 +89,8 @@ def _was_stopped_by(process: Process, number: int) -> bool:
     return number > 0 and bool(process.stop_signals >> number & 1)
 
 
-def _death(process: Process) -> Death:
-    subject = f"A process that used the GPU ({_name(process)})"
-    if process.ending == Ending.EXITED:
-        return Death(process.number, f"{subject} exited with status {process.code}.", process.code)
-    if process.ending == Ending.SIGNALLED:
-        name = next((each.name for each in signal.Signals if each == process.code), f"signal {process.code}")
-        return Death(process.number, f"{subject} died of {name}.", -process.code)
-    return Death(process.number, f"{subject} was killed or crashed.", None)
+def _code(process: Process) -> int | None:
+    return {Ending.EXITED: process.code, Ending.SIGNALLED: -process.code}.get(process.ending)
 
 
 def _identity(process: Process) -> Identity:

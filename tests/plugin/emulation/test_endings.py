@@ -142,7 +142,10 @@ def test_a_mark_divides_the_processes(watch, tmp_path):
         assert watch.read(watch.mark()).still_running == ()
         server.kill()  # from outside the watch
     told = f"A process that used the GPU ({name}) was killed or crashed."
-    assert (watch.read(mark).deaths, watch.read(mark).still_running) == (((server.pid, told, None),), ())
+    assert (watch.read(mark).deaths, watch.read(mark).still_running) == (
+        ((server.pid, told, None, name),),
+        (),
+    )
 
 
 def test_questions_about_the_card_are_counted(watch):

@@ -81,7 +81,7 @@ def _attempt(program: Program, profile: Profile, machine: Machine) -> Attempt:
             environment = under_profile(profile, {**os.environ, **visible}, watch)
             prove_preloads(environment)
             print(f"gpumatrix: running as {profile.name}", file=sys.stderr, flush=True)
-            ended = program.run(environment, lambda: watch.read().launches)
+            ended = program.run(environment, watch.read)
             observed = watch.read()
     except EmulationError as error:
         raise UserError(one_line(str(error))) from None

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import signal
 from textwrap import shorten
 from typing import NamedTuple
 
 from pytest_gpumatrix._core import ProgramError, run_program
 from pytest_gpumatrix._core.hardware import Profile
-from pytest_gpumatrix._emulation import MissingCode, Observed
+from pytest_gpumatrix._emulation import MissingCode, Observed, signal_name
 
 from ..._base import shell_line
 
@@ -64,16 +63,28 @@ def rebound(observed: Observed) -> Cause:
     )
 
 
-def fatal_signal(exit_code: int) -> signal.Signals | None:
-    number = -exit_code if exit_code < 0 else exit_code - _BY_A_SHELL
-    return next((known for known in signal.Signals if known == number), None)
+def fatal_signal(exit_code: int) -> str:
+    """The signal's name, if the status is that of one."""
+    if exit_code < 0:
+        return signal_name(-exit_code)
+    return signal_name(exit_code - _BY_A_SHELL) if exit_code > _BY_A_SHELL else ""
+
+
+def last_exception(output: str) -> str:
+    return _shortened([line for line in _last_lines(output) if _RAISED.match(line)])
 
 
 def error_line(output: str) -> str:
     """The last exception, since torch follows it with advice; or else the last words."""
-    lines = [line for line in output.splitlines()[-40:] if line.strip()]
-    raised = [line for line in lines if _RAISED.match(line)]
-    return shorten((raised or lines or [""])[-1][:2000], 240, placeholder=" ...")
+    return last_exception(output) or _shortened(_last_lines(output))
+
+
+def _last_lines(output: str) -> list[str]:
+    return [line for line in output.splitlines()[-40:] if line.strip()]
+
+
+def _shortened(lines: list[str]) -> str:
+    return shorten(lines[-1][:2000], 240, placeholder=" ...") if lines else ""
 
 
 def sentence(text: str) -> str:

@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from pytest_gpumatrix._core import ProgramError, Supervised
+from pytest_gpumatrix._emulation import Death, Observed, death_of
 
 from ..._base import UserError
 from .streams import Output, Replay
@@ -25,7 +26,8 @@ class Ended:
     exit_code: int | None  # negative for a signal; None if it passed its time limit
     output: str  # its start and its end
     left_working: bool = False  # a process that the program did not wait for went on using the GPU
-    killed: frozenset[int] = frozenset()  # the processes that did not end by themselves
+    killed: tuple[str, ...] = ()  # names of the processes that had loaded the driver and outlived the program
+    deaths: tuple[Death, ...] = ()  # of its other processes that used the GPU
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,15 @@ class Program:
     only_to_stderr: bool
     replay: Replay | None  # None lets it read our own input
 
-    def run(self, environment: Mapping[str, str], launches: Callable[[], int]) -> Ended:
+    def run(self, environment: Mapping[str, str], observe: Callable[[], Observed]) -> Ended:
         with closing(Output(self.only_to_stderr)) as output:
             with self._start(environment, output) as program:
                 try:
                     exit_code = self._wait(program, output)
-                    launched = launches()
+                    launched = observe().launches
                     if exit_code is not None:
                         _linger(program, output)
+                    killed = dict(observe().still_running)
                 except KeyboardInterrupt:
                     program.interrupt()
                     _linger(program, output)
@@ -51,8 +54,10 @@ class Program:
                     if self.replay:
                         self.replay.stop()
             _drain(output)
-        left_working = exit_code is not None and launches() > launched
-        return Ended(exit_code, output.text, left_working, frozenset(program.killed))
+        seen = observe()
+        deaths = [each for each in seen.deaths if each.pid != program.pid and each.pid not in killed]
+        left_working = exit_code is not None and seen.launches > launched
+        return Ended(exit_code, output.text, left_working, (*killed.values(),), _completed(deaths, program))
 
     def _start(self, environment: Mapping[str, str], output: Output) -> Supervised:
         stdin = subprocess.PIPE if self.replay else None
@@ -74,6 +79,12 @@ class Program:
                 return None
             _pass_through(output, self.replay)
         return -9 if program.status is None else program.status  # it is killed when its watchdog dies
+
+
+def _completed(deaths: list[Death], program: Supervised) -> tuple[Death, ...]:
+    """An orphan has no parent under the watch to note how it ended, but its status has come to us."""
+    codes = [(each, program.statuses.get(each.pid) if each.code is None else each.code) for each in deaths]
+    return tuple(death_of(each.pid, each.name, code) for each, code in codes if code != 0)
 
 
 def _linger(program: Supervised, output: Output) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from pytest_gpumatrix._core.hardware import Profile
+from pytest_gpumatrix._core.proof import Witnessed, prove_pass
 from pytest_gpumatrix._emulation import Observed
 
 from ..._answers.explain import Finding, explain_text
@@ -14,11 +15,12 @@ from . import causes
 from .causes import Cause, sentence
 from .program import Ended
 
-Status = Literal["works", "fails", "crashes", "hangs", "unsupported", "untested"]
+Status = Literal["works", "clear", "fails", "crashes", "hangs", "unsupported", "untested"]
 
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
 _LAST_LINES = 20
+_WAIT = "Have the program wait for what it starts in the background, or stop it."
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,13 @@ def judge(profile: Profile, ended: Ended, observed: Observed, *, newer: bool, os
         lacks.append(causes.missing_code(profile, observed))
         observed = replace(observed, missing_code=())
 
+    failed = ended.exit_code != 0 or any(death.code for death in ended.deaths)
     if observed.doubts:
         run = Outcome("untested", " ".join(map(sentence, dict.fromkeys(observed.doubts))))
-    elif ended.exit_code == 0:
-        run = _success(profile, ended, observed, newer)
-    else:
+    elif failed:
         run = _failure(profile, ended, observed, newer, os)
+    else:
+        run = _success(profile, ended, observed, newer)
     if not lacks:
         return Verdict(run, run)
     if run.clear and newer:
@@ -60,29 +63,33 @@ def judge(profile: Profile, ended: Ended, observed: Observed, *, newer: bool, os
 
 
 def _success(profile: Profile, ended: Ended, observed: Observed, newer: bool) -> Outcome:
-    if observed.missing_code:
-        # A launch that nobody checks fails in silence, and leaves wrong numbers.
-        unchecked = "The program exited with status 0, but may not have noticed that a kernel did not run."
-        return _outcome("untested", unchecked, [causes.missing_code(profile, observed)])
-    survived = " ".join(cause.text for cause in _obstacles(profile, observed))
-    if not observed.launches:
-        return Outcome("untested", f"The program launched nothing on the GPU. {survived}".strip())
-    if survived and (observed.stopped or observed.failed_launches):
-        # As behind `| tee`, or where an error is printed and no more.
-        unchecked = "a kernel did not run" if observed.failed_launches else "its work on the GPU ended there"
-        opening = f"The program exited with status 0, but the card refused something and {unchecked}."
-        return _outcome("untested", opening, _obstacles(profile, observed))
+    """The program's status is 0, and none of its processes is known to have failed."""
+    obstacles = _obstacles(profile, observed)
+    left_behind = [
+        f"{name} was still running when the program ended, and was killed" for name in ended.killed
+    ]
+    doubts = []
+    if obstacles and observed.stopped and observed.launches:  # as where an error is printed and no more
+        doubts.append("the program's status was 0, but the card refused something and its work there ended")
     if ended.left_working:
-        return Outcome(
-            "untested",
-            "The program ended while a process of its own was still using the GPU.",
-            "Have it wait for what it starts in the background.",
+        doubts.append("the program ended while a process of its own was still using the GPU")
+    proof = prove_pass(
+        Witnessed(
+            worked_on_card=observed.launches > 0,
+            deaths=[*left_behind, *(death.text for death in ended.deaths)],
+            kernel_did_not_run=bool(observed.failed_launches or observed.missing_code),
+            doubts=doubts,
         )
+    )
+    if proof.gap:
+        unproved = _outcome(proof.status, sentence(proof.reason[0].upper() + proof.reason[1:]), obstacles)
+        return replace(unproved, fix=_WAIT) if ended.killed or ended.left_working else unproved
+    survived = " ".join(cause.text for cause in obstacles)
     went_on = f"The program went on after a refusal. {survived}" if survived else ""
     if newer:
-        unproved = "No obstacle found. The card is newer than the real GPU, so its own code did not run."
-        return Outcome("untested", f"{unproved} {went_on}".strip(), clear=True)
-    return Outcome("works", went_on, clear=True)
+        not_run = "No obstacle found. The card is newer than the real GPU, so its own code did not run."
+        return Outcome("untested", f"{not_run} {went_on}".strip(), clear=True)
+    return Outcome(proof.status, went_on, clear=True)
 
 
 def _failure(profile: Profile, ended: Ended, observed: Observed, newer: bool, os: str) -> Outcome:
@@ -112,6 +119,8 @@ def _failure(profile: Profile, ended: Ended, observed: Observed, newer: bool, os
     if newer and not obstacles:
         unproved = "The card's own code did not run, and none of its limits is known to be the cause."
         return Outcome("untested", f"{ending} {unproved}")
+    if status == "fails" and ended.exit_code == 0 and not (obstacles or causes.last_exception(ended.output)):
+        return Outcome("untested", f"{ending} Its cause is not known, and the program may have expected it.")
     if status == "fails" and not (obstacles or observed.launches or observed.peak_memory):
         return Outcome("untested", f"The program launched nothing on the GPU. {ending}")
     return _outcome(status, ending, obstacles)
@@ -120,14 +129,22 @@ def _failure(profile: Profile, ended: Ended, observed: Observed, newer: bool, os
 def _ending(ended: Ended) -> tuple[Status, str]:
     if ended.exit_code is None:
         return "hangs", "It passed its time limit."
-    fatal = causes.fatal_signal(ended.exit_code)
-    name = fatal.name if fatal else f"signal {-ended.exit_code}"
-    if name in _FROM_OUTSIDE:
-        return "untested", f"It was ended from outside by {name}, as by a scheduler or for lack of RAM."
-    last_words = f": {line}" if (line := causes.error_line(ended.output)) else ""
-    if name in _CRASHES or ended.exit_code < 0:
-        return "crashes", sentence(f"It died of {name}{last_words}")
-    return "fails", sentence(f"It exited with status {ended.exit_code}{last_words}")
+    if ended.exit_code:
+        subject, code, error = "It", ended.exit_code, causes.error_line(ended.output)
+    else:  # the last words may be those of a later step
+        name, code = next((death.name, death.code) for death in ended.deaths if death.code)
+        subject = f"The command's status was 0, but one of its processes ({name})"
+        error = causes.last_exception(ended.output)
+    fatal = causes.fatal_signal(code)
+    if fatal in _FROM_OUTSIDE:
+        return (
+            "untested",
+            f"{subject} was ended from outside by {fatal}, as by a scheduler or for lack of RAM.",
+        )
+    last_words = f": {error}" if error else ""
+    if fatal in _CRASHES or code < 0:
+        return "crashes", sentence(f"{subject} died of {fatal}{last_words}")
+    return "fails", sentence(f"{subject} exited with status {code}{last_words}")
 
 
 def _obstacles(profile: Profile, observed: Observed) -> list[Cause]:

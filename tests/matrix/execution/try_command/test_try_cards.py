@@ -1,6 +1,8 @@
 """`gpumatrix try` with programs that work on the stand-in driver, under the real preloaded library."""
 
 import json
+import shlex
+import subprocess
 import sys
 
 import pytest
@@ -44,6 +46,10 @@ def tried(cards, capfd):
     return run
 
 
+def step(code):
+    return shlex.join([sys.executable, "-S", "-c", START + code])
+
+
 def test_each_card_has_its_own_memory(tried):
     options = ("--gpu", "P40", "--gpu", "RTX 3060 12GB", "--gpu", "turing", "--json")
     status, (p40, small, turing) = tried(f"sys.exit({ANYWHERE} or allocate(13))", *options)
@@ -69,7 +75,7 @@ def test_a_program_that_makes_do_with_less_works(tried):
 @pytest.mark.parametrize(
     ("code", "words"),
     [
-        (f"{ANYWHERE}; allocate(20)", "its work on the GPU ended there. There was no room for 20.00 GiB"),
+        (f"{ANYWHERE}; allocate(20)", "its work there ended. There was no room for 20.00 GiB"),
         (f"driver.cuLaunchCooperativeKernel(None, 999, 1, 1, 512, 1, 1, 0); {ANYWHERE}", "did not run"),
     ],
     ids=["memory", "launch"],
@@ -111,3 +117,55 @@ def test_work_that_nobody_waits_for_is_no_pass(tried):
     status, [line] = tried(code, "--gpu", "T4")
     assert status == 1
     assert "untested. The program ended while a process of its own was still using the GPU." in line
+
+
+@pytest.mark.parametrize(
+    ("script", "code", "status", "words"),
+    [
+        ("{step} 2>&1 | cat", "os.abort()", "crashes", "died of SIGABRT"),
+        ("{step} 2>&1 | cat", "raise KeyError('x')", "fails", "status 1: KeyError: 'x'"),
+        ("{step}; {next}", "sys.exit(allocate(20))", "fails", "no room for 20.00 GiB"),
+        ("{step}; {next}", "allocate(20)", "untested", "its work there ended"),
+        ("{step}; {next}", "os.kill(os.getpid(), 9)", "untested", "SIGKILL"),
+        ("({step} &) | cat; {next}", "os.abort()", "crashes", "died of SIGABRT"),
+        ("({step} &) | head -1; {next}", "print(flush=True); time.sleep(60)", "untested", "was killed"),
+        ("{step}; {next}", "os._exit(0)", "works", ""),
+        (
+            "mkfifo up; {step} > up & read _ < up; {next}; kill $!",
+            "print(flush=True); time.sleep(60)",
+            "works",
+            "",
+        ),
+    ],
+)
+def test_every_process_that_used_the_card_must_end_well(
+    cards, capfd, monkeypatch, tmp_path, script, code, status, words
+):
+    cards(H100)
+    monkeypatch.chdir(tmp_path)
+    script = script.format(step=step(f"{ANYWHERE}; {code}"), next=step(ANYWHERE))
+    main(["try", "--gpu", "T4", "--json", "--", "sh", "-c", f"ulimit -c 0; {script}"])
+    [card] = json.loads(capfd.readouterr().out)["cards"]
+    assert (card["status"], card["exit_code"]) == (status, 0)
+    assert words in card["reason"]
+
+
+@pytest.mark.parametrize(("processes", "status"), [(1, "works"), (200, "untested")])
+def test_a_full_temporary_folder_does_not_crash_the_program(cards, tmp_path, processes, status):
+    cards(H100)
+    small = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=512k none "$0" && TMPDIR="$0" "$@"',
+        tmp_path,
+    ]
+    if subprocess.run(["env", *small, "true"], check=False).returncode:
+        pytest.skip("needs a private mount")
+    work = step(f"[os.waitpid(os.fork() or os._exit({ANYWHERE}), 0) for _ in range({processes})]")
+    command = ["sh", "-c", f'cat /dev/zero > "$TMPDIR/checkpoint"; {work}']
+    tried = [sys.executable, "-m", "gpumatrix", "try", "--gpu", "T4", "--json", "--", *command]
+    [card] = json.loads(subprocess.run([*small, *tried], stdout=subprocess.PIPE, check=False).stdout)["cards"]
+    assert (card["status"], card["launches"]) == (status, processes)
+    assert ("disk is full" in card["reason"]) == (status == "untested")

@@ -4,7 +4,7 @@ import pytest
 
 from gpumatrix._execution.try_command.program import Ended
 from gpumatrix._execution.try_command.verdict import judge
-from pytest_gpumatrix._emulation import MissingCode, Observed, Refusal, parse_profile
+from pytest_gpumatrix._emulation import MissingCode, Observed, Refusal, death_of, parse_profile
 
 NO_KERNEL = (MissingCode("libfast.so", "_Z5twicePf"),)
 NO_BF16 = (Refusal("cuBLAS", "bf16 products need compute capability 5.3"),)
@@ -15,8 +15,8 @@ NO_MEMORY = (
 )
 
 
-def verdict(exit_code=0, output="", card="P40", launches=3, left_working=False, **seen):
-    ended = Ended(exit_code, output, left_working)
+def verdict(exit_code=0, output="", card="P40", launches=3, left_working=False, killed=(), died=(), **seen):
+    ended = Ended(exit_code, output, left_working, killed, tuple(death_of(7, "step", code) for code in died))
     observed = Observed(launches=launches, **seen)
     return judge(parse_profile(card), ended, observed, newer=card == "RTX 5090", os="linux")
 
@@ -28,17 +28,26 @@ def verdict(exit_code=0, output="", card="P40", launches=3, left_working=False, 
         ({"launches": 0}, "untested", "launched nothing"),
         ({"launches": 0, "peak_memory": 2**30}, "untested", "launched nothing"),
         ({"left_working": True}, "untested", "still using the GPU"),
-        ({"doubts": ("an empty kernel stood in",)}, "untested", "an empty kernel stood in."),
-        ({"doubts": ("an empty kernel stood in",), "exit_code": -11}, "untested", "an empty kernel"),
+        ({"doubts": ("a kernel was empty",)}, "untested", "a kernel was empty."),
+        ({"doubts": ("a kernel was empty",), "exit_code": -11}, "untested", "a kernel was empty"),
         ({"refusals": NO_BF16}, "works", "went on after a refusal. cuBLAS: bf16 products need"),
         ({"out_of_memory": 2**31}, "works", "no room for 2.00 GiB"),
-        ({"out_of_memory": 2**31, "stopped": True}, "untested", "ended there. There was no room"),
+        ({"out_of_memory": 2**31, "stopped": True}, "untested", "there ended. There was no room"),
         ({"refusals": NO_BF16, "failed_launches": 1}, "untested", "a kernel did not run"),
-        ({"failed_launches": 1}, "works", ""),
+        ({"failed_launches": 1}, "untested", "a kernel did not run"),
+        ({"killed": ("python serve.py",)}, "untested", "python serve.py was still running"),
+        ({"died": [None]}, "untested", "(step) was killed or crashed"),
+        ({"died": [None, -6]}, "crashes", "(step) died of SIGABRT."),
+        ({"died": [-9]}, "untested", "(step) was ended from outside by SIGKILL"),
+        ({"died": [1], "output": "done"}, "untested", "status 1. Its cause is not known"),
+        ({"died": [1], "output": "KeyError: 'x'\ndone"}, "fails", "(step) exited with status 1: KeyError"),
+        ({"died": [1], "out_of_memory": 2**31}, "fails", "no room for 2.00 GiB"),
+        ({"died": [1], "output": "OSError: No space left on device"}, "untested", "the disk is full"),
+        ({"died": [-6], "exit_code": 3}, "fails", "It exited with status 3"),
         ({"rebound": ("libdeep.so",)}, "works", ""),
         ({"exit_code": -11, "rebound": ("libdeep.so",)}, "untested", "libdeep.so without RTLD_DEEPBIND"),
         ({"exit_code": 1, "rebound": ("libdeep.so",), "refusals": NO_BF16}, "fails", "cuBLAS: bf16"),
-        ({"missing_code": NO_KERNEL}, "untested", "may not have noticed"),
+        ({"missing_code": NO_KERNEL}, "untested", "may have gone unchecked"),
         ({"exit_code": 1, "missing_code": NO_KERNEL, "launches": 0}, "fails", "libfast.so (kernel twice)"),
         ({"exit_code": 1, "refusals": NO_BF16, "launches": 0}, "fails", "cuBLAS: bf16"),
         ({"exit_code": 1, "output": NO_MEMORY, "out_of_memory": 2**31}, "fails", "no room for 2.00 GiB"),

@@ -62,6 +62,10 @@ struct bytes {
 };
 struct bytes read_file(const char *path); /* ends with a zero; empty where the file cannot be read */
 
+/* ---- addresses.c ---- */
+
+bool can_read(const void *start, size_t size);
+
 /* ---- libraries.c ---- */
 
 struct library {

@@ -48,12 +48,16 @@ static int load_fatbin(struct call *call) {
 }
 REPLACE(cuModuleLoadFatBinary, load_fatbin)
 
-/* A file that is cut short is left for the driver to refuse. */
+/* Such an image is left for the driver to refuse. */
+static bool is_cut(struct bytes image) {
+    if (!image.size) return true;
+    if (is_cubin(image.data)) return !is_whole_cubin(image);
+    return is_fatbin(image.data) && (image.size < 16 || fatbin_size(image.data) > image.size);
+}
+
 static char *image_in_file(const char *path) {
     struct bytes file = read_file(path);
-    bool is_cut = file.size < 64 || (is_cubin(file.data) && !is_whole_cubin(file)) ||
-                  (is_fatbin(file.data) && fatbin_size(file.data) > file.size);
-    if (!is_cut) return file.data;
+    if (file.size >= 64 && !is_cut(file)) return file.data;
     free(file.data);
     return NULL;
 }
@@ -109,7 +113,8 @@ static int link_data(struct call *call) { /* (state, type, data, size, name, thr
     if (!profile()->capability || !argument[2]) return forward(call);
     char *code =
         memcpy(zeroed(argument[3] + 1), (void *)argument[2], argument[3]); /* PTX may lack its zero */
-    int status = link_input(call, code, argument[4], argument + 5);
+    int status =
+        link_input(call, is_cut((struct bytes){code, argument[3]}) ? NULL : code, argument[4], argument + 5);
     free(code);
     return status;
 }

@@ -12,6 +12,9 @@ int cubin_capability(const void *cubin) {
 
 size_t cubin_size(const void *cubin) {
     const Elf64_Ehdr *header = cubin;
+    if (header->e_shoff > LARGEST_IMAGE || header->e_phoff > LARGEST_IMAGE ||
+        (header->e_shnum && header->e_shentsize != sizeof(Elf64_Shdr)))
+        return SIZE_MAX;
     size_t sections_end = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
     size_t segments_end = header->e_phoff + (size_t)header->e_phnum * header->e_phentsize;
     return sections_end > segments_end ? sections_end : segments_end;

@@ -35,7 +35,10 @@ static const struct container *container_of(const void *image) {
 
 bool is_fatbin(const void *image) { return container_of(image); }
 
-size_t fatbin_size(const void *image) { return container_of(image)->header_size + container_of(image)->size; }
+size_t fatbin_size(const void *image) {
+    const struct container *container = container_of(image);
+    return container->size > LARGEST_IMAGE ? SIZE_MAX : container->header_size + container->size;
+}
 
 const void *const *linked_objects(const void *image) {
     static const void *const none[] = {NULL};
@@ -63,7 +66,12 @@ const char *ptx_target(const char *ptx) {
     return NULL;
 }
 
-bool is_readable(const void *image) { return image && (is_fatbin(image) || lone_piece(image).form); }
+/* A damaged image may claim any size. The driver is left to refuse it. */
+bool is_readable(const void *image) {
+    if (!image) return false;
+    if (is_fatbin(image)) return can_read(container_of(image), fatbin_size(image));
+    return is_cubin(image) ? can_read(image, cubin_size(image)) : lone_piece(image).form;
+}
 
 bool serves(struct piece piece, int capability) {
     if (!piece.form || piece.capability > capability) return false;
@@ -159,6 +167,8 @@ struct bytes contents(struct piece piece) {
     struct bytes plain = {0};
     if (entry) plain.size = is_packed(piece) ? entry->plain_size : entry->size;
     else plain.size = piece.form == CUBIN ? cubin_size(piece.data) : strlen(piece.data);
+    if (plain.size > INT32_MAX || (is_packed(piece) && entry->packed_size > entry->size))
+        return (struct bytes){0};
     if (!(plain.data = calloc(1, plain.size + 1))) return (struct bytes){0};
     if (!is_packed(piece)) {
         memcpy(plain.data, piece.data, plain.size);

@@ -2,6 +2,8 @@
 #pragma once
 #include "../base/base.h"
 
+#define LARGEST_IMAGE (1ul << 40) /* a larger size is damage, and is given as SIZE_MAX */
+
 /* ---- fatbin.c ---- */
 
 enum form { NOTHING = 0, PTX = 1, CUBIN = 2 };

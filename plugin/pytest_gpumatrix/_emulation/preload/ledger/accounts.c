@@ -82,7 +82,7 @@ void refund(int card, uint64_t bytes) {
 
 void raise_peak(int card) {
     uint64_t bytes = memory_in_use(card);
-    totals()->stopped = false;
+    set_stopped(false);
     raise_to(&totals()->peak, bytes);
     raise_to(&totals()->recent_peak, bytes + 1); /* 0 stands for none since the last mark */
 }
@@ -91,7 +91,7 @@ void raise_peak(int card) {
 void count_launch(int (*card)(void)) {
     struct totals *all = totals();
     all->launches++;
-    if (has_launched && all->recent_peak && !all->stopped) return;
+    if (has_launched && all->recent_peak && !is_stopped()) return;
     has_launched = true;
     charge(card(), 0);
     raise_peak(card());

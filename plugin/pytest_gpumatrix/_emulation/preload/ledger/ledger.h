@@ -28,7 +28,9 @@ void count_no_memory(uint64_t bytes);
 /* ---- processes.c. The `note_` functions may run in a signal handler, and between vfork and exec. ---- */
 
 void enlist(enum involvement involvement);
-void count_question(void); /* a call that starts the card, or asks what it is */
+void count_question(void);      /* a call that starts the card, or asks what it is */
+void set_stopped(bool stopped); /* whether the last thing that happened was a refusal */
+bool is_stopped(void);
 void note_own_exit(int status);
 void note_ending(pid_t child, enum ending ending, int code);
 void note_stop(pid_t target, int signal); /* `target` as kill() takes it */

@@ -27,7 +27,7 @@ void count_hint(struct note *note) { note->count++; }
 void count(struct note *note) {
     if (!note) return;
     note->count++;
-    if (note->kind == REFUSED || note->kind == NO_MEMORY) totals()->stopped = true;
+    if (note->kind == REFUSED || note->kind == NO_MEMORY) set_stopped(true);
 }
 
 void count_no_memory(uint64_t bytes) {

@@ -83,6 +83,13 @@ void count_question(void) {
     totals()->asked++;
 }
 
+void set_stopped(bool stopped) {
+    totals()->stopped = stopped;
+    if (own) own->stopped = stopped;
+}
+
+bool is_stopped(void) { return totals()->stopped || (own && own->stopped); }
+
 #define FOR_EACH(process) \
     for (struct process *process = ledger()->processes, *end = process + totals()->processes_used; \
          process < end; process++)
