@@ -24,9 +24,9 @@ class Explanations:
         errors = {_error(seen) for cell in cells for f in cell.findings.values() if (seen := _example(f))}
         self._matches: dict[str, LogMatches] = {}
         for batch in _batches(sorted(errors, key=lambda error: error.rpartition("\n")[::-1])):
-            if len(batch) == 1 or find_matches(["\n".join(batch)]).hits:
+            if len(batch) == 1 or find_matches(["\n".join(batch)]).may_explain:
                 self._matches.update(
-                    {error: found for error in batch if (found := find_matches([error])).hits}
+                    {error: found for error in batch if (found := find_matches([error])).may_explain}
                 )
         self._explain = lru_cache(maxsize=None)(self._best_explanation)
 

@@ -91,7 +91,7 @@ def test_markdown_shows_evidence_the_emulated_result_and_capabilities_that_diffe
 def test_a_failed_cell_is_explained(sample):
     details = json.loads(read(sample, "support.json"))["details"]
     kinds = {f["explanation"]["kind"] for detail in details for f in detail["findings"] if "explanation" in f}
-    assert kinds == {"int8-fallback-dtype", "prefetch-unsupported"}
+    assert kinds == {"int8-fallback-dtype", "library-version-conflict", "prefetch-unsupported"}
     assert "Cause (" in read(sample, "support.md")
 
 

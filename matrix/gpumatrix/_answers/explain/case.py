@@ -10,6 +10,7 @@ from pytest_gpumatrix._core import Capability
 from .error_source import ErrorSource
 from .phrases import Excerpt
 from .programs import Program, program_named
+from .refusals import Refusal
 from .setting import Setting
 from .wordings import BY_THE_LOG, Meaning, defaults_of
 
@@ -29,6 +30,7 @@ class Case:
     evidence: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     target: Capability | None = None  # what a compiler was asked to build for
+    refusal: Refusal | None = None  # where the words were read by their shape
 
     @property
     def quote(self) -> str:
@@ -39,7 +41,7 @@ class Case:
         """None where the cause lies in the card or the machine, or the log does not tell."""
         name = self.meaning.package
         if name == BY_THE_LOG:
-            name = self.meaning.usually if self.source.is_a_guess else self.source.program.name
+            name = self.meaning.usually if self.source.basis == "assumed" else self.source.program.name
         return program_named(name) if name else None
 
     @property

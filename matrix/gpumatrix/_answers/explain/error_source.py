@@ -1,4 +1,4 @@
-"""Which library an error came from, by the error's own line and the frames above it.
+"""Whose error it is: by the error's own line, and by the innermost frame that does more than pass a call on.
 
 CUDA's words are the same whichever library lacks the code, so the fix depends on this.
 """
@@ -7,50 +7,129 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Set
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .phrases import Excerpt
-from .programs import Program, program_named, program_of_module, programs
+from .programs import Program, program_named, program_of, program_of_word, programs
 from .setting import Setting
 
-_SEPARATOR = r"[/\\]{1,2}"
-_INSTALLED = re.compile(rf"(?:site|dist)-packages{_SEPARATOR}(\w{{1,60}})")
-#: A frame as Python, IPython and pytest print it.
-_FRAME = re.compile(r'\.pyx?(?:", line \d|:\d{1,6}\b| in \w)')
-#: These frames only pass a call on, to torch's own kernels or to another library's.
-_RELAY = re.compile(
-    rf"torch{_SEPARATOR}(?:_ops|_library|library|_compile|_dynamo|autograd|amp|utils|fx|_functorch"
-    rf"|nn{_SEPARATOR}modules{_SEPARATOR}module)\b|contextlib\.py|\btriton{_SEPARATOR}(?:runtime|compiler|backends)"
+_INSTALLED = re.compile(r"(?:site|dist)-packages/(?:nvidia/)?(\w{1,60})(/|\.)?")
+#: A checkout shows its package by a folder of compiled code or kernels, or by a folder of its own name.
+_CHECKOUT = re.compile(
+    r"/([a-z][\w-]{2,40})/\1/|/([a-z][a-z\d_]{2,40})(?:-[\w.-]{1,20})?/(?:csrc/|ops/|kernels/|src/\S{0,80}\.(?:cu|h))"
 )
-_CALLS_AN_EXTENSION = re.compile(
+_NO_PACKAGE = re.compile(
+    r"src|lib|aten|c10|home|tmp|work\w*|build|projects?|app|layers|models?|native|python"
+)
+#: The module that an import error or an attribute error is about.
+_MODULE = re.compile(r"(?:cannot import name \S+ from|no module named|error: module) '?(\w{1,60})")
+_EXCEPTION_CLASS = re.compile(r"(?<![\w./])([a-z]\w{1,40})\.[\w.]{0,80}(?:error|exception):")
+#: A product's name as the subject of a message: "FlashInfer requires", "Detectron2 is not compiled".
+_SUBJECT = re.compile(
+    r"\b(?!B?[Ff]loat|Int)([A-Z][a-z]{2,}[A-Z\d]\w{0,20}|[A-Z]{3}[a-z]{3,20})"
+    r" (?:version|is|was|requires|needs|only|does)\b"
+)
+#: A frame as Python, IPython and pytest print it.
+_FRAME = re.compile(r'\.pyx?(?:", line \d|:\d{1,6}\b| in \w)|file "<frozen')
+_RAISED = re.compile(r"(?:error|exception): ")
+#: These frames only pass a call on: torch's dispatch, Python's own modules, Triton's launcher and installers.
+_RELAY = re.compile(
+    r"torch/(?:_ops|_library|library|_compile|_dynamo|autograd|(?:cuda/)?amp|utils|fx|_functorch|nn/modules/module)\b"
+    r"|<frozen|/lib/(?:python[\d.]{1,4}/)?(?!site-|dist-|python)[\w/]{1,60}\.py"
+    r"|\btriton/(?:runtime|compiler|backends)|-packages/(?:pip|setuptools|wheel)/"
+)
+_EXTENSION_CALL = re.compile(
     r"(?:\b_c|\b_c_\w+|_cuda|_gpu|_ext|\bext_\w+|_backend|_kernels?|\b_qattn\w*)\.\w+\(|torch\.ops\.|grid\]\("
 )
-_CALLS_TORCH = re.compile(r"\b(?:torch(?!\.ops\.)|f)(?:\.\w+)+\(|\.(?:to|cuda|float|half|zero_|fill_)\(")
-_TORCH_SPEAKS = re.compile(r"(?:runtime|accelerator)error: (?:cuda|cudnn) error:|torch")
+_TORCH_CALL = re.compile(r"\b(?:torch(?!\.ops\.)|f)(?:\.\w+)+\(|\.(?:to|cuda|float|half|zero_|fill_)\(")
+#: How torch reports a failed CUDA call, whether the call was its own or an extension's.
+_IN_TORCH_S_WORDS = re.compile(r"(?:runtime|accelerator)error: (?:cuda|cudnn) (?:runtime )?error")
 
 
 class ErrorSource(NamedTuple):
     program: Program
-    #: Nothing pointed to it: it is torch because torch words its errors so.
-    is_a_guess: bool = False
+    #: `shown` by a frame, a path or its own words; `hinted` by a name nearby; else torch is `assumed`.
+    basis: Literal["shown", "hinted", "assumed"] = "shown"
+    #: The innermost library outside torch, where a frame shows one.
+    caller: Program | None = None
 
 
-def source_of(excerpt: Excerpt, log: Set[str], setting: Setting) -> ErrorSource:
-    """`log` names the programs that have a sign anywhere in the log."""
-    present = log | {each.name for each in programs().values() if setting.version_of(each.distributions)}
-    line, above = excerpt.lines.lower(), excerpt.before.lower().rpartition("traceback (most recent")[2]
-    if found := _named_in(line) or _by_frames(above):
-        hosts = (host for host in found.inside if host in (present if found.without_torch else _signed(line)))
-        return ErrorSource(program_named(next(hosts, found.name)))
-    others = [program for program in programs().values() if program.name in present and program.holds_kernels]
-    if not _TORCH_SPEAKS.search(line) and (alone := [each for each in others if each.without_torch]):
-        return ErrorSource(alone[0])
-    nearby = [each for each in others if each.name in _signed(above[-300:] + excerpt.after.lower())]
-    return ErrorSource(nearby[0]) if nearby else ErrorSource(programs()["torch"], is_a_guess=True)
+def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting) -> ErrorSource:
+    """`signed` names the programs that have a sign anywhere in the log."""
+    torch = programs()["torch"]
+    line = _plain(excerpt.lines)
+    above = _plain(excerpt.before).rpartition("traceback (most recent")[2]
+    frames = [(_owner(place), code) for place, code in _frames(above) if not _RELAY.search(place)]
+    caller = next((owner for owner, _ in frames if owner and owner is not torch), None)
+    in_torch_s_words = bool(_IN_TORCH_S_WORDS.search(line))
+    given = [program_of(name) for name in setting.packages]
+    present = signed | {each.name for each in given}
+
+    by_frame = _by_frame(*frames[0], in_torch_s_words) if frames else None
+    if own := _by_own_line(line, caller):
+        around = present if own.without_torch else {*_signed(line), caller.name if caller else ""}
+        host = next((host for host in own.inside if host in around), own.name)
+        return ErrorSource(program_named(host), "shown", caller)
+    if by_frame and _RAISED.search(line):
+        return by_frame._replace(caller=caller)
+
+    hints = [*_named(excerpt.lines), by_frame and by_frame.program]
+    if not in_torch_s_words and "torch" not in line:
+        hints += [each for name, each in programs().items() if name in present and each.without_torch]
+    if not in_torch_s_words:
+        nearby = above[-300:] + _plain(excerpt.after)
+        hints += [*map(program_named, _signed(nearby)), _checkout(_plain(excerpt.after))]
+        hints += [each for each in given if each.holds_kernels and each is not torch and not each.part_of]
+    hint = next(filter(None, hints), None)
+    return ErrorSource(hint or torch, "hinted" if hint else "assumed", caller)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\\{1,2}", "/", text.lower())
+
+
+def _by_own_line(line: str, caller: Program | None) -> Program | None:
+    if found := _MODULE.search(line):
+        return (found[1] == "torch" and caller) or program_of(found[1])
+    if installed := _INSTALLED.findall(line):
+        module, then = installed[-1]
+        # A binary beside the packages, such as `selective_scan_cuda`, belongs to the one that imports it.
+        return program_of_word(module) or (then == "." and caller) or program_of(module)
+    names = [*_signed(line), *_EXCEPTION_CLASS.findall(line)]
+    # torch and Triton also report for the code that they run.
+    names = [name for name in names if name not in ("torch", "triton", "subprocess")]
+    return program_of(names[0]) if names else _checkout(line)
+
+
+def _by_frame(owner: Program | None, code: str, in_torch_s_words: bool) -> ErrorSource | None:
+    torch = programs()["torch"]
+    if owner is torch or (_TORCH_CALL.search(code) and not re.search(r"\b(?:raise|assert) ", code)):
+        return ErrorSource(torch)
+    if _EXTENSION_CALL.search(code):
+        called = next(map(program_named, _signed(code)), None) or next(_named(code), None) or owner
+        return ErrorSource(called) if called else None
+    if owner is None:
+        return next((ErrorSource(each, "hinted") for each in _named(code) if not in_torch_s_words), None)
+    if not in_torch_s_words or owner.without_torch:
+        return ErrorSource(owner)
+    # Any line that computes on tensors runs torch's kernels.
+    return ErrorSource(owner if owner.holds_kernels or "raise " in code else torch, "hinted")
+
+
+def _owner(place: str) -> Program | None:
+    if installed := _INSTALLED.findall(place):
+        return program_of(installed[-1][0])
+    known = filter(None, map(program_of_word, place.split("/")[:-1]))
+    return next(known, None) or _checkout(place)
+
+
+def _checkout(text: str) -> Program | None:
+    names = ("".join(found) for found in _CHECKOUT.findall(text))
+    return next((program_of(name) for name in names if not _NO_PACKAGE.fullmatch(name)), None)
 
 
 def _signed(text: str) -> list[str]:
-    """The programs that this text names, the first one named first."""
+    """The programs that have a sign in this text, the first one first."""
     places = {
         name: min(at)
         for name, program in programs().items()
@@ -59,40 +138,22 @@ def _signed(text: str) -> list[str]:
     return sorted(places, key=places.__getitem__)
 
 
-def _named_in(text: str) -> Program | None:
-    if modules := _INSTALLED.findall(text):
-        return _owner(modules[-1])
-    return next(map(program_named, _signed(text)), None)
-
-
-def _owner(module: str) -> Program:
-    return program_of_module(module) or program_named(module.replace("_", "-"))
-
-
-def _by_frames(above: str) -> Program | None:
-    torch = programs()["torch"]
-    for place, source in _frames(above):
-        if _RELAY.search(place):
-            continue
-        owner = _named_in(place)
-        if _CALLS_AN_EXTENSION.search(source) and owner is not torch:
-            return owner if owner and owner.holds_kernels else _named_in(source) or owner
-        if owner and (owner.without_torch or "import " in source):
-            return owner
-        if owner is torch or _CALLS_TORCH.search(source):
-            return torch
-        return _named_in(source) or (owner if owner and owner.holds_kernels else None)
-    return None
+def _named(text: str) -> Iterator[Program]:
+    """The libraries with GPU code that a text mentions. Any log mentions torch and its parts."""
+    known = filter(None, map(program_of_word, re.findall(r"[a-z]\w+(?:-[a-z]\w+)?", text.lower())))
+    for each in (*known, *(program_of(name.lower()) for name in _SUBJECT.findall(text))):
+        if each.name != "torch" and not each.part_of and (each.holds_kernels or not each.entry):
+            yield each
 
 
 def _frames(above: str) -> Iterator[tuple[str, str]]:
-    """Each frame's own line and the source that is shown under it, the innermost first."""
-    source = ""
+    """Each frame's own line and the code that is shown under it, the innermost first."""
+    code = ""
     for line in reversed(above.splitlines()):
         if _FRAME.search(line):
-            yield line, source
-            source = ""
+            yield line, code
+            code = ""
         else:
-            source = f"{line}\n{source}"
-    if source.strip():  # a paste that starts inside a frame
-        yield "", source[-300:]
+            code = f"{line}\n{code}"
+    if code.strip():  # a paste that starts inside a frame
+        yield "", code[-300:]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .phrases import Block, Excerpt
 from .plain_text import plain_blocks
 from .programs import programs
+from .refusals import Refusal, refusals_in
 from .setting_reader import SettingReader
 from .wordings import Wording, clues, wordings
 
@@ -20,21 +21,29 @@ _ERROR = re.compile(
 #: An error that a fault of the GPU stack can lead to, unlike a missing file or a wrong key.
 _ABOUT_THE_STACK = re.compile(r"cuda|gpu|kernel|cublas|cudnn|bitsandbytes|triton|numpy|symbol|import|dll")
 _ABOUT_THE_PROGRAM = re.compile(r"out of memory|ordinal|device-side assert|same device")
+#: Of the refusals in a log, the last so many are kept.
+_MOST_REFUSALS = 16
 
 
-class Hit(NamedTuple):
-    position: tuple[int, int]
+class Match(NamedTuple):
+    position: tuple[int, int]  # the block, and the place in it
     excerpt: Excerpt
-    source: str  # of the phrase that was found
+    evidence: str
+    refusal: Refusal | None = None
 
 
 @dataclass
 class LogMatches:
-    hits: dict[Wording, Hit] = field(default_factory=dict)  # the first of each
+    wordings: dict[Wording, Match] = field(default_factory=dict)  # the first of each
+    refusals: dict[str, Match] = field(default_factory=dict)  # by message
     clues: set[str] = field(default_factory=set)
     programs: set[str] = field(default_factory=set)
     setting: SettingReader = field(default_factory=SettingReader)
     last_error: str = ""
+
+    @property
+    def may_explain(self) -> bool:
+        return bool(self.wordings or self.refusals)
 
     @property
     def ends_in_unrelated_error(self) -> bool:
@@ -47,20 +56,25 @@ def find_matches(blocks: Iterable[str]) -> LogMatches:
     for number, text in enumerate(plain_blocks(blocks)):
         block = Block(text)
         for wording in wordings():
-            if wording not in log.hits and (hit := _first_hit(wording, block, number)):
-                log.hits[wording] = hit
+            if wording not in log.wordings and (match := _first_match(wording, block, number)):
+                log.wordings[wording] = match
+        for refusal, excerpt in refusals_in(block):
+            evidence = "the log's own words: one thing is needed, and another was found"
+            log.refusals.setdefault(excerpt.lines, Match((number, excerpt.start), excerpt, evidence, refusal))
+        log.refusals = dict(list(log.refusals.items())[-_MOST_REFUSALS:])
         for clue, words in clues().items():
             if clue not in log.clues and any(map(block.holds, words)):
                 log.clues.add(clue)
-        log.programs.update(name for name, each in programs().items() if any(map(block.holds, each.signs)))
+        log.programs.update(name for name, each in programs().items() if any(map(block.holds, each.traces)))
         log.setting.read(block)
         log.last_error = (_ERROR.findall(text) or [log.last_error])[-1]
     return log
 
 
-def _first_hit(wording: Wording, block: Block, number: int) -> Hit | None:
+def _first_match(wording: Wording, block: Block, number: int) -> Match | None:
     matches = [(found, source) for phrase, source in wording.says.items() if (found := block.find(phrase))]
     if not matches:
         return None
     first, source = min(matches, key=lambda match: match[0].start())
-    return Hit((number, first.start()), block.excerpt(first), source)
+    excerpt = block.excerpt(*block.span_of(first))
+    return Match((number, excerpt.start), excerpt, f"the wording's source: {source}")

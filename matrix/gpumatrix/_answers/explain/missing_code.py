@@ -26,8 +26,11 @@ _OLDEST_OF_NEW_CUDNN = Capability(7, 5)
 
 
 def missing_kernels(case: Case) -> Case:
+    """torch also reports the failed launch of an extension that ran before, so its words settle nothing."""
     setting = case.setting
     case = case.saying(package=_suspect(case).name)
+    if case.package == "torch" and "torch-lacks-card" not in case.clues:
+        case = replace(case, confidence="likely" if case.confidence == "certain" else case.confidence)
     if setting.cc is None:
         return case.asking(ASK_GPU)
     suspect = case.at_fault
@@ -92,8 +95,11 @@ def _suspect(case: Case) -> Program:
         fit = _fit(torch, case.setting)
         if "torch-lacks-card" in case.clues or (fit and not fit.usable):
             return torch  # whatever is built on it fails too
-    words = (case.excerpt.before[-200:] + case.quote).lower()
-    named = next((programs()[name] for name in _NAMES_ITSELF if name in words), None)
+    above, quote = case.excerpt.before[-200:].lower(), case.quote.lower()
+    speaking = (
+        name for name in _NAMES_ITSELF if name in quote or re.search(f"{name} ?(?:error|warn)", above)
+    )
+    named = next(map(programs().get, speaking), None)
     return named if named and (caller.entry or caller.name == "tensorflow") else caller
 
 

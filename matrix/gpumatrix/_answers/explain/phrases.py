@@ -19,6 +19,12 @@ _QUOTE_MARGIN = 200
 #: The frames of a traceback stand above its error.
 _ABOVE, _BELOW = 3000, 400
 _FILLER = re.compile(r"[\s\\|\u2500-\u257f]")
+#: How far a message reaches on each side of a word in it.
+_LONGEST_MESSAGE = 400
+_NEW_MESSAGE = re.compile(
+    r"\s{0,80}(?:$|File |Traceback|raise |assert |INFO|WARN|DEBUG|[IWEF]\d{4} |time="
+    r"|\S{0,200}(?:Error:|Exception:|Warning:|\.py:))"
+)
 #: From this size on, an index is cheaper than a thousand scans.
 _INDEX_FROM = 2**13
 
@@ -28,6 +34,7 @@ class Excerpt(NamedTuple):
     unwrapped: str  # from the phrase on, in lower case and without spaces, backslashes or box borders
     before: str = ""  # the lines above
     after: str = ""
+    start: int = 0  # of the phrase, in its block
 
 
 class Block:
@@ -60,8 +67,38 @@ class Block:
                 return None
         return _compiled(phrase).search(self._squeezed)
 
-    def excerpt(self, found: re.Match[bytes]) -> Excerpt:
-        start, end = self._position(found.start() + 1) - 1, self._position(found.end())
+    def span_of(self, found: re.Match[bytes]) -> tuple[int, int]:
+        return self._position(found.start() + 1) - 1, self._position(found.end())
+
+    def places_of(self, word: str) -> list[int]:
+        """Also where a line break has cut the word."""
+        return (
+            [found.start() for found in _cut_anywhere(word).finditer(self.text)]
+            if self.may_hold(word)
+            else []
+        )
+
+    def message_at(self, place: int) -> tuple[int, int]:
+        """The span of the line at this place, with the lines that a terminal has wrapped it onto."""
+        offset = max(0, place - _LONGEST_MESSAGE)
+        lines = self.text[offset : place + _LONGEST_MESSAGE].split("\n")
+        first = last = self.text.count("\n", offset, place)
+        sizes = [len(line.strip(" \t\u2502|")) for line in lines]
+        around = range(max(0, first - 3), min(last + 4, len(lines)))
+        full = 0.6 * max((sizes[at] for at in around if 'File "' not in lines[at]), default=0)
+
+        def goes_on(at: int) -> bool:
+            has_ended = lines[at].rstrip().endswith((".", "!")) and lines[at + 1].lstrip()[:1].isupper()
+            return sizes[at] >= full and not has_ended and not _NEW_MESSAGE.match(lines[at + 1])
+
+        while first > 0 and goes_on(first - 1):
+            first -= 1
+        while last + 1 < len(lines) and goes_on(last):
+            last += 1
+        start = offset + sum(len(line) + 1 for line in lines[:first])
+        return start, start + len("\n".join(lines[first : last + 1]))
+
+    def excerpt(self, start: int, end: int) -> Excerpt:
         before = self.text[max(0, start - _QUOTE_MARGIN) : start].rpartition("\n")[2]
         after = self.text[end : end + _QUOTE_MARGIN].partition("\n")[0]
         return Excerpt(
@@ -69,6 +106,7 @@ class Block:
             unwrapped=_FILLER.sub("", self.text[start : end + _QUOTE_MARGIN].lower()),
             before=self.text[max(0, start - _ABOVE) : start - len(before)],
             after=self.text[end + len(after) : end + _BELOW],
+            start=start,
         )
 
     def _position(self, letters: int) -> int:
@@ -86,6 +124,11 @@ def _fours_at_each_offset(words: str | bytes) -> tuple[frozenset[int], ...]:
     """Wherever the words lie in a text, one of these sets is among the text's own groups."""
     letters = squeeze(words) if isinstance(words, str) else words
     return tuple(_fours(letters[offset:]) for offset in range(4))
+
+
+@cache
+def _cut_anywhere(word: str) -> re.Pattern[str]:
+    return re.compile(r"[\s\u2502]{0,99}".join(word.replace(" ", "")), re.IGNORECASE)
 
 
 @cache

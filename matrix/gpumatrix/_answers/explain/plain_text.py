@@ -22,7 +22,7 @@ _SPELT_ESCAPES = ("\\x1b", "\\u001b", "\\033", "#033", "#x1B", "^[")
 _PROGRESS = re.compile(r"%\|[^|%\n]{0,300}\|[^\]%\n]{0,100}\]")
 _PROGRESS_LINE = re.compile(rf"\n[^\n%]{{0,80}}{_PROGRESS.pattern}(?=\n)")
 _PREFIXES = (
-    r"[>│┃|]",  # Markdown quotes and boxes
+    r">(?!=)|[│┃|]",  # Markdown quotes and boxes
     r"\[(?:rank|default|pid|\d)[^\]\n]{0,60}\]:?",  # torchrun, time stamps
     r"\[[\w./-]{1,60}:\d{1,6}\]|\w{1,60}\.py:\d{1,6}\]",  # a logger's place
     r"\([\w:. -]{0,60}pid=\d[^)\n]{0,60}\)",  # Ray, vLLM

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,12 +11,15 @@ from pytest_gpumatrix._core.facts import Library, libraries
 
 from .wordings import load
 
+_EXTENSION_SUFFIX = re.compile(r"_?\d?(?:_cuda|_gpu|_ext|_kernels?|_backends)?$")
+
 
 @dataclass(frozen=True, eq=False)
 class Program:
     name: str
     entry: Library | None = None
     signs: Sequence[str] = ()  # words in lower case that only its own messages and paths hold
+    modules: Sequence[str] = ()  # what it is imported or called as, besides its name
     inside: Sequence[str] = ()  # programs that ship their own build of it
     without_torch: bool = False  # it runs without torch, so torch is never the cause of its errors
     without_python: bool = False  # so neither `doctor` nor `advise` can look at it
@@ -23,7 +27,17 @@ class Program:
 
     @property
     def holds_kernels(self) -> bool:
-        return self.entry.gpu_code != "none" if self.entry else bool(self.signs)
+        return self.entry.gpu_code != "none" if self.entry else self.name in programs()
+
+    @property
+    def traces(self) -> Sequence[str]:
+        """Words that show it anywhere in a log. Nearly every log names torch and its parts."""
+        is_telling = self.entry and self.holds_kernels and self.name != "torch" and not self.part_of
+        return (*self.signs, self.entry.module.lower()) if self.entry and is_telling else self.signs
+
+    @property
+    def part_of(self) -> str:
+        return self.entry.part_of if self.entry else ""
 
     @property
     def distributions(self) -> Sequence[str]:
@@ -36,8 +50,8 @@ def programs() -> dict[str, Program]:
     found = {name: Program(name, **fields) for name, fields in described.items()}
     for name, entry in libraries().items():
         fields = described.get(name, {})
-        signs = (*fields.get("signs", ()), *_signs_of(entry))
-        found[name] = Program(name, entry, **{**fields, "signs": signs})
+        modules = (*fields.get("modules", ()), entry.module.rpartition(".")[2], *entry.distributions)
+        found[name] = Program(name, entry, **{**fields, "modules": modules})
     return found
 
 
@@ -45,15 +59,19 @@ def program_named(name: str) -> Program:
     return programs().get(name) or Program(name)
 
 
+def program_of(word: str) -> Program:
+    return program_of_word(word) or Program(word.replace("_", "-"))
+
+
+def program_of_word(word: str) -> Program | None:
+    """The known program with this name, module or extension module, such as `flash_attn_2_cuda`."""
+    words = _by_word()
+    word = word.replace("-", "_")
+    return words.get(word) or words.get(_EXTENSION_SUFFIX.sub("", word))
+
+
 @cache
-def program_of_module(module: str) -> Program | None:
-    """The owner of a folder in site-packages, or of a binary beside it such as `flash_attn_2_cuda`."""
-    entries = ((program, program.entry.module) for program in programs().values() if program.entry)
-    return next((each for each, own in entries if module == own or module.startswith(f"{own}_2")), None)
-
-
-def _signs_of(entry: Library) -> tuple[str, ...]:
-    """Nearly every log names torch and the libraries that it pins, so there the name is no sign."""
-    if entry.name == "torch" or entry.gpu_code == "none" or entry.part_of:
-        return ()
-    return (entry.module.lower(),)
+def _by_word() -> dict[str, Program]:
+    return {
+        word.replace("-", "_"): each for each in programs().values() for word in (each.name, *each.modules)
+    }

@@ -3,38 +3,38 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from typing import cast
 
-from pytest_gpumatrix._core.facts import Condition, known_issues
-
-from .case import ASK_GPU, NEWEST_CARDS, Case
+from .case import Case
+from .conditions import held_against_refusal, held_against_setting
 from .confirm_command import confirm_command
 from .error_source import source_of
 from .finding import Confidence, Finding
-from .matches import Hit, LogMatches
+from .matches import LogMatches, Match
+from .phrases import Block
+from .plain_text import squeeze
 from .rules import RULES
 from .sentences import fill_in, fix_for
 from .setting import Setting
-from .wordings import Meaning, Wording
+from .wordings import BY_THE_LOG, Meaning, refusal_meanings
 
 _WARNING = re.compile(r"warn|\bW\b|could not load dynamic library|failed to load image", re.IGNORECASE)
+_FAILURE = re.compile(b"error|exception|fatal|assert|failed")
 #: The program has found its own way round, on the GPU.
-_RECOVERED = re.compile(r"falling back to (?!\W{0,3}cpu)", re.IGNORECASE)
-_ASK_OS = "the OS (--os OS)"
+_RECOVERED = re.compile(
+    r"fall(?:ing|s)? ?back to (?!\W{0,3}cpu)|using [^.]{1,40} instead|accepting|n't be a problem",
+    re.IGNORECASE,
+)
 
 
 def rank_findings(log: LogMatches, setting: Setting) -> list[Finding]:
+    clues = log.clues | log.programs | set(setting.packages)
     cases = []
-    read: set[str] = set()
-    for wording, hit in sorted(log.hits.items(), key=lambda item: item[1].position):
-        case = next(_cases(wording, hit, log, setting), None)
-        if case is None or case.quote in read:
-            continue
-        if case.meaning.whole_line:
-            read.add(case.quote)
-        if case := _discounted(case, log):
+    for match, meanings in sorted(_matches(log, clues), key=lambda each: each[0].position):
+        case = next(_cases(match, meanings, log, setting, clues), None)
+        if case and (case := _discounted(case, log)):
             cases.append(case)
     # The sort is stable: among equals, what the log says first has caused the rest.
     cases.sort(key=lambda case: (case.confidence == "possible", case.meaning.role != "error"))
@@ -46,88 +46,53 @@ def rank_findings(log: LogMatches, setting: Setting) -> list[Finding]:
     return list(map(_finding, best.values()))
 
 
+def _matches(log: LogMatches, clues: Set[str]) -> Iterator[tuple[Match, Sequence[Meaning]]]:
+    """A message is read by its shape only where no wording knows it, or where it says more than a symptom."""
+    known: dict[str, str] = {}  # the role of each phrase
+    for wording, match in log.wordings.items():
+        if meanings := [meaning for meaning in wording.meanings if meaning.fits(clues)]:
+            known |= dict.fromkeys(wording.says, meanings[0].role)
+            yield match, meanings
+    for message, match in log.refusals.items():
+        block = Block(message)
+        roles = {role for phrase, role in known.items() if block.find(phrase)}
+        if match.refusal and (not roles or (roles == {"symptom"} and match.refusal.floor)):
+            words = squeeze(match.refusal.name or message)
+            meanings = refusal_meanings()[match.refusal.of]
+            yield match, [each for each in meanings if any(squeeze(word) in words for word in each.about)]
+
+
+def _cases(
+    match: Match, meanings: Sequence[Meaning], log: LogMatches, setting: Setting, clues: Set[str]
+) -> Iterator[Case]:
+    source = source_of(match.excerpt, log.programs, setting)
+    for meaning in meanings:
+        case = Case(meaning, meaning.confidence, match.excerpt, setting, clues, source, (match.evidence,))
+        case = replace(case, refusal=match.refusal)
+        case = held_against_refusal(case, match.refusal) if match.refusal else held_against_setting(case)
+        is_the_card_s = meaning.when and case.at_fault is None
+        is_a_guess = case.meaning.package == BY_THE_LOG and source.basis != "shown" and not is_the_card_s
+        if is_a_guess and case.confidence == "certain":
+            case = replace(case, confidence="likely").asking("the traceback above the error")
+        ruled = RULES[meaning.rule](case) if case.confidence != "none" and meaning.rule else case
+        if ruled and ruled.confidence != "none":
+            yield ruled
+
+
 def _stands_alone(case: Case) -> bool:
-    """Beside a root cause, its symptoms and mere guesses are noise."""
-    return case.meaning.role != "symptom" and case.confidence != "possible"
-
-
-def _cases(wording: Wording, hit: Hit, log: LogMatches, setting: Setting) -> Iterator[Case]:
-    clues = log.clues | log.programs | set(setting.packages)
-    source = source_of(hit.excerpt, log.programs, setting)
-    for meaning in wording.meanings:
-        if not clues.issuperset(meaning.needs) or clues.intersection(meaning.unless):
-            continue
-        evidence = (f"the wording's source: {hit.source}",)
-        case: Case | None = Case(meaning, "none", hit.excerpt, setting, clues, source, evidence)
-        case = case and _held_against_setting(case)
-        if case and case.confidence != "none" and meaning.rule:
-            case = RULES[meaning.rule](case)
-        if case and case.confidence != "none":
-            yield case
-
-
-def _held_against_setting(case: Case) -> Case:
-    meaning, setting = case.meaning, case.setting
-    condition = _condition(meaning)
-    if meaning.known_issue:
-        issue = known_issues()[meaning.known_issue]
-        case = case.citing(f"known issue: {issue.title} ({issue.link})")
-    hardware = {
-        "cc": [] if setting.cc else [ASK_GPU],
-        "os": [] if setting.os else [_ASK_OS],
-        "prefetch": [] if setting.can_prefetch is not None else [ASK_GPU if setting.os else _ASK_OS],
-    }
-    versions = [
-        f"the version of {package.name} (--package {package.name}==V)"
-        for package in condition.packages
-        if package.name not in setting.packages
-    ]
-    unknown: list[str] = []
-    for unmet in condition.unmet(setting.situation):
-        asks = hardware.get(unmet.key, versions)
-        if not asks:
-            case = case.citing(f"against it: this is known for {unmet.needed}, and here is {unmet.found}")
-            case = replace(case, confidence=meaning.if_not)
-            return _above_the_floor(case) if unmet.key == "cc" and _is_a_floor(meaning) else case
-        unknown += asks
-    if not unknown:
-        confidence = meaning.confidence
-    elif unknown == versions:
-        confidence = meaning.if_no_version or meaning.if_unknown
-    else:
-        confidence = meaning.if_unknown
-    missing = [*unknown, meaning.ask] if confidence != "certain" else []
-    return replace(case, confidence=confidence, missing=tuple(filter(None, missing)))
-
-
-def _is_a_floor(meaning: Meaning) -> bool:
-    return meaning.when.get("cc", "").startswith("<") and meaning.if_not == "possible" and not meaning.rule
-
-
-def _above_the_floor(case: Case) -> Case:
-    """The words are for older cards than this one, so their usual cause would be false here."""
-    if case.setting.cc and case.setting.cc >= NEWEST_CARDS:
-        cause = "{Package} refuses {card}, which is too new for this build's list of cards."
-        return replace(case, confidence="likely").saying(cause=cause, fix="{install_kernels}")
-    cause = "These words are for cards older than {card}, so the program may have run on another card."
-    fix = f"Choose the card with CUDA_VISIBLE_DEVICES. If it is the only one: {case.meaning.fix}"
-    return case.saying(cause=cause, fix=fix)
-
-
-def _condition(meaning: Meaning) -> Condition:
-    return (
-        known_issues()[meaning.known_issue].condition
-        if meaning.known_issue
-        else Condition.parse(meaning.when)
-    )
+    """Beside a root cause, its symptoms, mere guesses and notices in unknown words are noise."""
+    is_a_notice = case.refusal is not None and case.meaning.role != "error"
+    return case.meaning.role != "symptom" and case.confidence != "possible" and not is_a_notice
 
 
 def _discounted(case: Case, log: LogMatches) -> Case | None:
     """A warning is not the cause of an error that has nothing to do with it."""
-    if _RECOVERED.search(case.quote) and "Error:" not in case.quote:
+    is_raised = "Error:" in case.quote
+    if _RECOVERED.search(case.quote) and not is_raised:
         case = replace(case.saying(role="warning"), confidence="possible")
         case = case.citing("against it: the program says that it goes on in another way")
-    if case.meaning.role == "error" and _WARNING.search(case.quote) and "Error:" not in case.quote:
+    is_a_notice = _WARNING.search(case.quote) or (case.refusal and not _FAILURE.search(squeeze(case.quote)))
+    if case.meaning.role == "error" and is_a_notice and not is_raised:
         confidence = "likely" if case.confidence == "certain" else case.confidence
         case = replace(case.saying(role="warning"), confidence=confidence)
     if (
@@ -143,7 +108,7 @@ def _discounted(case: Case, log: LogMatches) -> Case | None:
 
 
 def _finding(case: Case) -> Finding:
-    missing = case.missing
+    missing = case.missing if case.confidence != "certain" else ()
     if case.confidence == "possible" and not missing:
         missing = ("the whole log, and the output of `gpumatrix doctor --markdown`",)
     return Finding(

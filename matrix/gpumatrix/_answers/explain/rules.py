@@ -9,16 +9,19 @@ from dataclasses import replace
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import ToolkitRange, driver_floor, major_minor, toolkit_range
+from pytest_gpumatrix._core.facts import RELEASES, ToolkitRange, driver_floor, major_minor, toolkit_range
 
 from .case import ASK_GPU, Case
 from .missing_code import failed_nvidia_call, missing_kernels, torch_card_warning
+from .programs import program_of
 from .setting import Setting
 from .wordings import defaults_of
 
 #: A line between the branches that failed (535) and worked (570) in ollama/ollama issue 16449.
 _DRIVER_FOR_NEW_FATBINS = 550
 _ASKED_FOR = re.compile(r"Tried to allocate (?:(\d{1,20})\.\d\d GiB|more than)")
+_EXTENSION_MODULE = re.compile(r"nomodulenamed'(?!torch\.)[\w.]{1,80}(?:\._c|_ext|_cuda)'")
+_NEEDED = re.compile(r"(?:version of|requires(?! the )|[Yy]our(?! current)|Installed) [`'\"]?(\w[\w-]{1,40})")
 _MORE_GIB_THAN_ANY_CARD = 10_000
 #: What follows the first words of a refusal: `'compute_90a'`, `(8.9)`, or a target that is none.
 _TARGET = re.compile(
@@ -108,6 +111,13 @@ def _driver(case: Case) -> Case | None:
     return case
 
 
+def _forward_compatibility(case: Case) -> Case:
+    """A driver that is new enough for every CUDA release in question was changed without a restart."""
+    needed = driver_floor(case.setting.cuda or max(each.cuda for each in RELEASES), case.setting.os)
+    is_new_enough = needed and case.setting.driver and needed.met_by(case.setting.driver)
+    return case.as_kind("driver-mismatch") if is_new_enough else case
+
+
 def _invalid_image(case: Case) -> Case | None:
     """A driver says this of GPU code for another card, and of a format that is newer than itself."""
     driver = case.setting.driver
@@ -127,6 +137,17 @@ def _cpu_build(case: Case) -> Case | None:
     return case.asking("torch's full version, with any +cpu or +cu suffix (--package torch==V)")
 
 
+def _extension_module(case: Case) -> Case | None:
+    """A wording is blind to punctuation, and `torchtext` is no compiled module."""
+    return case if _EXTENSION_MODULE.match(case.excerpt.unwrapped) else None
+
+
+def _needed_package(case: Case) -> Case:
+    """The message asks for another version of a package, and gives no number."""
+    found = _NEEDED.search(case.quote)
+    return case.saying(package=program_of(found[1].lower()).name) if found else case
+
+
 def _memory(case: Case) -> Case:
     asked = _ASKED_FOR.search(case.quote)
     if asked and (not asked[1] or int(asked[1]) > _MORE_GIB_THAN_ANY_CARD):
@@ -139,9 +160,12 @@ RULES: dict[str, Callable[[Case], Case | None]] = {
     "architecture": _architecture,
     "cpu_build": _cpu_build,
     "driver": _driver,
+    "extension_module": _extension_module,
+    "forward_compatibility": _forward_compatibility,
     "invalid_image": _invalid_image,
     "kernels": missing_kernels,
     "memory": _memory,
+    "needed_package": _needed_package,
     "nvidia_library": failed_nvidia_call,
     "torch_warning": torch_card_warning,
 }

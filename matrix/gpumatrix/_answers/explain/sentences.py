@@ -43,7 +43,7 @@ def _install_kernels(case: Case) -> str:
         return f"Take a release of the failing library that names your card, or build it {rebuild}."
     if program.name == "torch":
         other = f" If the failing library is another one, build that {rebuild}."
-        return install_torch(case) + (other if case.source.is_a_guess else "")
+        return install_torch(case) + (other if case.confidence != "certain" else "")
     if "kernels" in program.fixes:
         return fill_in(program.fixes["kernels"], case)
     instead = program.entry and program.entry.instead
@@ -79,11 +79,31 @@ def _install_host_compiler(case: Case) -> str:
     return f"Install {linux}." + ("" if case.setting.os else f" On Windows, install {windows}.")
 
 
+def _install_needed(case: Case) -> str:
+    """The nearest release is the least likely to bring another torch or drop the card."""
+    refusal = case.refusal
+    if (
+        refusal is None
+        or not refusal.needed
+        or (refusal.name in ("torch", "pytorch") and case.package != "torch")
+    ):
+        return _match_torch(case)
+    torch = case.setting.packages.get("torch")
+    hold = f", and pin torch{f'=={torch}' if torch else ''} in the same command" * (case.package != "torch")
+    return (
+        f"Install the release nearest to yours that meets `{refusal.needed}`{hold}. "
+        "`gpumatrix audit` tells beforehand whether those pins serve the card."
+    )
+
+
+def _use_toolkit(case: Case) -> str:
+    match = "" if case.source.program.without_torch else " For a torch extension, match torch.version.cuda."
+    return f"Point CUDA_HOME and PATH at it.{match}"
+
+
 def _install_toolkit(case: Case) -> str:
     cc, target = case.setting.cc, case.target
-    use = "Point CUDA_HOME and PATH at it."
-    if not case.source.program.without_torch:
-        use += " For a torch extension, match torch.version.cuda."
+    use = _use_toolkit(case)
     if cc and target and target.major != cc.major:
         return f"The card does not need {target.sm}: build for its own architecture, with {_arch_list(case)}."
     if cc:
@@ -175,6 +195,7 @@ _SENTENCES: dict[str, Callable[[Case], str]] = {
         "Install the build of {package} for the CUDA version that you have, or install the library that "
         "the log names and add its folder to LD_LIBRARY_PATH (PATH on Windows).",
     ),
+    "install_needed": _install_needed,
     "install_release": _install_release,
     "install_toolkit": _install_toolkit,
     "install_torch": install_torch,
@@ -192,6 +213,7 @@ _SENTENCES: dict[str, Callable[[Case], str]] = {
     ),
     "package": _package,
     "replace_compiler": _by_program("compiler", "{install_torch}"),
+    "use_toolkit": _use_toolkit,
     "which_end": _which_end,
     "without_triton": _by_program(
         "triton",

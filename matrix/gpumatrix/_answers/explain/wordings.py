@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -36,9 +36,13 @@ class Meaning:
     unless: Sequence[str] = ()
     role: str = "error"  # or `warning`, or `symptom` for an error that another fault may have caused
     usually: str = ""  # the package, where that goes by the log and the log does not tell
-    whole_line: bool = False  # the rest of its line is part of this message, and no fault of its own
     rule: str = ""
     ask: str = ""
+    about: Sequence[str] = ("",)  # for a refusal: it holds one of these words
+    subject: str = "this operation"  # for a refusal: what the card is refused
+
+    def fits(self, clues: Set[str]) -> bool:
+        return all(clue in clues for clue in self.needs) and clues.isdisjoint(self.unless)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,15 @@ def clues() -> dict[str, list[str]]:
 @cache
 def wordings() -> tuple[Wording, ...]:
     return tuple(_wording(kind, entry) for kind, data in kinds().items() for entry in data["wordings"])
+
+
+@cache
+def refusal_meanings() -> dict[str, list[Meaning]]:
+    """What a refusal of the card or of a version means, by what it is about. The first that fits counts."""
+    return {
+        of: [Meaning(**{**defaults_of(each["kind"]), "confidence": "likely", **each}) for each in meanings]
+        for of, meanings in load("refusals.json").items()
+    }
 
 
 def defaults_of(kind: str) -> dict[str, Any]:

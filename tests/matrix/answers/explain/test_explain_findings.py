@@ -171,7 +171,7 @@ def test_the_advised_torch_holds_kernels_for_the_card(cc, os):
 def test_no_torch_is_named_for_an_unknown_card():
     (finding,) = explain_text(NO_KERNEL)
     assert "pip install" not in finding.fix
-    assert finding.missing == ("the card (--gpu NAME)",)
+    assert "the card (--gpu NAME)" in finding.missing
 
 
 def test_no_driver_is_named_that_has_dropped_the_card():

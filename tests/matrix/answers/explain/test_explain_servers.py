@@ -39,7 +39,7 @@ def test_a_notice_is_not_the_cause_of_a_later_error(error, kinds):
 
 def test_falling_back_to_the_cpu_is_still_a_fault():
     [finding] = explain_text(f"{NO_KERNEL}, falling back to CPU", cc="6.1")
-    assert finding.confidence == "certain"
+    assert finding.confidence == "likely"
 
 
 @pytest.mark.parametrize(("cc", "packages"), [("12.0", ["xformers"]), ("9.0", [])])

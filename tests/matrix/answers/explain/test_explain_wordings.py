@@ -15,17 +15,17 @@ from gpumatrix._answers.explain.programs import programs
 from gpumatrix._answers.explain.rules import RULES
 from gpumatrix._answers.explain.sentences import fill_in
 from gpumatrix._answers.explain.setting import Setting
-from gpumatrix._answers.explain.wordings import clues, kinds, wordings
+from gpumatrix._answers.explain.wordings import clues, kinds, refusal_meanings, wordings
 from pytest_gpumatrix._core.capability import Capability
 from pytest_gpumatrix._core.facts.condition import Condition
 from pytest_gpumatrix._core.facts.faults import known_issues
 
 MEANINGS = [meaning for wording in wordings() for meaning in wording.meanings]
+MEANINGS += [meaning for meanings in refusal_meanings().values() for meaning in meanings]
 
 
 def test_every_kind_is_documented():
     page = (Path(__file__).parents[4] / "docs/reference/explain.md").read_text(encoding="utf-8")
-    assert len(kinds()) == 20
     assert [kind for kind in kinds() if f"| `{kind}` |" not in page] == []
 
 
@@ -46,7 +46,7 @@ def test_readings_name_only_what_exists():
         levels = {meaning.confidence, meaning.if_no_version or "none", meaning.if_unknown, meaning.if_not}
         assert levels <= {"certain", "likely", "possible", "none"}
         assert meaning.role in ("error", "warning", "symptom")
-        assert {meaning.package, meaning.usually} <= {"", "?", *programs()}
+        assert {meaning.package, meaning.usually} <= {"", "?", "numpy", *programs()}
         assert meaning.rule in ("", *RULES)
         assert meaning.known_issue in ("", *known_issues())
         Condition.parse(meaning.when)

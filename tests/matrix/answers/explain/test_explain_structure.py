@@ -1,0 +1,158 @@
+"""What `explain` reads from a log's structure. The packages and their messages are invented."""
+
+import textwrap
+
+import pytest
+
+from gpumatrix._answers.explain import explain_text
+
+NO_KERNEL = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
+NO_CUBLAS = "OSError: libcublas.so.11: cannot open shared object file: No such file or directory"
+SITE = "/env/lib/python3.11/site-packages"
+
+
+def traceback(error, *frames):
+    lines = (f'  File "{path}", line 7, in run\n    {code}\n' for path, code in frames)
+    return f"Traceback (most recent call last):\n{''.join(lines)}{error}\n"
+
+
+def raised_by_warpdrive(error):
+    return traceback(error, (f"{SITE}/warpdrive/core.py", "raise problem"))
+
+
+def first(log, **facts):
+    return next(((f.kind, f.package, f.confidence) for f in explain_text(log, **facts)), None)
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("warp kernels need compute capability 8.0 or higher", "operation-unsupported"),
+        ("only SM80 and later GPUs can run this", "operation-unsupported"),
+        ("an Ampere card is the minimum: Ampere or newer required", "operation-unsupported"),
+        ("device capability must be at least (8, 0)", "operation-unsupported"),
+        ("GPUs with compute capability below 8.0 are not supported", "operation-unsupported"),
+        ("Minimum capability: 80. Found capability: 61", "operation-unsupported"),
+        ("bfloat16 weights require sm_80", "bf16-unsupported"),
+        ("compute capability 8.9+ is needed for the FP8 path", "dtype-unsupported"),
+        ("NVFP4 layers only run on Blackwell", "dtype-unsupported"),
+        ("the flash attention back end needs Ampere", "flash-attention-unsupported"),
+        ("int8 GEMM requires SM >= 7.5", "int8-matmul-unsupported"),
+        ("this build was compiled for newer cards and requires sm_75", "no-kernel-image"),
+    ],
+)
+@pytest.mark.parametrize("width", [200, 40])
+def test_a_needed_capability_is_read_for_any_package(message, kind, width):
+    error = textwrap.fill(f"RuntimeError: {message}", width)
+    assert first(raised_by_warpdrive(error), cc="6.1") == (kind, "warpdrive", "certain")
+
+
+def test_the_cause_gives_what_was_needed_and_found():
+    [finding] = explain_text(raised_by_warpdrive("ValueError: needs sm_86, but your GPU is sm_75"))
+    assert finding.cause.startswith("warpdrive needs compute capability 8.6")
+    assert "compute capability 7.5 is older" in finding.cause
+
+
+@pytest.mark.parametrize(("cc", "confidence"), [(None, "likely"), ("8.6", "possible"), ("12.0", "likely")])
+def test_a_refusal_is_certain_only_of_a_card_below_its_floor(cc, confidence):
+    assert first(raised_by_warpdrive("RuntimeError: needs sm_80"), cc=cc)[2] == confidence
+
+
+@pytest.mark.parametrize(
+    ("message", "kind", "package"),
+    [
+        ("hyperlib>=2.1 is required, but version 1.9 is installed", "library-version-conflict", "hyperlib"),
+        ("please install peft 0.14 or later", "library-version-conflict", "peft"),
+        ("this release needs torch>=2.4 and found 2.1.0", "library-version-conflict", "warpdrive"),
+        ("found cuDNN 8.9, but it was built against 9.1", "library-version-conflict", "cudnn"),
+        ("CUDA 12.8 is required to build for sm_120", "nvcc-too-old", None),
+        ("the driver must support CUDA 12.4 or newer", "driver-too-old", None),
+        ("NVIDIA driver version 550.54 is required", "driver-too-old", None),
+    ],
+)
+def test_a_needed_version_is_read_for_any_package(message, kind, package):
+    assert first(raised_by_warpdrive(f"ImportError: {message}"))[:2] == (kind, package)
+
+
+def test_the_fix_for_a_needed_version_holds_torch():
+    [finding] = explain_text("ImportError: peft>=0.15,<0.17 is required", packages={"torch": "2.1.2"})
+    assert "`peft>=0.15,<0.17`, and pin torch==2.1.2" in finding.fix
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "ValueError: expected rate >= 0.0",
+        "RuntimeError: expected one device, but found at least two, cuda:0 and cuda:1",
+        "Device 0: compute capability 8.6, flash attention is supported",
+        "Collecting torch>=2.0 (required by warpdrive)",
+        "ERROR: warpdrive requires Python version >= 3.10",
+        "OP_REQUIRES failed at matmul.cc:75 : shapes differ",
+        "ModuleNotFoundError: No module named 'torchtext'",
+        traceback("KeyError: 'x'", ("train.py", 'assert ready, "needs sm_80"')),
+        "INFO fused kernels need sm_80\nKeyError: 'labels'",
+    ],
+)
+def test_the_same_words_without_a_refusal_are_no_finding(log):
+    assert first(log, cc="6.1") is None
+
+
+def test_a_notice_does_not_hide_a_later_refusal():
+    log = "INFO fused kernels need sm_90, falling back to plain ones\n" * 30
+    assert first(log, cc="7.5")[2] == "possible"
+    findings = explain_text(log + raised_by_warpdrive("ValueError: bf16 needs sm_80"), cc="7.5")
+    assert [finding.kind for finding in findings] == ["bf16-unsupported"]
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        traceback(
+            NO_CUBLAS,
+            (f"{SITE}/warpdrive/__init__.py", "torch.ops.load_library(path)"),
+            (f"{SITE}/torch/_ops.py", "ctypes.CDLL(path)"),
+            ("/usr/lib/python3.11/ctypes/__init__.py", "self._handle = _dlopen(self._name, mode)"),
+        ),
+        traceback(NO_CUBLAS, (r"C:\env\Lib\site-packages\warpdrive\core.py", "from . import _native")),
+        traceback(NO_KERNEL, ("/home/ann/warpdrive/ops/scan.py", "return _C.scan(x)")),
+        f"{NO_KERNEL} (at /build/warpdrive-main/csrc/scan.cu:88)",
+        traceback(
+            "triton.runtime.errors.OutOfResources: out of resource: shared memory, Required: 99000",
+            (f"{SITE}/warpdrive/kernels.py", "scan[grid]("),
+            (f"{SITE}/triton/runtime/jit.py", "kernel.run(grid)"),
+        ),
+        traceback(
+            f"ImportError: {SITE}/scan_cuda.cpython-311.so: undefined symbol: _ZN3c104cuda",
+            (f"{SITE}/warpdrive/scan.py", "import scan_cuda"),
+        ),
+        traceback(
+            f"ImportError: cannot import name 'DTensor' from 'torch.distributed' ({SITE}/torch/x.py)",
+            (f"{SITE}/warpdrive/shard.py", "from torch.distributed import DTensor"),
+        ),
+        f"ImportError: libc.so.6: version `GLIBC_2.34' not found (required by {SITE}/warpdrive/_C.so)",
+        "ModuleNotFoundError: No module named 'warpdrive._C'",
+        "RuntimeError: WarpDrive was not built with CUDA",
+    ],
+)
+def test_the_innermost_library_outside_torch_owns_the_error(log):
+    assert first(log)[1] == "warpdrive"
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        NO_KERNEL,
+        "Using xformers attention\n" + NO_KERNEL,
+        traceback(NO_KERNEL, (f"{SITE}/warpdrive/model.py", "hidden = hidden * scale")),
+        traceback(NO_KERNEL, (f"{SITE}/torch/nn/functional.py", "return torch.relu(x)")),
+    ],
+)
+def test_a_cuda_error_is_certainly_torch_s_only_where_torch_lacks_the_card(log):
+    assert first(log, cc="6.1") == ("no-kernel-image", "torch", "likely")
+    assert first(log, cc="6.1", os="linux", packages={"torch": "2.8.0"})[1:] == ("torch", "certain")
+
+
+@pytest.mark.parametrize(("driver", "kind"), [("470.82", "driver-too-old"), ("570.86", "driver-mismatch")])
+def test_forward_compatibility_fails_on_an_old_driver_and_after_an_update(driver, kind):
+    log = "RuntimeError: forward compatibility was attempted on non supported HW"
+    assert first(log, cuda="12.4", driver=driver)[0] == kind
