@@ -1,9 +1,11 @@
 """What every layer of the command needs: errors, files, processes and text."""
 
+from pytest_gpumatrix._core.machine_faults import excusing_fault
+
+from .error_text import error_message
 from .errors import RunError, UserError
 from .files import read_text, replace_file, require_writable, text_encoding
 from .interpreter import Interpreter, inspect_interpreter
-from .machine_faults import error_message, excusing_fault, machine_fault
 from .site_page import require_own_page
 from .text import for_log, for_markdown, for_terminal, one_line, shell_line
 
@@ -17,7 +19,6 @@ __all__ = [
     "for_markdown",
     "for_terminal",
     "inspect_interpreter",
-    "machine_fault",
     "one_line",
     "read_text",
     "replace_file",

@@ -41,9 +41,8 @@ def test_a_fault_of_the_machine_is_untested(runs, error, fault):
 
 
 def test_the_fault_may_be_the_cause_of_another_error(runs):
-    runs.add(
-        failed(A, "RuntimeError: build failed", detail="E   /bin/sh: 1: c++: not found\n\nE   RuntimeError")
-    )
+    error = "RuntimeError: build failed\nCalledProcessError: /bin/sh: 1: c++: not found"
+    runs.add(failed(A, "RuntimeError: build failed", error=error))
     assert runs.cell(A).status == "untested"
 
 
@@ -87,6 +86,7 @@ def died(outcome, how, output):
         (died("crashed", "killed by SIGTERM", "*** JOB 7 ON <host> CANCELLED AT 12:00 ***"), "untested"),
         (failed(A, "KeyError: 1", detail=f"Error output:\n{NO_NETWORK}\n\nKeyError: 1"), "fails"),
         (failed(A, "KeyError: 1", detail=f"E   OSError: {NO_NETWORK}\n{HANDLED}\nE   KeyError: 1"), "fails"),
+        (failed(A, f"KeyError: 1 OSError: {NO_NETWORK}", error="KeyError: 1"), "fails"),
         (failed(A, "KeyError: 1", detail=f"E   {NO_NETWORK}", error="KeyError: 1"), "fails"),
         (
             failed(A, "RuntimeError", error=f"RuntimeError\nWarning: {NO_NETWORK}\nSegmentation fault"),

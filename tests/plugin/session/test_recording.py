@@ -89,6 +89,21 @@ def test_every_subtest_counts(run, options):
     assert "XPASS" not in ran.output
 
 
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+def test_a_fault_of_the_machine_hides_no_other_failure(run):
+    ran = run(
+        """
+        def test_fell_back():
+            try: raise OSError("Network is unreachable")
+            except OSError: raise TypeError("wrong type")
+        def test_parts(subtests):
+            with subtests.test(): raise OSError("Network is unreachable")
+            with subtests.test(): raise TypeError("wrong type")
+        """
+    )
+    assert [(r.reason, r.error) for r in ran.record.results] == [("TypeError: wrong type",) * 2] * 2
+
+
 def test_running_only_the_fixtures_is_no_pass(run):
     assert run("def test_it(): pass", "--setup-only").outcomes == {"test_it": "other"}
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from pytest_gpumatrix._core.hardware import Profile
+from pytest_gpumatrix._core.machine_faults import fault_in_output
 from pytest_gpumatrix._core.proof import Witnessed, prove_pass
 from pytest_gpumatrix._emulation import Observed
 
 from ..._answers.explain import Finding, explain_text
-from ..._base import machine_fault
 from . import causes
 from .causes import Cause, sentence
 from .program import Ended
@@ -19,7 +19,6 @@ Status = Literal["works", "clear", "fails", "crashes", "hangs", "unsupported", "
 
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
-_LAST_LINES = 20
 _WAIT = "Have the program wait for what it starts in the background, or stop it."
 
 
@@ -102,8 +101,7 @@ def _failure(profile: Profile, ended: Ended, observed: Observed, newer: bool, os
     error = causes.error_line(ended.output)
     about_memory = finding.kind == "out-of-memory" if finding else "out of memory" in error.lower()
     if not (about_memory and observed.out_of_memory and profile.memory):
-        last_lines = "\n".join(ended.output.splitlines()[-_LAST_LINES:])
-        if fault := machine_fault(error, last_lines):
+        if fault := fault_in_output(ended.output, crashed=status == "crashes"):
             return Outcome("untested", f"This machine is at fault: {fault}. {ending}")
         if about_memory or (observed.out_of_memory and not profile.memory):
             return Outcome(

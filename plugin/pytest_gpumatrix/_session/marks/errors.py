@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from ..._core.machine_faults import describe_error
 from ..._core.records import SET_UP_ERROR
-from .expectation import symptom_of
 from .observation import observe
 
 _LONGEST = 2000  # characters
@@ -18,9 +18,8 @@ _TEST_FOLDERS = {"test", "tests", "testing"}
 def observe_error(
     report: pytest.TestReport | pytest.CollectReport, error: BaseException, test_file: Path, root: Path
 ) -> None:
-    """An exception that was handled on the way did not end the test, so is no part of `error`."""
-    symptom, ending = symptom_of(error), symptom_of(error, handled=False)
-    observe(report, symptom=symptom[:_LONGEST], error=ending[:_LONGEST])
+    ending = describe_error(error)[:_LONGEST]
+    observe(report, symptom=ending, error=ending)
     if missing := _missing_dependency(error, test_file, root):
         observe(report, missing=missing)
 

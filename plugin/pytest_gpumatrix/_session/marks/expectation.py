@@ -39,12 +39,12 @@ def judge_pass(report: pytest.TestReport, expected: list[Expectation]) -> None:
         report.longrepr = f"[XPASS(strict)] this passed, so narrow or remove its known issue: {reason}"
 
 
-def symptom_of(error: BaseException | None, *, handled: bool = True) -> str:
+def symptom_of(error: BaseException | None) -> str:
     """The messages of an exception and its causes. Not the traceback, whose source lines hold the marker."""
     chain: list[BaseException] = []
     while error is not None and not any(error is earlier for earlier in chain):
         chain.append(error)
-        error = error.__cause__ or (error.__context__ if handled and not error.__suppress_context__ else None)
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
     return "\n".join(f"{type(link).__name__}: {_message(link)}" for link in chain)
 
 

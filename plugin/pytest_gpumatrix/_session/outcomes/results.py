@@ -7,6 +7,7 @@ from typing import Any, Union
 
 import pytest
 
+from ..._core.machine_faults import fault_in_error
 from ..._core.records import PINNED_FOR_MANAGED, Result, Timing
 from ..marks import Usage, observed
 
@@ -38,7 +39,7 @@ def result_of(reports: Sequence[Report], check: str, card: int | None, *, ran: b
     elif failures and failures[0].failed and "missing" in observed(failures[0]):
         result.outcome, result.cause, result.reason = "skipped", "other", observed(failures[0])["missing"]
     elif failures:
-        _describe_failure(result, failures[0])
+        _describe_failure(result, _telling_failure(failures))
     elif skips:
         result.outcome, result.cause = "skipped", facts.get("cause", "other")
         result.reason = facts.get("reason") or _skip_reason(skips[-1])
@@ -75,6 +76,13 @@ def _is_failure(report: Report) -> bool:
         return hasattr(report, "wasxfail") and not _xfail_reason(report).startswith("[NOTRUN]")
     passed_against_expectation = isinstance(report.longrepr, str) and report.longrepr.startswith("[XPASS")
     return not report.passed and not passed_against_expectation
+
+
+def _telling_failure(failures: Sequence[Report]) -> Report:
+    """The first, unless the machine caused that and another subtest failed by itself."""
+    peers = [report for report in failures if report.when == failures[0].when]
+    own = (report for report in peers if not fault_in_error(observed(report).get("error", "")))
+    return next(own, failures[0])
 
 
 def _describe_failure(result: Result, report: Report) -> None:
