@@ -1,5 +1,6 @@
 """Makes a newer GPU answer as an older card, and tells what programs did on it. Needs no pytest."""
 
+from .building import SIMULATION_HEADER, Recipe, find_compiler
 from .environment import prove_preloads, under_profile
 from .errors import EmulationError
 from .loaded import diverts_managed_memory, prove_loaded
@@ -11,16 +12,19 @@ from .watch import Watch
 
 __all__ = [
     "NAMED",
+    "SIMULATION_HEADER",
     "Death",
     "EmulationError",
     "MissingCode",
     "Observed",
+    "Recipe",
     "Refusal",
     "Running",
     "Tally",
     "Watch",
     "death_of",
     "diverts_managed_memory",
+    "find_compiler",
     "forbids_managed_memory",
     "from_variable",
     "is_newer",

@@ -1,4 +1,4 @@
-"""Builds the preloaded library from its C files, once for each version of them."""
+"""Builds the preloaded libraries from their C files, once for each version of them."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from .._core import cache_folder
@@ -17,6 +19,8 @@ from .layout import c_header
 
 LIBRARY_PREFIX = "libgpumatrix-"
 SOURCES = Path(__file__).with_name("preload")
+#: What the library offers to a simulated card beneath it.
+SIMULATION_HEADER = SOURCES / "entry" / "simulation.h"
 # -Bsymbolic: the table of replacements must name our functions, whatever else is preloaded.
 _LINKING = ("-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-Bsymbolic", "-pthread", "-ldl")
 # Linux lets execve's environment be NULL, which glibc's headers deny.
@@ -24,16 +28,37 @@ _FLAGS = ("-std=gnu11", "-O2", "-fno-delete-null-pointer-checks", "-fno-strict-a
 
 
 def built_library() -> Path:
-    """A damaged copy in the cache would crash every program that loads it, so it is built again."""
-    recipe = hashlib.sha256(repr((_FLAGS, platform.machine(), platform.libc_ver(), c_header())).encode())
-    for source in sorted(SOURCES.glob("*/*.[ch]")):
-        recipe.update(source.read_bytes())
-    library = cache_folder() / "preload" / f"{LIBRARY_PREFIX}{recipe.hexdigest()[:16]}.so"
-    if ":" in str(library):
-        raise EmulationError(f"cannot preload {library}, whose path has a colon; set GPUMATRIX_CACHE")
-    if not _is_whole(library):
-        _build(library)
-    return library
+    recipe = Recipe(sorted(SOURCES.glob("*/*.[ch]")), {"layout.h": c_header()})
+    return recipe.built(cache_folder() / "preload" / f"{LIBRARY_PREFIX}{recipe.digest()}.so")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a shared library is made."""
+
+    sources: Sequence[Path]  # with their headers
+    written: Mapping[str, str]  # the texts of further sources and headers, by their files' names
+    flags: Sequence[str] = ()
+
+    def digest(self) -> str:
+        settings = (_FLAGS, self.flags, self.written, platform.machine(), platform.libc_ver())
+        digest = hashlib.sha256(repr(settings).encode())
+        for source in self.sources:
+            digest.update(source.read_bytes())
+        return digest.hexdigest()[:16]
+
+    def built(self, library: Path) -> Path:
+        """A damaged copy in the cache would crash every program that loads it, so it is built again."""
+        if ":" in str(library):
+            raise EmulationError(f"cannot preload {library}, whose path has a colon; set GPUMATRIX_CACHE")
+        if not _is_whole(library):
+            _build(library, self)
+        return library
+
+
+def find_compiler() -> list[str] | None:
+    compiler = shlex.split(os.environ.get("CC") or next(filter(shutil.which, ("cc", "gcc", "clang")), ""))
+    return compiler if compiler and shutil.which(compiler[0]) else None
 
 
 def _sealed(content: bytes) -> bytes:
@@ -49,20 +74,23 @@ def _is_whole(library: Path) -> bool:
     return content == _sealed(content[: -hashlib.sha256().digest_size])
 
 
-def _build(library: Path) -> None:
-    compiler = shlex.split(os.environ.get("CC") or next(filter(shutil.which, ("cc", "gcc", "clang")), ""))
-    if not compiler or not shutil.which(compiler[0]):
+def _build(library: Path, recipe: Recipe) -> None:
+    if not (compiler := find_compiler()):
         raise EmulationError("emulation needs a C compiler; install gcc or name one in CC")
     try:
         library.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=library.parent) as folder:
             draft = Path(folder, "draft")
-            Path(folder, "layout.h").write_text(c_header())
-            sources = map(str, sorted(SOURCES.glob("*/*.c")))
-            command = [*compiler, "-o", str(draft), "-I", folder, *sources, *_FLAGS]
+            for name, text in recipe.written.items():
+                Path(folder, name).write_text(text, encoding="utf-8")
+            files = [*recipe.sources, *(Path(folder, name) for name in recipe.written)]
+            sources = [str(file) for file in files if file.suffix == ".c"]
+            command = [*compiler, "-o", str(draft), "-I", folder, *sources, *_FLAGS, *recipe.flags]
             built = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
             if built.returncode:
-                raise EmulationError(f"{compiler[0]} cannot build {SOURCES}:\n{built.stderr}".strip())
+                raise EmulationError(
+                    f"{compiler[0]} cannot build {recipe.sources[0].parents[1]}:\n{built.stderr}".strip()
+                )
             draft.write_bytes(_sealed(draft.read_bytes()))
             os.replace(draft, library)
     except OSError as error:

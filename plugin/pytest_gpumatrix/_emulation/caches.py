@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from .._core import Capability, cache_folder
+from .._core import cache_folder
+from .._core.hardware import Profile
 from .errors import EmulationError
 
 _FOLDERS = {
@@ -24,11 +25,14 @@ _OPTIONAL_FOLDERS = {"JAX_COMPILATION_CACHE_DIR": "jax"}
 _LARGEST_DRIVER_CACHE = 4 * 2**30  # whole libraries are compiled from PTX
 
 
-def cache_variables(cc: Capability, environment: Mapping[str, str]) -> dict[str, str]:
+def cache_variables(profile: Profile, environment: Mapping[str, str]) -> dict[str, str]:
+    """A simulation's are kept apart, since its tuners choose by made-up times."""
+    assert profile.cc
+    root = cache_folder() / ("simulated" if profile.simulated else "emulated") / profile.cc.sm
     named = {name: folder for name, folder in _OPTIONAL_FOLDERS.items() if name in environment}
     variables = {"CUDA_CACHE_MAXSIZE": str(_LARGEST_DRIVER_CACHE)}
     for name, folder in {**_FOLDERS, **named}.items():
-        path = cache_folder() / "emulated" / cc.sm / folder
+        path = root / folder
         try:
             path.mkdir(parents=True, exist_ok=True)
         except OSError as error:

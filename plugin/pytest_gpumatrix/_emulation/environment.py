@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from .._core.hardware import PROFILE_VARIABLE, Profile
 from .building import LIBRARY_PREFIX, built_library
@@ -20,20 +21,24 @@ _TARGET_LISTS = ("TORCH_CUDA_ARCH_LIST", "CUDAARCHS")
 
 
 def under_profile(
-    profile: Profile | None, environment: Mapping[str, str], watch: Watch | None = None
+    profile: Profile | None,
+    environment: Mapping[str, str],
+    watch: Watch | None = None,
+    beneath: Sequence[Path] = (),
 ) -> dict[str, str]:
     """Without a profile the process is only watched, and a profile that it inherits stays in force.
 
-    Builds the library on first use. Raises EmulationError.
+    `beneath` are libraries to preload after the usual one, which is built on first use.
+    Raises EmulationError.
     """
-    changed = _preloading(environment, watch)
+    changed = _preloading([built_library(), *beneath], environment, watch)
     if watch:
         changed[LEDGER_VARIABLE] = str(watch.ledger)
     if profile:
         changed[PROFILE_VARIABLE] = to_variable(profile)
         changed[FLOORS_VARIABLE] = floors_variable(profile.cc) if profile.cc else ""
     if profile and profile.cc:
-        changed.update(cache_variables(profile.cc, environment))
+        changed.update(cache_variables(profile, environment))
         environment = {name: value for name, value in environment.items() if name not in _TARGET_LISTS}
     return {**environment, **changed}
 
@@ -51,16 +56,22 @@ def prove_preloads(environment: Mapping[str, str]) -> None:
         )
 
 
-def _preloading(environment: Mapping[str, str], watch: Watch | None) -> dict[str, str]:
-    library = built_library()
-    if " " in str(library) and watch:  # LD_PRELOAD takes a space for a separator
-        link = watch.ledger.with_name(library.name)
-        with suppress(FileExistsError):
-            link.symlink_to(library)
-        library = link
+def _preloading(
+    libraries: Sequence[Path], environment: Mapping[str, str], watch: Watch | None
+) -> dict[str, str]:
+    if " " in str(libraries[0]) and watch:  # LD_PRELOAD takes a space for a separator
+        links = [watch.ledger.with_name(library.name) for library in libraries]
+        for link, library in zip(links, libraries):
+            with suppress(FileExistsError):
+                link.symlink_to(library)
+        libraries = links
+    ours = (LIBRARY_PREFIX, *(library.name for library in libraries))
     preloaded = re.split(r"[: ]", environment.get("LD_PRELOAD", ""))
-    others = [path for path in preloaded if path and LIBRARY_PREFIX not in path]
-    if " " not in str(library):
-        return {"LD_PRELOAD": ":".join([str(library), *others])}
-    folders = filter(None, [str(library.parent), environment.get("LD_LIBRARY_PATH")])
-    return {"LD_PRELOAD": ":".join([library.name, *others]), "LD_LIBRARY_PATH": ":".join(folders)}
+    others = [path for path in preloaded if path and not Path(path).name.startswith(ours)]
+    if " " not in str(libraries[0]):
+        return {"LD_PRELOAD": ":".join([*map(str, libraries), *others])}
+    folders = [*(str(library.parent) for library in libraries), environment.get("LD_LIBRARY_PATH")]
+    return {
+        "LD_PRELOAD": ":".join([*(library.name for library in libraries), *others]),
+        "LD_LIBRARY_PATH": ":".join(dict.fromkeys(filter(None, folders))),
+    }

@@ -20,6 +20,9 @@ class NoteKind(IntEnum):
     NO_MEMORY = 6
     OWN_CODE = 7
     REBOUND = 8
+    MADE_UP_READ = 9
+    MADE_UP_SIZE = 10  # such a read, of a value that could choose the size of an allocation
+    UNSTARTED = 11
 
 
 class Involvement(IntEnum):

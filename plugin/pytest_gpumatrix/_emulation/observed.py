@@ -12,6 +12,7 @@ from .layout import NoteKind
 from .ledger import read_notes, read_totals
 from .processes import Death, Identity, Running, other_processes
 
+_MADE_UP = (NoteKind.MADE_UP_READ, NoteKind.MADE_UP_SIZE)
 _INCOMPLETE = "not all that the run did could be kept: the disk is full (see TMPDIR), or there was too much"
 
 
@@ -50,6 +51,12 @@ class Observed:
     asked: int = 0  # calls that started the card or asked what it is
     deaths: tuple[Death, ...] = ()  # processes that used the card and did not end well, or ended unseen
     still_running: tuple[Running, ...] = ()  # living processes that loaded the driver, other than the reader
+    #: On a simulated card, the lines that read a value which no kernel or CPU had computed.
+    made_up_reads: tuple[str, ...] = ()
+    made_up_sizes: bool = False  # one of those values could have chosen the size of an allocation
+    #: Libraries that could not start on a simulated card. Each is a doubt when it tries, and then fails
+    #: without asking again, so this holds those from before a mark too.
+    unstarted: tuple[str, ...] = ()
 
     @property
     def torch_dropped(self) -> bool:
@@ -131,6 +138,9 @@ class Tally:
             failed_launches=self.failed_launches - before.failed_launches,
             stopped=self.stopped or bool(self.gave_up - before.gave_up),
             rebound=libraries(NoteKind.REBOUND),
+            made_up_reads=tuple(dict.fromkeys(note.text for note in notes if note.kind in _MADE_UP)),
+            made_up_sizes=bool(of_kind(NoteKind.MADE_UP_SIZE)),
+            unstarted=tuple(note.library for note in self.notes if note.kind == NoteKind.UNSTARTED),
             asked=self.asked - before.asked,
             deaths=tuple(death for who, death in self.dead.items() if who not in before.dead),
             still_running=tuple(each for who, each in self.running.items() if who not in before.running),

@@ -17,6 +17,8 @@ _NAMED_WITHOUT_MAKER = ("Tesla", "Quadro", "GRID")
 def to_variable(profile: Profile) -> str:
     """`name=pascal;prefetch=1;cc=6.1;...`. A field that is left out keeps the real card's value."""
     fields: dict[str, object] = {"name": profile.name, "prefetch": int(profile.prefetch)}
+    if profile.simulated:
+        fields["simulated"] = 1
     if profile.cc:
         fields["cc"] = profile.cc
         if shared := shared_memory(profile.cc):
@@ -58,6 +60,7 @@ def from_variable(text: str) -> Profile:
             prefetch=fields["prefetch"] == "1",
             card=fields.get("card"),
             memory=int(fields["memory"]) if "memory" in fields else None,
+            simulated="simulated" in fields,
         )
     except (KeyError, ValueError):
         raise ValueError(

@@ -63,13 +63,14 @@ class Machine:
 
 @dataclass(frozen=True)
 class Profile:
-    """A target that a newer GPU pretends to be."""
+    """A target that a newer GPU, or a simulation, pretends to be."""
 
     name: str  # as `--gpumatrix-emulate` takes it
     cc: Optional[Capability]  # None keeps the card's own
     prefetch: bool
     card: Optional[str] = None  # the model, where the profile is named for one
     memory: Optional[int] = None  # the bytes that it reports; None keeps the real card's
+    simulated: bool = False  # no GPU is beneath it, and no kernel runs
 
     @property
     def variant(self) -> str:

@@ -27,7 +27,7 @@ _MEANINGS = {
 
 
 def probe(seconds: float = _PROBE_SECONDS) -> Machine:
-    """The real hardware, also where this process runs under a profile."""
+    """The real hardware, also where this process runs under a profile. A simulation has only its own card."""
     answer = _ask_driver(seconds)
     problem = answer.get("problem", "")
     if meaning := _MEANINGS.get(answer.get("code", 0)):
@@ -71,7 +71,9 @@ def nvcc_version(nvcc: Path) -> str | None:
 
 def _ask_driver(seconds: float) -> dict[str, Any]:
     command = [sys.executable, "-I", "-S", "-B", str(Path(__file__).with_name("ask_driver.py"))]
-    environment = {name: value for name, value in os.environ.items() if name != PROFILE_VARIABLE}
+    environment = dict(os.environ)
+    if ";simulated=1" not in environment.get(PROFILE_VARIABLE, ""):
+        environment.pop(PROFILE_VARIABLE, None)
     try:
         child = run_program(command, seconds=seconds, env=environment)
     except ProgramTimeout as error:

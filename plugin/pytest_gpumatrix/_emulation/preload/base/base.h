@@ -43,6 +43,7 @@ static inline bool starts_with(const char *text, const char *start) {
 struct profile {
     char text[1024], device_name[256];
     int capability, prefetch, multiprocessors, threads;
+    bool simulated; /* the driver beneath is then the simulated one, whose chip is the card */
     uint64_t shared_block, shared_multiprocessor, memory, driver_memory, context_memory;
 };
 const struct profile *profile(void);
@@ -81,6 +82,10 @@ struct library *library_at(const void *address); /* NULL outside every library *
 struct library *library_named(const char *start);
 void *symbol_in(const struct library *library, const char *name);
 const char *function_at(const void *address);
+/* The simulated card's driver, and its answers for NVIDIA's other libraries. NULL where they are not loaded.
+ */
+struct library *simulated_driver(void);
+struct library *simulated_runtime(void);
 
 /* ---- table.c ---- */
 

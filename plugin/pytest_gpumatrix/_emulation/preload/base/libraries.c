@@ -110,3 +110,13 @@ const char *function_at(const void *address) {
     }
     return name;
 }
+
+struct library *simulated_driver(void) {
+    void *mark = profile()->simulated ? real_dlsym(RTLD_NEXT, "gpumatrix_unanswered") : NULL;
+    return mark ? library_at(mark) : NULL;
+}
+
+struct library *simulated_runtime(void) {
+    static struct library *found;
+    return found || !profile()->simulated ? found : (found = library_named("libsimulated-"));
+}

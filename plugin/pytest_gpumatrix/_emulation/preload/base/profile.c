@@ -22,6 +22,7 @@ static void read_profile(void) {
     if (sscanf(field("cc"), "%d.%d", &major, &minor) == 2) current.capability = major * 10 + minor;
     sscanf(field("device_name"), "%255[^;]", current.device_name);
     current.prefetch = number("prefetch");
+    current.simulated = number("simulated");
     current.multiprocessors = number("multiprocessors");
     current.threads = number("threads");
     current.shared_block = number("shared_block");

@@ -68,6 +68,8 @@ static enum fate fate_of(struct image *image, const void *code, struct library *
     int card = profile()->capability, real = real_capability();
     struct fit cards = fit_for(code, card), reals = fit_for(code, real);
     bool card_loads = preferred(cards).form || objects_serve(code, card);
+    if (profile()->simulated)
+        return card_loads ? RUNS_OWN : dropped_with_torch(owner) ? RUNS_DROPPED : LACKS_CODE;
     bool real_loads = preferred(reals).form || objects_serve(code, real);
     if (library_at(code)) { /* any other image may be freed before its kernels run */
         image->cards = cards.cubin;

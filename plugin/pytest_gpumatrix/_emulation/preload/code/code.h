@@ -65,6 +65,10 @@ struct kernel *kernel_of(word handle); /* NULL where nothing can be learnt */
 void doubt_if_it_may_lack_code(void);  /* for such a kernel */
 int explain_failure(int status, struct image *image, const char *kernel);
 
+/* ---- loading.c ---- */
+
+char *image_in_file(const char *path);
+
 /* ---- stubs.c ---- */
 
 enum stub { NO_STUB, STUB_ON_REAL_CHIP, STUB_ON_CARD, ABSENT_ON_CARD };

@@ -55,7 +55,7 @@ static bool is_cut(struct bytes image) {
     return is_fatbin(image.data) && (image.size < 16 || fatbin_size(image.data) > image.size);
 }
 
-static char *image_in_file(const char *path) {
+char *image_in_file(const char *path) {
     struct bytes file = read_file(path);
     if (file.size >= 64 && !is_cut(file)) return file.data;
     free(file.data);

@@ -16,10 +16,17 @@ bool sees_profile(const struct call *call) { return !calling_library(call)->nvid
 
 bool is_of_driver(const char *name) { return starts_with(name, "cu") && name[2] >= 'A' && name[2] <= 'Z'; }
 
+/* A simulated run that has lost its driver must not go on with the machine's. */
 function driver_function(const char *name) {
     static void *driver;
-    if (!driver) driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    if (!driver && (!profile()->simulated || simulated_driver())) driver = dlopen("libcuda.so.1", RTLD_LAZY);
     return driver ? real_dlsym(driver, name) : NULL;
+}
+
+function simulated_function(const char *name) {
+    bool may_be_nvidias = starts_with(name, "cu") || starts_with(name, "nccl");
+    function found = may_be_nvidias ? symbol_in(simulated_runtime(), name) : NULL;
+    return found && library_at(found) == simulated_runtime() ? found : NULL;
 }
 
 static const char *home_of(const char *name) {
@@ -49,7 +56,7 @@ static function linked_function(struct call *call) {
     word key = pair(call->caller, call->hook);
     function real = table_get(&looked_up, pair(calling_library(call), call->hook)) ?: table_get(&found, key);
     if (real) return real;
-    real = symbol_in(calling_library(call), name);
+    real = simulated_function(name) ?: symbol_in(calling_library(call), name);
     if (!real && call->hook->real) return call->hook->real;
     if (!real) real = real_dlsym(RTLD_NEXT, name);
     if (!real) real = symbol_in(library_named(home_of(name)), name);
@@ -65,7 +72,9 @@ static function real_function(struct call *call) {
 }
 
 function sibling_function(struct call *call, const char *name) {
-    return symbol_in(library_at(real_function(call)), name);
+    struct library *library = library_at(real_function(call));
+    function found = symbol_in(library, name);
+    return found || library != simulated_runtime() ? found : symbol_in(library_named(home_of(name)), name);
 }
 
 int invoke(function real, const word *a) {

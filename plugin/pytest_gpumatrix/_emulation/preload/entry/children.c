@@ -36,7 +36,12 @@ static bool is_kept(const char *variable) {
 
 __attribute__((constructor)) static void remember_environment(void) {
     find_real_functions();
-    if (asprintf(&preloaded, "LD_PRELOAD=%s", library_at(kept_names)->path) < 0) preloaded = NULL;
+    const char *own = library_at(kept_names)->path;
+    int size = simulated_driver() && simulated_runtime()
+                   ? asprintf(&preloaded, "LD_PRELOAD=%s:%s:%s", own, simulated_runtime()->path,
+                              simulated_driver()->path)
+                   : asprintf(&preloaded, "LD_PRELOAD=%s", own);
+    if (size < 0) preloaded = NULL;
     for (char **variable = environ; *variable && kept_count < MOST_KEPT; variable++)
         if (is_kept(*variable)) kept[kept_count++] = strdup(*variable);
 }

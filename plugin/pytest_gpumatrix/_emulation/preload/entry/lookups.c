@@ -12,8 +12,13 @@ static struct hook *hook_named(const char *name) {
     return NULL;
 }
 
+static __attribute__((noinline)) void *simulated_in(void *library, const char *name) {
+    function simulated = simulated_function(name);
+    return simulated && real_dlsym(library, name) ? simulated : NULL;
+}
+
 static void *look_up(void *library, struct hook *hook, struct library *caller) {
-    function real = real_dlsym(library, hook->name);
+    function real = simulated_in(library, hook->name) ?: real_dlsym(library, hook->name);
     if (!real || real == hook->ours) return real;
     hook->real = real;
     if (caller) remember_lookup(caller, hook, real);
@@ -37,9 +42,12 @@ static __attribute__((noinline)) void *next_for(const void *address, const char 
 EXPORTED void *dlsym(void *library, const char *name) {
     void *next = library == RTLD_NEXT ? next_for(CALLER, name) : NULL;
     if (next) return next;
-    struct hook *hook = library != RTLD_DEFAULT && library != RTLD_NEXT ? hook_named(name) : NULL;
+    bool is_named = library != RTLD_DEFAULT && library != RTLD_NEXT;
+    struct hook *hook = is_named ? hook_named(name) : NULL;
     struct library *caller = hook ? library_at(CALLER) : NULL;
     if (hook && is_replaced_for(caller, name)) return look_up(library, hook, caller);
+    void *simulated = is_named ? simulated_in(library, name) : NULL;
+    if (simulated) return simulated;
     /* Must compile to a jump (-O2): glibc finds RTLD_NEXT and RTLD_DEFAULT from the return address. */
     return next_dlsym()(library, name);
 }
@@ -100,5 +108,6 @@ REPLACE(cuGetProcAddress_v2, entry_point)
 EXPORTED const char *gpumatrix_profile(void) {
     for (struct hook **hook = __start_hooks; hook < __stop_hooks; hook++)
         if (real_dlsym(RTLD_DEFAULT, (*hook)->name) != (*hook)->ours) return NULL;
+    if (profile()->simulated && !(simulated_driver() && simulated_runtime())) return NULL;
     return real_dlsym(RTLD_DEFAULT, "dlsym") == dlsym ? profile()->text : NULL;
 }

@@ -154,6 +154,6 @@ __attribute__((constructor)) static void begin(int count, char **arguments) {
     if (!is_enlisted()) end_own_entries(REPLACED, 0); /* those from before an exec */
     pthread_atfork(NULL, NULL, start_unlisted);
     on_exit(after_exit_handlers, NULL);
-    if (library_named("libcuda.")) enlist(LOADED_DRIVER);
+    if (!profile()->simulated && library_named("libcuda.")) enlist(LOADED_DRIVER); /* that one is preloaded */
     errno = saved;
 }

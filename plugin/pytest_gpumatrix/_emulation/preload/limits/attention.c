@@ -12,7 +12,7 @@ enum { FIRST_WITH_BF16_KERNELS = 80 };
 static __thread bool asking_for_real_chip;
 
 static bool card_has_own_kernels(void) {
-    return profile()->capability && profile()->capability < FIRST_WITH_BF16_KERNELS;
+    return profile()->capability && profile()->capability < FIRST_WITH_BF16_KERNELS && !profile()->simulated;
 }
 
 bool is_substituted_attention(const char *kernel) {

@@ -16,7 +16,8 @@ bool is_substituted_four_bit_kernel(const char *kernel) {
 
 static int runtime_attribute(struct call *call) { /* cudaDeviceGetAttribute(int *value, attribute, device) */
     int status = forward(call);
-    if (status != SUCCESS || profile()->capability < FIRST_WITH_TILED_KERNELS) return status;
+    if (status != SUCCESS || profile()->simulated || profile()->capability < FIRST_WITH_TILED_KERNELS)
+        return status;
     struct library *caller = calling_library(call);
     if (!starts_with(caller->name, "libbitsandbytes_") ||
         strcmp(function_at(call->caller), "_Z13get_gpu_propsv"))

@@ -28,10 +28,11 @@ static void rule_on(struct kernel *kernel, word handle) {
     const char *library = kernel->image->library;
     enum fate fate = kernel->image->fate;
     struct ruling ruling = {0};
-    if (fate == RUNS_OWN) kernel->notes[0] = note_for(OWN_CODE, library, "own code");
+    bool runs = !profile()->simulated;
+    if (runs && fate == RUNS_OWN) kernel->notes[0] = note_for(OWN_CODE, library, "own code");
     if (fate == RUNS_DROPPED) kernel->notes[1] = note_for(DROPPED, library, "dropped");
     if (fate == RUNS_LACKING) kernel->notes[1] = note_for(MISSING_CODE, library, "%s", kernel->name);
-    if (is_substituted(fate)) {
+    if (runs && is_substituted(fate)) {
         kernel->notes[0] = note_for(SUBSTITUTED, library, "substituted");
         ruling = ruling_on_substituted(kernel, handle);
     }

@@ -1,0 +1,42 @@
+/* What the preloaded library offers to the simulated card beneath it (../../../_simulation). */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+/* A field is zero or empty where the profile leaves it open, and all are where nothing is simulated. */
+struct simulated_card {
+    const char *name;
+    int capability, multiprocessors, threads;
+    uint64_t memory, shared_block, shared_multiprocessor;
+};
+struct simulated_card gpumatrix_simulated_card(void);
+
+/* ---- The ledger ---- */
+
+void gpumatrix_note_doubt(const char *text);
+void gpumatrix_note_made_up_read(const char *where, int may_be_size);
+void gpumatrix_note_unstarted(const char *library);
+void gpumatrix_count_library_launch(const char *start_of_name); /* of one of NVIDIA's, which did not run */
+
+/* ---- Loaded libraries ---- */
+
+const char *gpumatrix_library_name(const void *address); /* empty outside every library */
+const char *gpumatrix_runtime_path(const void *caller);  /* of NVIDIA's runtime, or NULL */
+void *gpumatrix_driver_function(const char *name);       /* the driver's own, or NULL */
+
+/* ---- Device code. Where an image holds nothing for the card, these speak of its oldest code. ---- */
+
+struct unpacked {
+    char *data; /* to be freed; NULL where it cannot be read */
+    size_t size;
+    int capability;
+    bool is_cubin, is_lone_ptx, is_cards;
+};
+int gpumatrix_code_capability(const void *image); /* 0 where it is no image */
+struct unpacked gpumatrix_unpack(const void *image);
+struct unpacked gpumatrix_read_image(const char *path); /* gives only the file's bytes */
+
+#pragma GCC visibility pop
