@@ -117,7 +117,7 @@ def _compute(
         answers = answer if isinstance(answer, tuple) else (answer,)
         given.update(zip(operator.outs, answers))
     else:
-        answer = _call(operator, given)
+        answer = call(operator, given)
         answers = answer if len(operator.returns) > 1 else (answer,)
     pairs = [(named.get(name), given.get(name)) for name in written]
     pairs += [(returned[at], answers[at]) for at in operator.new_returns if at < len(answers)]
@@ -125,7 +125,7 @@ def _compute(
     return [pair for pair in flat if all(isinstance(each, torch.Tensor) for each in pair)]
 
 
-def _call(operator: Operator, given: dict[str, Any]) -> Any:
+def call(operator: Operator, given: dict[str, Any]) -> Any:
     positional = [given[name] for name in operator.positional if name in given]
     if not _takes_numbers(operator.name):
         positional = list(numbers_as_tensors(operator, tuple(positional)))

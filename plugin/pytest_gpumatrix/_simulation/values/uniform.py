@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from . import limits, memory
+from . import cpu, limits, memory
 from .schema import Operator
 
 #: Where all inputs are uniform, their result is what a single element of each would give.
@@ -48,13 +48,9 @@ def result(
     if any(each.numel() != 1 and memory.uniform_value(each) is None for each in read):
         return None
     try:
-        one = operator.overload(**{name: _one_element(value) for name, value in named.items()})
+        one = cpu.call(operator, {name: _one_element(value) for name, value in named.items()})
         if operator.name == "sum":
-            one = (
-                one.to(torch.promote_types(one.dtype, torch.int64)).double()
-                if one.is_floating_point()
-                else one
-            )
+            one = one.to(torch.float64 if one.is_floating_point() else torch.int64)
             one = one * (read[0].numel() // results[0].numel())
         return one.to(results[0].dtype).item()
     except Exception:  # the CPU lacks this operator for these types
