@@ -24,7 +24,7 @@ def _forward_of(back_end: str) -> Callable[..., Any]:
     ) -> Any:
         if back_end == "flash" and is_causal and query.shape[-2] != key.shape[-2]:
             raise NotImplementedError("its mask then ends in the other corner")
-        seed = torch.randint(1 << 31, (), device=query.device) if dropout_p else None
+        seed = torch.randint(1 << 31 if dropout_p else 1, (), device=query.device)
         weights = _weights(query, key, attn_bias, is_causal, _scale(query, scale))
         output = weights * _dropout(weights, dropout_p, seed) @ _for_each_head(value, query)
         return (output, *[None] * (_SEED_POSITIONS[back_end] - 1), seed)

@@ -119,9 +119,9 @@ def _tile(layout: str, transposed: str, source: int, out: int, rows: int, column
 def _product(
     layout: str | None, _context: int, m: int, n: int, k: int, left: int, right: int, out: int, *_: int
 ) -> Work:
-    """Without tiles, the library swaps the two matrices, as cuBLAS counts by columns."""
+    """An m by k matrix times the transpose of an n by k one. Releases without tiles order these otherwise."""
     if layout is None:
-        m, n, left, right = n, m, right, left
+        m, n, k, left, right = n, k, m, right, left
     plain = layout and "col32"
 
     def formula(first: Tensor, second: Tensor) -> Any:
