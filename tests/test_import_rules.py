@@ -31,6 +31,8 @@ SHARED = {f"pytest_gpumatrix.{part}" for part in ("_core", "_emulation", "_versi
 #: By package; the longest name that fits a module decides.
 ALLOWED = {
     "pytest_gpumatrix": {"pytest_gpumatrix", "pytest", "_pytest", "pluggy", "packaging"},
+    # It runs inside a simulated program, whose environment may hold nothing but torch.
+    "pytest_gpumatrix._simulation.values": {"pytest_gpumatrix._simulation.values", "torch"},
     "gpumatrix": {"gpumatrix", "packaging", *SHARED, *MATRIX_EXTRA},
     "gpumatrix.suite": {
         *("gpumatrix.suite", "pytest_gpumatrix", "pytest", "packaging"),

@@ -95,7 +95,6 @@ def _train_diffusion() -> None:
     _train(unet, lambda: torch.nn.functional.mse_loss(unet(noise, 500, text).sample.float(), noise), bfloat16)
 
 
-@torch.no_grad()
 def _draw() -> None:
     from diffusers import AutoencoderKL, DDIMScheduler
 
@@ -140,7 +139,7 @@ PROGRAMS = {
     "whisper-full": _whisper,
     "resnet-full": lambda: _train(built("resnet-50", float32, "ImageClassification"), _images(64), float16),
     "diffusion-full": _train_diffusion,
-    "diffusion-draw": _draw,
+    "diffusion-draw": torch.no_grad()(_draw),
 }
 
 

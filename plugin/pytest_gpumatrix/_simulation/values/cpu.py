@@ -119,7 +119,7 @@ def _compute(
     else:
         answer = call(operator, given)
         answers = answer if len(operator.returns) > 1 else (answer,)
-    pairs = [(named.get(name), given.get(name)) for name in written]
+    pairs: list[Any] = [(named.get(name), given.get(name)) for name in written]
     pairs += [(returned[at], answers[at]) for at in operator.new_returns if at < len(answers)]
     flat = [each for pair in pairs for each in (zip(*pair) if isinstance(pair[0], list) else [pair])]
     return [pair for pair in flat if all(isinstance(each, torch.Tensor) for each in pair)]

@@ -22,7 +22,7 @@ _LEFT_ALONE = (
 #: Their code is the same for all devices, and it launches kernels itself.
 _SHARED_BY_DEVICES = ("copy_",)
 
-_registrations = []  # torch removes a library's kernels when the library is collected
+_registrations: list[Any] = []  # torch removes a library's kernels when the library is collected
 _switch_dynamo: Callable[[Any], Any] | None = None
 
 
