@@ -52,7 +52,13 @@ def held_against_setting(case: Case) -> Case:
 
 def held_against_refusal(case: Case, refusal: Refusal) -> Case:
     """A refusal states its own condition."""
-    return _refused_card(case, refusal) if refusal.of == "card" else _refused_version(case, refusal)
+    if refusal.of == "card":
+        return _refused_card(case, refusal)
+    quote = case.quote.lower()
+    is_a_notice = "warn" in quote or (refusal.of == "part" and not re.search("error|exception|fatal", quote))
+    if is_a_notice:  # most are about an optional part
+        case = replace(case, confidence="possible")
+    return _refused_version(case, refusal) if refusal.of == "version" else case
 
 
 def _refused_card(case: Case, refusal: Refusal) -> Case:
@@ -74,10 +80,8 @@ def _refused_version(case: Case, refusal: Refusal) -> Case:
     name, source = program_of(refusal.name).name, case.source
     asker = source.caller or (source.program if source.basis != "assumed" else None)
     who = asker.name if asker and asker.name != name else "A library"
-    need = f"needs {refusal.needed}" if refusal.needed else f"was built for another version of {name}"
-    case = case.saying(cause=f"{who} {need}, which is not what it found.")
-    if re.search("warn", case.quote, re.IGNORECASE):  # such notices are mostly about an optional part
-        case = replace(case, confidence="possible")
+    need = refusal.needed or f"another version of {name}"
+    case = case.saying(cause=f"{who} needs {need}, which is not what it found.")
     if case.meaning.kind != "library-version-conflict":
         return case
     if name in ("torch", "cuda"):

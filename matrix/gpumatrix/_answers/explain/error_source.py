@@ -10,7 +10,7 @@ from collections.abc import Iterator, Set
 from typing import Literal, NamedTuple
 
 from .phrases import Excerpt
-from .programs import Program, program_named, program_of, program_of_word, programs
+from .programs import Program, is_an_extension, program_named, program_of, program_of_word, programs
 from .setting import Setting
 
 _INSTALLED = re.compile(r"(?:site|dist)-packages/(?:nvidia/)?(\w{1,60})(/|\.)?")
@@ -22,12 +22,15 @@ _NO_PACKAGE = re.compile(
     r"src|lib|aten|c10|home|tmp|work\w*|build|projects?|app|layers|models?|native|python"
 )
 #: The module that an import error or an attribute error is about.
-_MODULE = re.compile(r"(?:cannot import name \S+ from|no module named|error: module) '?(\w{1,60})")
+_MODULE = re.compile(
+    r"(?:cannot import name \S+ from|no module named|module(?= '?[\w.]{1,99}'? has no)) '?(\w{1,60})"
+)
+_IMPORTS_FROM = re.compile(r"from (\w{1,60})[\w.]{0,99} import")
 _EXCEPTION_CLASS = re.compile(r"(?<![\w./])([a-z]\w{1,40})\.[\w.]{0,80}(?:error|exception):")
 #: A product's name as the subject of a message: "FlashInfer requires", "Detectron2 is not compiled".
 _SUBJECT = re.compile(
     r"\b(?!B?[Ff]loat|Int)([A-Z][a-z]{2,}[A-Z\d]\w{0,20}|[A-Z]{3}[a-z]{3,20})"
-    r" (?:version|is|was|requires|needs|only|does)\b"
+    r" (?:version|is|was|requires|needs|only|does|failure|(?:CUDA )?error)\b"
 )
 #: A frame as Python, IPython and pytest print it.
 _FRAME = re.compile(r'\.pyx?(?:", line \d|:\d{1,6}\b| in \w)|file "<frozen')
@@ -66,7 +69,7 @@ def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting) -> ErrorSour
     present = signed | {each.name for each in given}
 
     by_frame = _by_frame(*frames[0], in_torch_s_words) if frames else None
-    if own := _by_own_line(line, caller):
+    if own := _by_module(line, frames[0][1] if frames else "", caller) or _by_own_line(line, caller):
         around = present if own.without_torch else {*_signed(line), caller.name if caller else ""}
         host = next((host for host in own.inside if host in around), own.name)
         return ErrorSource(program_named(host), "shown", caller)
@@ -88,9 +91,16 @@ def _plain(text: str) -> str:
     return re.sub(r"\\{1,2}", "/", text.lower())
 
 
+def _by_module(line: str, code: str, caller: Program | None) -> Program | None:
+    """The module that is absent or lacks a name. If that is torch or a loose extension, the one that asks."""
+    found = _MODULE.search(line) or ("cannot import name" in line and _IMPORTS_FROM.search(code))
+    if not found:
+        return None
+    is_the_caller_s = found[1] == "torch" or (is_an_extension(found[1]) and not program_of_word(found[1]))
+    return (is_the_caller_s and caller) or program_of(found[1])
+
+
 def _by_own_line(line: str, caller: Program | None) -> Program | None:
-    if found := _MODULE.search(line):
-        return (found[1] == "torch" and caller) or program_of(found[1])
     if installed := _INSTALLED.findall(line):
         module, then = installed[-1]
         # A binary beside the packages, such as `selective_scan_cuda`, belongs to the one that imports it.

@@ -11,7 +11,7 @@ from pytest_gpumatrix._core.facts import Library, libraries
 
 from .wordings import load
 
-_EXTENSION_SUFFIX = re.compile(r"_?\d?(?:_cuda|_gpu|_ext|_kernels?|_backends)?$")
+_EXTENSION_SUFFIX = re.compile(r"(?:_\d)?(?:_cuda|_gpu|_ext|_kernels?|_backends)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +26,12 @@ class Program:
     fixes: Mapping[str, str] = field(default_factory=dict)  # in place of the general ones
 
     @property
+    def is_known(self) -> bool:
+        return self.name in programs()
+
+    @property
     def holds_kernels(self) -> bool:
-        return self.entry.gpu_code != "none" if self.entry else self.name in programs()
+        return self.entry.gpu_code != "none" if self.entry else self.is_known
 
     @property
     def traces(self) -> Sequence[str]:
@@ -59,8 +63,12 @@ def program_named(name: str) -> Program:
     return programs().get(name) or Program(name)
 
 
+def is_an_extension(module: str) -> bool:
+    return bool(_EXTENSION_SUFFIX.search(module))
+
+
 def program_of(word: str) -> Program:
-    return program_of_word(word) or Program(word.replace("_", "-"))
+    return program_of_word(word) or Program(re.sub("_(?:cuda|ext)$", "", word).replace("_", "-"))
 
 
 def program_of_word(word: str) -> Program | None:

@@ -18,6 +18,7 @@ from .programs import program_of_word
 _KEYWORDS = (
     *("requir", "need", "support", "compatib", "minimum", "least", "must", "only", "sufficient"),
     *("too old", "compiled", "built", "upgrade", "available", "please", "newer", "later", "higher", "above"),
+    *("found", "find", "load", "locate", "missing", "install", "defined", "enough", "outdated"),
 )
 #: Bounds the time for a block that is full of them. An error stands near the end.
 _MOST_PLACES = 1500
@@ -33,7 +34,7 @@ _NEEDS = (
 )
 _DENIES = (
     r"(?:not|n't|no longer) (?:yet |currently |be )?(?:support|compatible|available|implemented|compiled)"
-    r"|unsupported|incompatible|too old|insufficient|no compiled"
+    r"|unsupported|incompatible|too old|insufficient|no compiled|without support"
 )
 _FINDS = r"current|your|found|\bgot|detected|installed|\bbut\b|\bhas\b|you have"
 _CUE = _pattern(f"(?P<needs>{_NEEDS})", f"(?P<denies>{_DENIES})", _FINDS)
@@ -54,7 +55,7 @@ _CAPABILITY = _pattern(
     rf"(?<![a-z/\\_-])(?P<name>{'|'.join(_FLOORS)})(?![a-z/\\_])",
     r"(?<=compute\s)capabilit",
 )
-_THE_CARD = r"(?:your|this|current) (?:cuda )?(?:gpu|card|graphics|architecture|hardware)"
+_THE_CARD = r"(?:your|this|current) (?:cuda )?(?:gpu|card|graphics|arch(?:itecture)?|hardware)"
 _DENIES_THE_CARD = _pattern(
     rf"(?:{_DENIES})[a-z]{{0,3}} (?:on|for|by|in|with) (?:the )?{_THE_CARD}",
     rf"{_THE_CARD} (?:is |does )?(?:{_DENIES})",
@@ -80,6 +81,23 @@ _ABOUT_INSTALLING = re.compile("version|install|upgrade|import|module")
 _TOOLS = re.compile(r"c?python\d?|pip|setuptools|cmake|gcc|clang|glibc|node|macos|windows|rocm|error|line")
 _WITHOUT_AN_ENTRY = ("cuda", "nvcc", "driver", "numpy")
 _UP_TO = _pattern(" or (?:less|lower|older)")
+_IS_STALE = _pattern(
+    r"(?P<name>[a-z][\w-]{1,40})\W{0,2} (?:version )?(?:is )?(?:too old|not new enough|outdated|too new)",
+    r"(?:upgrade|update|outdated|version of) (?:your )?[`'\"]?(?P<other>[a-z][\w-]{1,40})",
+)
+_IS_AN_ERROR = re.compile("error|exception")
+
+_IS_ABSENT = _pattern(
+    r"(?:not|n'?t) (?:be |been |able to be )?(?:found|loaded|installed|located)|missing|'_c' is not defined",
+    r"(?:can not|can't|could not|couldn't|unable to|fail(?:ed|ure)? to) (?:find|load|locate|dlopen)",
+)
+_PART = _pattern(
+    r"(?P<nvcc>(?<![a-z-])(?:nvcc|ptxas|cuobjdump|cuda (?:compiler|toolkit))(?![\w-]))",
+    r"(?P<compiler>cl\.exe|\bc(?:\+\+)?\scompiler|msvc)",
+    r"(?P<extension>(?:cuda|c\+\+|custom|compiled|fused) (?:extension|ops|kernels|operators)|'_c')",
+    r"(?P<library>(?<![\w/])(?:lib)?(?:cudnn|cublas|cusparse|cusolver|cufft|cudart|nvrtc|nccl)"
+    r"(?![a-z_-]| info)|libdevice|(?:cuda|gpu) (?:runtime )?librar|\bcuda (?:was|could|can))",
+)
 #: Source under a frame holds messages that were never raised, and installers list needs that are met.
 _NO_REFUSAL = re.compile(
     r"(?:raise|assert|if|warnings\.warn|logger\.\w+|f?[\"'#])[ (\"']"
@@ -88,12 +106,12 @@ _NO_REFUSAL = re.compile(
 
 
 class Refusal(NamedTuple):
-    of: Literal["card", "version"]
+    of: Literal["card", "version", "part"]
     #: The lowest capability that is taken, and the card's own, where the message states them.
     floor: Capability | None = None
     found: Capability | None = None
-    name: str = ""  # the package or part whose version is refused
-    needed: str = ""  # such as `torch>=2.1`; empty where the library was built for another version
+    name: str = ""  # the package whose version is refused, or the sort of part that is absent
+    needed: str = ""  # such as `torch>=2.1`; empty where the message gives no such bound
     place: int = 2**31  # of what is needed, in the message
 
 
@@ -115,7 +133,7 @@ def refusals_in(block: Block) -> Iterator[tuple[Refusal, Excerpt]]:
 
 def _read(message: str) -> Refusal | None:
     """What is needed first counts: "CUDA 12.8 is required for sm_120" refuses the toolkit."""
-    found = filter(None, (_of_the_card(message), _of_a_version(message)))
+    found = filter(None, (_of_the_card(message), _of_a_version(message), _of_a_part(message)))
     return min(found, key=lambda refusal: refusal.place, default=None)
 
 
@@ -163,11 +181,22 @@ def _of_a_version(message: str) -> Refusal | None:
                 "<=" if _UP_TO.match(message, mention.end()) else ">="
             )
             needed = name + operator + mention["version"] + mention["bounds"].replace(" ", "")
-            return Refusal("version", name=_part(name, message), needed=needed, place=mention.start())
+            return Refusal(
+                "version", name=_driver_or_toolkit(name, message), needed=needed, place=mention.start()
+            )
+    stale = (each["name"] or each["other"] for each in _IS_STALE.finditer(message))
+    name = next((name for name in stale if program_of_word(name)), None)
+    return Refusal("version", name=name) if name and _IS_AN_ERROR.search(message) else None
+
+
+def _of_a_part(message: str) -> Refusal | None:
+    for absent in _IS_ABSENT.finditer(message):
+        if part := _PART.search(message, max(0, absent.start() - _REACH // 2), absent.end() + _REACH // 2):
+            return Refusal("part", name=part.lastgroup or "")
     return None
 
 
-def _part(name: str, message: str) -> str:
+def _driver_or_toolkit(name: str, message: str) -> str:
     """A message that asks for a newer CUDA means the driver's, if it says so, or else the toolkit's."""
     if name != "cuda":
         return name

@@ -100,6 +100,7 @@ def _refused_target(case: Case, target: Capability, suffix: str) -> Case | None:
 def _driver(case: Case) -> Case | None:
     cuda, driver = case.setting.cuda, case.setting.driver
     if found := re.search(r"found version (\d{1,2})0(\d)0\b", case.quote):
+        case = replace(case, confidence="certain")
         return case.citing(f"the log: the driver supports CUDA up to {found[1]}.{found[2]}")
     needed = driver_floor(cuda, case.setting.os)
     if not needed or driver is None:
@@ -108,7 +109,7 @@ def _driver(case: Case) -> Case | None:
     if needed.met_by(driver) is not False:
         case = replace(case, confidence="likely")
         return case.asking("the CUDA version that the failing library was built with (--cuda V)")
-    return case
+    return replace(case, confidence="certain")
 
 
 def _forward_compatibility(case: Case) -> Case:
@@ -148,6 +149,16 @@ def _needed_package(case: Case) -> Case:
     return case.saying(package=program_of(found[1].lower()).name) if found else case
 
 
+def _missing_name(case: Case) -> Case | None:
+    """Any program can misspell a name. Between installed libraries, it has moved in some release."""
+    source = case.source
+    if source.caller or "-packages" in case.quote:
+        return case
+    return (
+        replace(case, confidence="possible") if source.basis == "shown" and source.program.is_known else None
+    )
+
+
 def _memory(case: Case) -> Case:
     asked = _ASKED_FOR.search(case.quote)
     if asked and (not asked[1] or int(asked[1]) > _MORE_GIB_THAN_ANY_CARD):
@@ -165,6 +176,7 @@ RULES: dict[str, Callable[[Case], Case | None]] = {
     "invalid_image": _invalid_image,
     "kernels": missing_kernels,
     "memory": _memory,
+    "missing_name": _missing_name,
     "needed_package": _needed_package,
     "nvidia_library": failed_nvidia_call,
     "torch_warning": torch_card_warning,

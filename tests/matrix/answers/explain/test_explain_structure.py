@@ -74,6 +74,22 @@ def test_a_needed_version_is_read_for_any_package(message, kind, package):
     assert first(raised_by_warpdrive(f"ImportError: {message}"))[:2] == (kind, package)
 
 
+@pytest.mark.parametrize(
+    ("error", "kind", "package"),
+    [
+        ("RuntimeError: cuDNN could not be loaded", "cuda-library-missing", "warpdrive"),
+        ("RuntimeError: the custom CUDA kernels are not installed", "cpu-only-build", "warpdrive"),
+        ("ModuleNotFoundError: No module named 'scan_cuda'", "cpu-only-build", "warpdrive"),
+        ("OSError: unable to locate nvcc", "compiler-missing", None),
+        ("RuntimeError: your peft is too old", "library-version-conflict", "peft"),
+        ("ImportError: cannot import name 'A' from 'hyperlib.x'", "library-version-conflict", "hyperlib"),
+        ("AttributeError: module 'hyperlib' has no attribute 'a'", "library-version-conflict", "hyperlib"),
+    ],
+)
+def test_an_absent_part_or_name_is_read_for_any_package(error, kind, package):
+    assert first(raised_by_warpdrive(error)) == (kind, package, "likely")
+
+
 def test_the_fix_for_a_needed_version_holds_torch():
     [finding] = explain_text("ImportError: peft>=0.15,<0.17 is required", packages={"torch": "2.1.2"})
     assert "`peft>=0.15,<0.17`, and pin torch==2.1.2" in finding.fix
@@ -89,6 +105,9 @@ def test_the_fix_for_a_needed_version_holds_torch():
         "ERROR: warpdrive requires Python version >= 3.10",
         "OP_REQUIRES failed at matmul.cc:75 : shapes differ",
         "ModuleNotFoundError: No module named 'torchtext'",
+        "NCCL INFO Could not find: libnccl-net.so",
+        "FileNotFoundError: could not find /data/cudnn_timings.json",
+        traceback("AttributeError: module 'helpers' has no attribute 'x'", ("train.py", "helpers.x()")),
         traceback("KeyError: 'x'", ("train.py", 'assert ready, "needs sm_80"')),
         "INFO fused kernels need sm_80\nKeyError: 'labels'",
     ],
