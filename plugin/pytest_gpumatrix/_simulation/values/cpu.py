@@ -183,10 +183,8 @@ def _seeded(generator: torch.Generator | None) -> Iterator[None]:
 def _uses_tf32(matrix: torch.Tensor) -> bool:
     if matrix.dtype != torch.float32:
         return False
-    settings = torch.backends.cuda.matmul
-    allowed = (
-        settings.fp32_precision == "tf32" if hasattr(settings, "fp32_precision") else settings.allow_tf32
-    )
+    settings, is_new = torch.backends.cuda.matmul, hasattr(torch._C, "_get_fp32_precision_getter")
+    allowed = settings.fp32_precision == "tf32" if is_new else settings.allow_tf32
     return bool(allowed and torch.cuda.get_device_capability(matrix.device) >= (8, 0))
 
 

@@ -17,7 +17,7 @@ import torch
 #: They move no values, or (`pow`) get a number that lies on the card, which torch cannot pass to Python.
 _LEFT_ALONE = (
     *("empty", "set_", "is_", "record_stream", "_efficientzerotensor", "_pin_memory", "_use_cudnn"),
-    *("_fused_sdp_choice", "_cudnn_init_dropout_state", "pow.Tensor_Tensor_out"),
+    *("_fused_sdp_choice", "_chunk_grad", "_cudnn_init_dropout_state", "pow.Tensor_Tensor_out"),
 )
 #: Their code is the same for all devices, and it launches kernels itself.
 _SHARED_BY_DEVICES = ("copy_",)
