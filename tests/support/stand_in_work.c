@@ -58,18 +58,22 @@ GIVES_HANDLE(cuModuleGetFunction) GIVES_HANDLE(cuLibraryGetKernel) GIVES_HANDLE(
 GIVES_HANDLE(cuLibraryGetModule)
 SUCCEEDS(cuModuleUnload) SUCCEEDS(cuLibraryUnload) SUCCEEDS(cuFuncSetAttribute) SUCCEEDS(cuKernelSetAttribute)
 SUCCEEDS(cuLaunchKernel) SUCCEEDS(cuLaunchKernel_ptsz) SUCCEEDS(cuLaunchKernelEx) SUCCEEDS(cuLaunchCooperativeKernel)
-SUCCEEDS(cuGraphLaunch) SUCCEEDS(cuGraphAddKernelNode_v2)
+SUCCEEDS(cuGraphLaunch) SUCCEEDS(cuGraphAddKernelNode_v2) SUCCEEDS(cuGraphAddNode_v3)
+SUCCEEDS(cuGraphKernelNodeSetAttribute) GIVES_HANDLE(cuDeviceGetDefaultMemPool)
+
+/* A node's handle is the address of its parameters. */
+int cuGraphKernelNodeGetParams_v2(const void *node, void *parameters) { memcpy(parameters, node, 40); return 0; }
 
 int cuFuncGetAttribute(int *value, int attribute) { *value = attribute == 4 ? setting("STAND_IN_REGISTERS", 32) : 0; return 0; }
 int cuKernelGetAttribute(int *value, int attribute) { return cuFuncGetAttribute(value, attribute); }
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, word function, int threads) { *blocks = 2048 / threads; return 0; }
 
 int cuGetProcAddress(const char *name, void **function, int version, unsigned long flags) {
-    const char *const suffixes[] = {flags & 2 ? "_ptsz" : "_v2", "_v2", ""};
+    const char *const suffixes[] = {flags & 2 ? "_ptsz" : "_v2", "_v2", "_v3", ""};
     void *self = dlopen("libcuda.so.1", RTLD_LAZY);
     char symbol[200];
     *function = NULL;
-    for (int i = 0; i < 3 && !*function; i++) {
+    for (int i = 0; i < 4 && !*function; i++) {
         snprintf(symbol, sizeof symbol, "%s%s", name, suffixes[i]);
         *function = dlsym(self, symbol);
     }

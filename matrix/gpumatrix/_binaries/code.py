@@ -17,8 +17,6 @@ from pytest_gpumatrix._core.facts import ptx_driver_floor
 #: How GPU code loads on a card.
 Loading = Literal["native", "jit", "partly", "no"]
 
-_THOR_BEFORE_CUDA_13 = Capability(10, 1)
-
 
 class Image(NamedTuple):
     """One entry of a fatbin. Spelt `sm_90a` for a cubin, `compute_90@8.7` for PTX of version 8.7."""
@@ -54,9 +52,7 @@ class Image(NamedTuple):
             return False
         if self.is_ptx and not self.suffix:
             return True
-        # NVIDIA promises no cubin compatibility on Tegra, or between Tegra and desktop.
-        on_tegra = any(side.is_tegra or side == _THOR_BEFORE_CUDA_13 for side in (self.cc, cc))
-        return self.cc.major == cc.major and not on_tegra
+        return cc.runs_cubins_of(self.cc)
 
 
 #: The images of one fatbin, sorted. The driver picks one of them, for each fatbin anew.

@@ -15,6 +15,7 @@ from pytest_gpumatrix._core.facts import (
     Floor,
     Library,
     Situation,
+    driver_floor,
     in_range,
     library_of,
     parse_version,
@@ -130,6 +131,13 @@ def _unmet_floors(entry: Library, version: str | None, host: Host) -> Iterator[F
     situation = Situation(host.os, host.cc, host.card, prefetch=can_prefetch(host.cc, host.os))
     for floor in entry.floors:
         unmet = {each.key for each in floor.needs.unmet(situation)} - (set() if host.os else {"os"})
+        if (
+            floor.cuda
+            and host.driver
+            and floor.cuda_for.holds(situation)
+            and driver_floor(floor.cuda, host.os).met_by(host.driver) is False
+        ):
+            unmet.add("driver")
         if unmet and in_range(version or "", floor.versions):
             yield floor
 

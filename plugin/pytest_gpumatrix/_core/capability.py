@@ -41,6 +41,14 @@ class Capability(NamedTuple):
     def is_tegra(self) -> bool:
         return str(self) in _ARCHITECTURES["tegra"]
 
+    def runs_cubins_of(self, target: Capability) -> bool:
+        """NVIDIA promises no cubin compatibility on Tegra, or between Tegra and desktop."""
+        on_tegra = any(side.is_tegra or side == _THOR_BEFORE_CUDA_13 for side in (self, target))
+        return self == target or (self.major == target.major and self > target and not on_tegra)
+
+
+_THOR_BEFORE_CUDA_13 = Capability(10, 1)
+
 
 #: Oldest first.
 ARCHITECTURES: dict[str, tuple[Capability, ...]] = {

@@ -74,6 +74,11 @@ def needs_the_chip(silicon: str) -> str:
     return f"a profile cannot answer this, as it depends on {silicon}"
 
 
+def is_refusal(error: str) -> bool:
+    """Whether the host's code refused the work, so that it does not matter what any kernel computed."""
+    return bool(_WHATEVER_THE_VALUES.search(error))
+
+
 def doubt_of_failure(
     error: str, made_up_reads: Sequence[str], *, refused: bool, out_of_memory: bool, size_made_up: bool
 ) -> str:
@@ -82,7 +87,7 @@ def doubt_of_failure(
     `refused` is whether the card refused something or lacked code for it. `size_made_up` is whether a value
     that was read could have chosen the size of an allocation, as a count can and a loss cannot.
     """
-    if not made_up_reads or refused or _WHATEVER_THE_VALUES.search(error):
+    if not made_up_reads or refused or is_refusal(error):
         return ""
     if out_of_memory and not size_made_up:
         return ""

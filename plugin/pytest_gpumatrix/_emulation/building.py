@@ -15,7 +15,7 @@ from pathlib import Path
 
 from .._core import cache_folder
 from .errors import EmulationError
-from .layout import c_header
+from .headers import generated_headers
 
 LIBRARY_PREFIX = "libgpumatrix-"
 SOURCES = Path(__file__).with_name("preload")
@@ -28,7 +28,7 @@ _FLAGS = ("-std=gnu11", "-O2", "-fno-delete-null-pointer-checks", "-fno-strict-a
 
 
 def built_library() -> Path:
-    recipe = Recipe(sorted(SOURCES.glob("*/*.[ch]")), {"layout.h": c_header()})
+    recipe = Recipe(sorted(SOURCES.glob("*/*.[ch]")), generated_headers())
     return recipe.built(cache_folder() / "preload" / f"{LIBRARY_PREFIX}{recipe.digest()}.so")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .._core import ARCHITECTURES, TYPICAL, Capability, can_prefetch, unknown
-from .._core.facts import GpuModel, all_models, resolve_gpu, sold_sizes, total_memory
+from .._core.facts import GpuModel, all_models, resolve_gpu, sold_sizes, total_memory, variant_of
 from .._core.hardware import Machine, Profile
 
 #: What `all` means.
@@ -34,7 +34,11 @@ def parse_profile(text: str, memory: str | None = None, prefetch: bool = True) -
     sizes = sold_sizes(card) if card else ()
     size = _parse_size(memory) if memory is not None else _size_in(text) or next(iter(sizes), None)
 
-    name = card or (model.cc.arch if TYPICAL[model.cc.arch] == model.cc else model.cc.sm)
+    name = (
+        variant_of(card, text)
+        if card
+        else (model.cc.arch if TYPICAL[model.cc.arch] == model.cc else model.cc.sm)
+    )
     if size and sizes != (size,):
         name += f" {size:.10g}GB"
     prefetches = bool(can_prefetch(model.cc, "linux"))

@@ -6,7 +6,14 @@ import os
 from collections.abc import Mapping
 
 from .._core import Capability
-from .._core.facts import allowance, floors_above, multiprocessors, shared_memory
+from .._core.facts import (
+    allowance,
+    floors_above,
+    has_memory_pools,
+    multiprocessors,
+    shared_memory,
+    variant_of,
+)
 from .._core.hardware import PROFILE_VARIABLE, Profile
 from .layout import NoteKind
 
@@ -20,14 +27,14 @@ def to_variable(profile: Profile) -> str:
     if profile.simulated:
         fields["simulated"] = 1
     if profile.cc:
-        fields["cc"] = profile.cc
+        fields.update(cc=profile.cc, lacks_pools=int(not has_memory_pools(profile.cc)))
         if shared := shared_memory(profile.cc):
             fields.update(shared_block=shared.block, shared_multiprocessor=shared.multiprocessor)
-            fields["threads"] = shared.threads
+            fields.update(threads=shared.threads, blocks=shared.blocks)
     if profile.card:
         maker = "" if profile.card.startswith(_NAMED_WITHOUT_MAKER) else "NVIDIA "
         fields.update(card=profile.card, device_name=maker + profile.card)
-        if count := multiprocessors(profile.card):
+        if count := multiprocessors(variant_of(profile.card, profile.name)):
             fields["multiprocessors"] = count
     if profile.memory and profile.cc:
         driver, context = allowance(profile.memory, profile.cc, profile.card)

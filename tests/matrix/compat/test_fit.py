@@ -59,3 +59,21 @@ def test_new_bitsandbytes_takes_the_nearest_library_of_the_same_major(cuda, load
     assert code.essential(PASCAL, cuda) == (
         [f"bitsandbytes/libbitsandbytes_cuda{loaded}.so"] if loaded else []
     )
+
+
+@pytest.mark.parametrize(
+    ("version", "cc", "driver", "compiles"),
+    [
+        ("2.1.0", "8.0", "470.182", True),
+        ("3.3.1", "8.0", "470.182", False),
+        ("3.3.1", "8.0", None, True),
+        ("3.6.0", "12.0", "570", True),
+        ("3.7.0", "12.0", "570", False),
+        ("3.8.0", "9.0", "570", True),
+        ("3.9.0", "9.0", "570", False),
+        ("3.9.0", "8.9", "525", True),
+        ("3.9.0", "12.0", "580", True),
+    ],
+)
+def test_triton_needs_a_driver_for_the_compiler_that_it_brings(version, cc, driver, compiles):
+    assert (runs(package("triton", version), Capability.parse(cc), driver=driver) != "no") == compiles

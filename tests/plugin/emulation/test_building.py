@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from pytest_gpumatrix._emulation.building import SOURCES, built_library
-from pytest_gpumatrix._emulation.layout import c_header
+from pytest_gpumatrix._emulation.headers import generated_headers
 
 #: From the bottom up, as docs/contributing/architecture.md lists them.
 LAYERS = ("base", "ledger", "images", "driver", "memory", "code", "limits", "entry")
@@ -19,7 +19,8 @@ LAYERS = ("base", "ledger", "images", "driver", "memory", "code", "limits", "ent
 def calls(tmp_path_factory, stand_in_folder):
     """For each C file, the others whose functions it uses, as the linker sees them."""
     folder = tmp_path_factory.mktemp("objects")
-    (folder / "layout.h").write_text(c_header())
+    for name, text in generated_headers().items():
+        (folder / name).write_text(text)
     sources = sorted(SOURCES.glob("*/*.c"))
     strict = ["-std=gnu11", "-Wall", "-Wextra", "-Werror", "-fno-delete-null-pointer-checks"]
     subprocess.run(["cc", "-c", *strict, "-I", folder, *sources], cwd=folder, check=True)

@@ -26,7 +26,12 @@ EVERY_ROUTE = """
 
 @pytest.mark.parametrize(
     ("profile", "variables", "prefetch"),
-    [(None, FORBIDDEN, 0), ("T4", FORBIDDEN, 0), ("maxwell", {}, 101), ("no-prefetch", FORBIDDEN, 101)],
+    [
+        (None, FORBIDDEN, 0),
+        ("T4", FORBIDDEN, 0),
+        ("pascal+no-prefetch", {}, 101),
+        ("no-prefetch", FORBIDDEN, 101),
+    ],
 )
 def test_every_route_is_served_from_host_memory(under, library, profile, variables, prefetch):
     linked = "".join(

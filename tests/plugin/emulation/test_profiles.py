@@ -33,7 +33,7 @@ def test_names(text, name, cc, prefetch):
 @pytest.mark.parametrize(
     ("text", "memory", "name", "mebibytes"),
     [
-        ("P40", None, "Tesla P40", 24576),
+        ("P40", None, "Tesla P40", 23040),
         ("T4", None, "Tesla T4", 15360),
         ("T4 16GB", None, "Tesla T4", 15360),
         ("T4", "8GiB", "Tesla T4 8GB", 8192),
@@ -43,6 +43,8 @@ def test_names(text, name, cc, prefetch):
         ("NVIDIA A100-SXM4-80GB", None, "A100 80GB", 81920),
         ("NVIDIA A100-SXM4-40GB MIG 2g.10gb", None, "A100 10GB", 10240),
         ("RTX 3060 12GB+no-prefetch", None, "GeForce RTX 3060 12GB+no-prefetch", 12288),
+        ("NVIDIA H100 PCIe", None, "H100 PCIe 80GB", 81559),
+        ("Tesla P6", None, "Tesla P6", 15360),
         ("A10G", None, "A10G", 23028),
         ("6.1", "2GB", "pascal 2GB", 2048),
         ("6.1", None, "pascal", None),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pytest_gpumatrix._core.hardware import Profile
 from pytest_gpumatrix._core.machine_faults import fault_in_output
-from pytest_gpumatrix._core.proof import Witnessed, prove_pass
+from pytest_gpumatrix._core.proof import Witnessed, is_refusal, prove_pass
 from pytest_gpumatrix._emulation import Observed
 
 from ..._answers.explain import Finding, explain_text
@@ -114,7 +114,7 @@ def _failure(profile: Profile, ended: Ended, observed: Observed, newer: bool, os
 
     if observed.rebound and not obstacles:
         return Outcome("untested", f"{ending} {causes.rebound(observed).text}")
-    if newer and not obstacles:
+    if newer and not (obstacles or is_refusal(error)):
         unproved = "The card's own code did not run, and none of its limits is known to be the cause."
         return Outcome("untested", f"{ending} {unproved}")
     if status == "fails" and ended.exit_code == 0 and not (obstacles or causes.last_exception(ended.output)):

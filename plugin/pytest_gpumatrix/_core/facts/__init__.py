@@ -14,7 +14,15 @@ from .drivers import (
 from .faults import KnownIssue, Report, known_issues
 from .libraries import Floor, Library, distributions_of, libraries, library_of
 from .library_floors import floors_above
-from .memory import allowance, multiprocessors, shared_memory, sold_sizes, total_memory
+from .memory import (
+    allowance,
+    has_memory_pools,
+    multiprocessors,
+    shared_memory,
+    sold_sizes,
+    total_memory,
+    variant_of,
+)
 from .toolkits import (
     RELEASES,
     ToolkitRange,
@@ -49,6 +57,7 @@ __all__ = [
     "driver_of_cuda",
     "first_server_cuda",
     "floors_above",
+    "has_memory_pools",
     "in_range",
     "known_issues",
     "last_driver",
@@ -70,5 +79,6 @@ __all__ = [
     "takes_server_builds",
     "toolkit_range",
     "total_memory",
+    "variant_of",
     "words",
 ]

@@ -25,7 +25,7 @@ class OptionalBinary:
 
 @dataclass(frozen=True)
 class Floor:
-    """What some versions need of the card or the OS, whatever their binaries hold."""
+    """What some versions need of the card, the OS or the driver, whatever their binaries hold."""
 
     needs: Condition
     why: str
@@ -33,6 +33,8 @@ class Floor:
     versions: str = ""
     feature: str = ""  # what is lost where it is not met; empty for the library's main job
     instead: str = ""
+    cuda: str = ""  # the CUDA release of the compiler that it brings, whose code the driver must load
+    cuda_for: Condition = field(default_factory=Condition)  # the cards for which it uses that compiler
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,8 @@ def _library(entry: Mapping[str, Any]) -> Library:
     fields["optional"] = tuple(OptionalBinary(**_frozen(each)) for each in entry.get("optional", ()))
     fields["demands"] = tuple(Demand(**_frozen(each)) for each in entry.get("demands", ()))
     fields["floors"] = tuple(
-        Floor(**{**each, "needs": Condition.parse(each["needs"])}) for each in entry.get("floors", ())
+        Floor(**{**each, **{key: Condition.parse(each.get(key, {})) for key in ("needs", "cuda_for")}})
+        for each in entry.get("floors", ())
     )
     if "binary_per_cuda" in entry:
         fields["binary_per_cuda"] = BinaryPerCuda(**entry["binary_per_cuda"])

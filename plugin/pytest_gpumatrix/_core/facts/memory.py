@@ -13,6 +13,7 @@ class SharedMemory(NamedTuple):
     block: int  # bytes, with the kernel's opt-in
     multiprocessor: int
     threads: int  # that share one multiprocessor
+    blocks: int  # likewise
 
 
 class Allowance(NamedTuple):
@@ -28,29 +29,54 @@ def sold_sizes(card: str) -> tuple[float, ...]:
 
 
 def total_memory(card: str | None, gibibytes: float) -> int:
-    """The bytes that a card sold with this size reports."""
-    with_ecc = _memory_data()["mebibytes_with_ecc"].get(card)
-    if card and with_ecc and gibibytes in sold_sizes(card):
-        return int(with_ecc) * 2**20
-    return int(gibibytes * 2**30)
+    """The bytes that nvidia-smi shows for a card sold with this size."""
+    if logged := _sizes_in_logs(card).get(f"{gibibytes:g}"):
+        return logged[0] * 2**20
+    corrects_errors = card in _memory_data()["error_correction"] and gibibytes in sold_sizes(card or "")
+    return int(gibibytes * 2**30 * (15 / 16 if corrects_errors else 1))
 
 
 def allowance(memory: int, cc: Capability, card: str | None) -> Allowance:
-    shares, context = _memory_data()["driver_share"], _memory_data()["context"]
-    share = shares[max((first for first in shares if Capability.parse(first) <= cc), key=Capability.parse)]
+    driver, context = _driver_bytes(memory, cc, card), _memory_data()["context"]
     count, limits = card and multiprocessors(card), shared_memory(cc)
     if not count or not limits:
-        return Allowance(int(memory * share), context["mebibytes_where_threads_are_unknown"] * 2**20)
+        return Allowance(driver, context["mebibytes_where_threads_are_unknown"] * 2**20)
     stacks = count * limits.threads * context["bytes_for_each_thread"]
-    return Allowance(int(memory * share), context["mebibytes"] * 2**20 + stacks)
+    return Allowance(driver, context["mebibytes"] * 2**20 + stacks)
+
+
+def has_memory_pools(cc: Capability) -> bool:
+    """Whether `cudaMallocAsync` works."""
+    return cc >= Capability.parse(_memory_data()["memory_pools_from"])
+
+
+def _driver_bytes(memory: int, cc: Capability, card: str | None) -> int:
+    for total, *seen_by_cuda in _sizes_in_logs(card).values():
+        if seen_by_cuda and total * 2**20 == memory:
+            return memory - seen_by_cuda[0] * 2**20
+    shares = _memory_data()["driver_share"]
+    share = shares[max((first for first in shares if Capability.parse(first) <= cc), key=Capability.parse)]
+    return int(min(memory * share, _memory_data()["most_driver_mebibytes"] * 2**20))
+
+
+def _sizes_in_logs(card: str | None) -> dict[str, list[int]]:
+    return next((each["sizes"] for each in _memory_data()["mebibytes_in_logs"] if card in each["cards"]), {})
 
 
 @cache
 def shared_memory(cc: Capability) -> SharedMemory | None:
     for entry in load_data("shared_memory")["limits"]:
         if str(cc) in entry["capabilities"]:
-            return SharedMemory(entry["block"] * 1024, entry["multiprocessor"] * 1024, entry["threads"])
+            return SharedMemory(
+                entry["block"] * 1024, entry["multiprocessor"] * 1024, entry["threads"], entry["blocks"]
+            )
     return None
+
+
+def variant_of(card: str, text: str) -> str:
+    """`H100 PCIe` where the text names a variant that has other multiprocessors; or else the card."""
+    words = load_data("multiprocessors")["variants"].get(card, ())
+    return next((f"{card} {word}" for word in words if word.lower() in text.lower()), card)
 
 
 @cache

@@ -56,7 +56,7 @@ def test_each_card_has_its_own_memory(tried):
     assert status == 1
     assert p40["gpu"] == {"name": "Tesla P40", "cc": "6.1", "arch": "pascal"}
     assert (p40["status"], p40["evidence"], p40["emulated_status"]) == ("works", "emulated", "works")
-    assert (p40["clear"], p40["exit_code"], p40["launches"], p40["memory"]) == (True, 0, 1, 24 * GIB)
+    assert (p40["clear"], p40["exit_code"], p40["launches"], p40["memory"]) == (True, 0, 1, 22.5 * GIB)
     assert 13 * GIB < p40["peak_memory"] < 14 * GIB
     assert (small["status"], small["clear"], small["memory"]) == ("fails", False, 12 * GIB)
     assert "no room for 13.00 GiB" in small["reason"]

@@ -88,6 +88,7 @@ def test_an_older_card(run, status, words):
         ({"dropped": TORCH}, "unsupported", "untested", False),
         ({"exit_code": 1, "out_of_memory": 2**30}, "fails", "fails", False),
         ({"exit_code": 1, "output": "KeyError: 'x'"}, "untested", "untested", False),
+        ({"exit_code": 1, "output": "RuntimeError: No available kernel."}, "fails", "fails", False),
     ],
 )
 def test_a_newer_card_never_works(run, status, emulated, clear):

@@ -42,7 +42,7 @@ static inline bool starts_with(const char *text, const char *start) {
 /* A field that is zero or empty keeps the real card's value. Capabilities are written 61 for 6.1. */
 struct profile {
     char text[1024], device_name[256];
-    int capability, prefetch, multiprocessors, threads;
+    int capability, prefetch, lacks_pools, multiprocessors, threads, blocks;
     bool simulated; /* the driver beneath is then the simulated one, whose chip is the card */
     uint64_t shared_block, shared_multiprocessor, memory, driver_memory, context_memory;
 };

@@ -24,6 +24,8 @@ static void read_profile(void) {
     current.prefetch = number("prefetch");
     current.simulated = number("simulated");
     current.multiprocessors = number("multiprocessors");
+    current.lacks_pools = number("lacks_pools");
+    current.blocks = number("blocks");
     current.threads = number("threads");
     current.shared_block = number("shared_block");
     current.shared_multiprocessor = number("shared_multiprocessor");

@@ -52,35 +52,37 @@ EXPORTED void *dlsym(void *library, const char *name) {
     return next_dlsym()(library, name);
 }
 
-/* cuGetProcAddress takes a base name, and gives the `_v2` of these from a CUDA version on (cudaTypedefs.h).
- */
+/* cuGetProcAddress takes a base name, and gives a later version from some CUDA release on (cudaTypedefs.h
+ * of 13.5). */
 static const struct {
     const char *name;
-    int since;
-} second_versions[] = {
-    {"cuArray3DCreate", 3020},
-    {"cuArrayCreate", 3020},
-    {"cuCtxDestroy", 4000},
-    {"cuDevicePrimaryCtxRelease", 11000},
-    {"cuDevicePrimaryCtxReset", 11000},
-    {"cuDeviceTotalMem", 3020},
-    {"cuGetProcAddress", 12000},
-    {"cuGraphAddKernelNode", 12000},
-    {"cuGraphAddNode", 12030},
-    {"cuLinkAddData", 6050},
-    {"cuLinkAddFile", 6050},
-    {"cuMemAdvise", 12020},
-    {"cuMemAlloc", 3020},
-    {"cuMemAllocPitch", 3020},
-    {"cuMemFree", 3020},
-    {"cuMemGetInfo", 3020},
-    {"cuMemPrefetchAsync", 12020},
+    int second_since, third_since;
+} versions[] = {
+    {"cuArray3DCreate", 3020, 0},
+    {"cuArrayCreate", 3020, 0},
+    {"cuCtxDestroy", 4000, 0},
+    {"cuDevicePrimaryCtxRelease", 11000, 0},
+    {"cuDevicePrimaryCtxReset", 11000, 0},
+    {"cuDeviceTotalMem", 3020, 0},
+    {"cuGetProcAddress", 12000, 0},
+    {"cuGraphAddKernelNode", 12000, 0},
+    {"cuGraphAddNode", 12030, 13040},
+    {"cuLinkAddData", 6050, 0},
+    {"cuLinkAddFile", 6050, 0},
+    {"cuMemAdvise", 12020, 0},
+    {"cuMemAlloc", 3020, 0},
+    {"cuMemAllocPitch", 3020, 0},
+    {"cuMemFree", 3020, 0},
+    {"cuMemGetInfo", 3020, 0},
+    {"cuMemPrefetchAsync", 12020, 0},
 };
 
 static struct hook *hook_for(const char *base, int version, bool stream_per_thread) {
     const char *suffix = "";
-    for (size_t i = 0; i < COUNT(second_versions); i++)
-        if (!strcmp(base, second_versions[i].name) && version >= second_versions[i].since) suffix = "_v2";
+    for (size_t i = 0; i < COUNT(versions); i++) {
+        if (strcmp(base, versions[i].name) || version < versions[i].second_since) continue;
+        suffix = versions[i].third_since && version >= versions[i].third_since ? "_v3" : "_v2";
+    }
     char name[128];
     snprintf(name, sizeof name, "%s%s_ptsz", base, suffix);
     struct hook *hook = stream_per_thread ? hook_named(name) : NULL;

@@ -1,5 +1,6 @@
 /* Reads the images that programs hand to the driver, and applies the driver's rules for what a card loads. */
 #include "images.h"
+#include "cubin_targets.h" /* the build writes it from Capability.runs_cubins_of */
 
 enum { WRAPPER_MAGIC = 0x466243B1, WITH_LINKED_OBJECTS = 2 };
 enum { LZ4 = 0x2000, ZSTD = 0x8000, ONE_CAPABILITY = 0x100000, ONE_FAMILY = 0x200000 };
@@ -76,7 +77,11 @@ bool is_readable(const void *image) {
 bool serves(struct piece piece, int capability) {
     if (!piece.form || piece.capability > capability) return false;
     if (piece.suffix == 'a') return piece.capability == capability;
-    return (piece.form == PTX && !piece.suffix) || piece.capability / 10 == capability / 10;
+    if (piece.form == PTX && !piece.suffix) return true;
+    if (piece.capability / 10 != capability / 10 || piece.capability < 0 ||
+        capability >= (int)COUNT(cubin_targets))
+        return false;
+    return cubin_targets[capability] >> piece.capability % 10 & 1;
 }
 
 static void consider(struct fit *fit, struct piece piece, int capability) {

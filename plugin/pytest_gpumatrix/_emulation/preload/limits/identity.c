@@ -12,6 +12,9 @@ static int attribute(struct call *call) { /* (int *value, attribute, device) */
     if (!card->capability || !sees_profile(call)) return status;
     if (which == MULTIPROCESSORS) *value = card_multiprocessors();
     if (which == THREADS_PER_MULTIPROCESSOR && card->threads) *value = card->threads;
+    if (which == BLOCKS_PER_MULTIPROCESSOR && card->blocks) *value = card->blocks;
+    if (which == RESERVED_SHARED_PER_BLOCK) *value = reserved_shared_memory();
+    if ((which == MEMORY_POOLS || which == POOL_HANDLE_TYPES) && card->lacks_pools) *value = 0;
     if (which == MAJOR) *value = card->capability / 10;
     if (which == MINOR) *value = card->capability % 10;
     if (which == SHARED_PER_BLOCK_OPT_IN && card->shared_block) *value = card->shared_block;

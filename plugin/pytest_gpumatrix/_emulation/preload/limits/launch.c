@@ -58,8 +58,9 @@ static int admit(struct kernel *kernel, word handle) {
     return kernel->refusal;
 }
 
-int forward_if_admitted(struct call *call, word handle) {
+int forward_if_admitted(struct call *call, word handle, unsigned dynamic_shared) {
     if (!profile()->capability) return forward(call);
+    if (some_function_has_a_mode() && check_shared_memory(call, handle, dynamic_shared)) return INVALID_VALUE;
     struct library *caller = calling_library(call);
     if (caller->nvidia) count_if_dropped(caller);
     struct kernel *kernel = caller->nvidia ? NULL : kernel_of(handle);
@@ -74,14 +75,17 @@ static int counted(int status) {
     return status;
 }
 
-static int launch(struct call *call) { return counted(forward_if_admitted(call, call->argument[0])); }
+static int launch(struct call *call) {
+    return counted(forward_if_admitted(call, call->argument[0], call->argument[7]));
+}
 REPLACE_WITH_STREAM(cuLaunchKernel, launch)
 
 static int launch_cooperative(struct call *call) { /* (function, the seven numbers of a shape, ...) */
     const word *size = call->argument + 1;
     struct shape shape = {{size[0], size[1], size[2]}, {size[3], size[4], size[5]}, size[6]};
     word handle = call->argument[0];
-    return counted(check_cooperative(call, handle, &shape) ?: forward_if_admitted(call, handle));
+    return counted(check_cooperative(call, handle, &shape)
+                       ?: forward_if_admitted(call, handle, shape.shared));
 }
 REPLACE_WITH_STREAM(cuLaunchCooperativeKernel, launch_cooperative)
 
@@ -117,9 +121,12 @@ static int launch_with_config(struct call *call) { /* (config, function, paramet
         NOTE(REFUSED, calling_library(call)->name, "clusters of thread blocks need capability 9.0");
         return counted(INVALID_CLUSTER_SIZE);
     }
-    int refusal =
-        *value_of(config, COOPERATIVE) ? check_cooperative(call, call->argument[1], &config->shape) : SUCCESS;
-    return counted(refusal ?: forward_if_admitted(call, call->argument[1]));
+    word handle = call->argument[1];
+    unsigned shared = config ? config->shape.shared : 0;
+    int refusal = *value_of(config, COOPERATIVE) ? check_cooperative(call, handle, &config->shape) : SUCCESS;
+    if (!refusal && *value_of(config, SHARED_MEMORY_MODE))
+        refusal = check_shared_memory(call, handle, shared);
+    return counted(refusal ?: forward_if_admitted(call, handle, shared));
 }
 REPLACE_WITH_STREAM(cuLaunchKernelEx, launch_with_config)
 

@@ -8,7 +8,14 @@ struct shape {
     unsigned grid[3], block[3], shared;
 };
 int card_multiprocessors(void);
+int reserved_shared_memory(void);
 int check_cooperative(struct call *call, word handle, const struct shape *shape);
+
+/* ---- shared_memory.c ---- */
+
+enum { SHARED_MEMORY_MODE = 18 }; /* an attribute of a launch or of a graph's node */
+int check_shared_memory(struct call *call, word handle, uint64_t dynamic_bytes);
+bool some_function_has_a_mode(void);
 
 /* ---- floors.c ---- */
 
@@ -31,4 +38,5 @@ static inline bool is_real_chips_choice(const char *kernel) {
 
 /* ---- launch.c ---- */
 
-int forward_if_admitted(struct call *call, word handle); /* an error where the kernel must not run */
+int forward_if_admitted(struct call *call, word handle,
+                        unsigned dynamic_shared); /* an error where the kernel must not run */

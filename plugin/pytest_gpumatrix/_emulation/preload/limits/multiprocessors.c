@@ -9,13 +9,17 @@ int card_multiprocessors(void) {
     return cards && cards < real ? cards : real;
 }
 
+/* The driver keeps this much for each block, from Ampere on. */
+int reserved_shared_memory(void) { return profile()->capability >= 80 ? 1024 : 0; }
+
+static uint64_t least(uint64_t one, uint64_t other) { return one < other ? one : other; }
+
 static int limited(int blocks, word handle, unsigned threads, uint64_t dynamic_shared) {
     int fixed = kernel_attribute(kernel_of(handle), handle, STATIC_SHARED_BYTES);
-    uint64_t shared = dynamic_shared + (fixed > 0 ? fixed : 0);
+    uint64_t shared = dynamic_shared + (fixed > 0 ? fixed : 0) + reserved_shared_memory();
     uint64_t by_threads = threads ? profile()->threads / threads : INT32_MAX;
     uint64_t by_shared = shared ? profile()->shared_multiprocessor / shared : INT32_MAX;
-    uint64_t most = by_threads < by_shared ? by_threads : by_shared;
-    return (uint64_t)blocks < most ? blocks : (int)most;
+    return least(least(blocks, profile()->blocks), least(by_threads, by_shared));
 }
 
 static int occupancy(struct call *call) { /* (int *blocks, function, threads, dynamic shared bytes) */

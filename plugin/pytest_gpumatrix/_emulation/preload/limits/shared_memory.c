@@ -1,28 +1,40 @@
-/* The card's limit on shared memory. Past 48 KiB, which every card has, a kernel must ask for it first. */
+/* The card's limit on shared memory. Past 48 KiB, which every card has, a kernel must ask for it first.
+ *
+ * Newer CUDA releases let a "mode" lift that need, and then the size is known only at the launch.
+ */
 #include "limits.h"
 
-enum { STATIC_SHARED_BYTES = 1, MOST_DYNAMIC_SHARED_BYTES = 8 };
+enum { STATIC_SHARED_BYTES = 1, MOST_DYNAMIC_SHARED_BYTES = 8, MODE = 17 }; /* attributes of a function */
+
+static bool has_seen_mode;
+
+bool some_function_has_a_mode(void) { return has_seen_mode; }
+
+static bool is_limited(const struct call *call, const struct kernel *kernel) {
+    return profile()->shared_block && sees_profile(call) && !(kernel && is_real_chips_choice(kernel->name));
+}
+
+int check_shared_memory(struct call *call, word handle, uint64_t dynamic_bytes) {
+    struct kernel *kernel = dynamic_bytes && sees_profile(call) ? kernel_of(handle) : NULL;
+    if (!dynamic_bytes || !is_limited(call, kernel)) return SUCCESS;
+    int fixed = kernel_attribute(kernel, handle, STATIC_SHARED_BYTES);
+    uint64_t wanted = dynamic_bytes + (fixed > 0 ? fixed : 0), limit = profile()->shared_block;
+    if (wanted <= limit) return SUCCESS;
+    NOTE(REFUSED, kernel && kernel->image->library ? kernel->image->library : calling_library(call)->name,
+         "a kernel asked for %lu bytes of shared memory, and the card allows %lu", wanted, limit);
+    return INVALID_VALUE;
+}
 
 static int set_attribute(struct call *call, word handle, int attribute, int value) {
-    uint64_t limit = profile()->shared_block;
-    if (!limit || !sees_profile(call)) return forward(call);
+    if (!profile()->shared_block || !sees_profile(call)) return forward(call);
     struct kernel *kernel = kernel_of(handle);
     if (kernel && kernel->image->fate == LACKS_CODE)
         return explain_failure(NO_KERNEL_IMAGE, kernel->image, kernel->name);
-    bool is_limited = attribute == MOST_DYNAMIC_SHARED_BYTES && value > 0 &&
-                      !(kernel && is_real_chips_choice(kernel->name));
-    if (is_limited) {
-        int fixed = kernel_attribute(kernel, handle, STATIC_SHARED_BYTES);
-        uint64_t wanted = (uint64_t)value + (fixed > 0 ? fixed : 0);
-        if (wanted > limit) {
-            NOTE(REFUSED,
-                 kernel && kernel->image->library ? kernel->image->library : calling_library(call)->name,
-                 "a kernel asked for %lu bytes of shared memory, and the card allows %lu", wanted, limit);
-            return INVALID_VALUE;
-        }
-    }
+    if (attribute == MODE && value) has_seen_mode = true;
+    bool asks = attribute == MOST_DYNAMIC_SHARED_BYTES && value > 0 && is_limited(call, kernel);
+    if (asks && check_shared_memory(call, handle, value)) return INVALID_VALUE;
     int status = forward(call);
-    if (is_limited && status == INVALID_VALUE)
+    if (asks && status == INVALID_VALUE)
         NOTE(DOUBT, "", "the real GPU refused %d bytes of shared memory, which the card allows", value);
     return kernel ? explain_failure(status, kernel->image, kernel->name) : status;
 }

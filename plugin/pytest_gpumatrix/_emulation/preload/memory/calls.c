@@ -9,10 +9,12 @@ static int allocate(struct call *call, uint64_t bytes) {
 
 static int plain(struct call *call) { return allocate(call, call->argument[1]); }
 REPLACE(cuMemAlloc_v2, plain)
-REPLACE_WITH_STREAM(cuMemAllocAsync, plain)
+
+static int in_stream(struct call *call) { return check_pools(call) ?: plain(call); }
+REPLACE_WITH_STREAM(cuMemAllocAsync, in_stream)
 
 static int from_pool(struct call *call) { /* (address, bytes, pool, stream) */
-    if (!is_diverted_pool(call->argument[2])) return plain(call);
+    if (!is_diverted_pool(call->argument[2])) return in_stream(call);
     return allocate_diverted((word *)call->argument[0], call->argument[1]);
 }
 REPLACE_WITH_STREAM(cuMemAllocFromPoolAsync, from_pool)

@@ -60,6 +60,7 @@ static int create_diverted_pool(word *pool) {
 }
 
 static int create_pool(struct call *call) { /* (pool *, properties) */
+    if (check_pools(call)) return NOT_SUPPORTED;
     const struct placement *place = (const struct placement *)call->argument[1];
     bool diverted = place && place->type == MANAGED_TYPE && diverts_managed_memory();
     return diverted ? create_diverted_pool((word *)call->argument[0]) : forward(call);
@@ -74,6 +75,7 @@ REPLACE(cuMemPoolDestroy, destroy_pool)
 
 static int default_pool(struct call *call) { /* (pool *, location, type) */
     static word pool;
+    if (check_pools(call)) return NOT_SUPPORTED;
     if ((int)call->argument[2] != MANAGED_TYPE || !diverts_managed_memory()) return forward(call);
     int status = is_diverted_pool(pool) ? SUCCESS : create_diverted_pool(&pool);
     if (status == SUCCESS) *(word *)call->argument[0] = pool;

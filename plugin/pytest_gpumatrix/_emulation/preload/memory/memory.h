@@ -26,6 +26,10 @@ void put_back_allocation(struct allocation *allocation);
 void release_allocation(struct allocation *allocation);
 void release_context(word context);
 
+/* ---- pools.c ---- */
+
+int check_pools(struct call *call); /* an error where the card has none */
+
 /* ---- managed.c ---- */
 
 bool diverts_managed_memory(void);
