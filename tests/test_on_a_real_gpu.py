@@ -1,10 +1,12 @@
-"""What no stand-in can show. These tests are skipped without a GPU, torch and nvcc.
+"""What no fake driver can show. These tests are skipped without a GPU, torch and nvcc.
 
 They need nothing of conftest.py, which hides the GPU: `pytest --noconftest tests/test_on_a_real_gpu.py`.
 """
 
+import json
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -83,3 +85,33 @@ def test_torch_and_both_kinds_of_runtime_give_the_profiles_answer(pytester, gpu)
         def test_runtime(program, value): assert subprocess.check_output(program) == b"7.5 0 7 0 %d" % value
     """)
     pytester.runpytest_subprocess("--gpumatrix-emulate=T4+no-prefetch").assert_outcomes(passed=6)
+
+
+TRAINS_WITH_WORKERS = """
+import os, sys, torch
+
+def square(number):
+    return (torch.tensor(number, device="cuda") ** 2).item()
+
+if __name__ == "__main__":
+    model = torch.nn.Linear(8, 1).cuda()
+    for start in ("fork", "spawn"):
+        options = {"pin_memory": True, "persistent_workers": True, "multiprocessing_context": start}
+        for batch in torch.utils.data.DataLoader(torch.randn(64, 8), 8, num_workers=2, **options):
+            model(batch.cuda()).sum().backward()
+    with torch.multiprocessing.get_context("forkserver").Pool(1) as pool:  # leaving it terminates the worker
+        assert pool.map(square, [3]) == [9]
+    torch.compile(lambda x: x.sin().sum())(model.weight).backward()
+    if sys.argv[1] == "abort":
+        os.abort()
+"""
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(("ending", "status"), [("return", "works"), ("abort", "crashes")])
+def test_try_tells_stopped_workers_from_a_crash_behind_a_pipe(tmp_path, ending, status):
+    (tmp_path / "train.py").write_text(TRAINS_WITH_WORKERS)
+    script = f"ulimit -c 0; {sys.executable} {tmp_path}/train.py {ending} | cat"
+    command = [sys.executable, "-m", "gpumatrix", "try", "--json", "--gpu", "T4", "--", "sh", "-c", script]
+    [card] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)["cards"]
+    assert card["status"] == status, card["reason"]

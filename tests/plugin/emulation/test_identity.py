@@ -97,6 +97,30 @@ def test_a_child_with_a_clean_environment_stays_under_the_profile(under):
     assert (answer, seen.launches) == ({b"6 True\n"}, 4)
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "os.system(script)",
+        "libc.pclose(c_size_t(libc.popen(script, b'r')))",
+        "in_fork(lambda: libc.execl(b'/bin/sh', b'sh', b'-c', script, None))",
+        "in_fork(lambda: libc.execlp(b'sh', b'sh', b'-c', script, None))",
+        "in_fork(lambda: libc.execle(b'/bin/sh', b'sh', b'-c', script, None, byref(c_size_t())))",
+        "in_fork(lambda: os.execve(os.open('/bin/sh', os.O_RDONLY), ['sh', '-c', script], {}))",
+    ],
+)
+def test_every_way_to_start_a_child_restores_the_library_and_the_guard(under, start):
+    code = f"""
+        libc = CDLL(None)
+        libc.popen.restype = c_size_t
+        def in_fork(execute): return os.waitpid(os.fork() or os._exit(execute()), 0)[1]
+        script = b"grep -q 'libgpumatrix-' /proc/$$/maps && test $GPUMATRIX_NO_MANAGED_MEMORY = 1 && exit 7"
+        del os.environ["LD_PRELOAD"]
+        os.environ["GPUMATRIX_NO_MANAGED_MEMORY"] = "0"
+        answer = os.waitstatus_to_exitcode({start})
+    """
+    assert under("pascal", code, GPUMATRIX_NO_MANAGED_MEMORY="1").answer == 7
+
+
 def test_other_libraries_still_find_their_own_symbols_and_neighbours(under, library):
     path = Path(library("libuser.so"))
     shutil.copy(path, path.with_name("neighbour.so"))

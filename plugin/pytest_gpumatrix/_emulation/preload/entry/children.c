@@ -1,10 +1,11 @@
 /* Keeps a child under the profile when its parent gives it a clean environment, as tox and `env -i` do.
  *
- * These functions may run between vfork and exec, where nothing may be allocated or locked.
+ * The exec functions may run between vfork and exec, where nothing may be allocated or locked.
  */
 #include "../driver/driver.h"
 #include "../ledger/ledger.h"
 #include <spawn.h>
+#include <stdarg.h>
 #include <unistd.h>
 
 enum { MOST_KEPT = 32 };
@@ -17,10 +18,12 @@ static size_t kept_count;
 typedef int (*exec_function)(const char *, char *const *, char *const *);
 static exec_function real_execve, real_execvpe;
 static __typeof__(posix_spawn) *real_spawn, *real_spawnp;
+static __typeof__(fexecve) *real_fexecve;
 
 static void find_real_functions(void) {
     real_execve = real_dlsym(RTLD_NEXT, "execve");
     real_execvpe = real_dlsym(RTLD_NEXT, "execvpe");
+    real_fexecve = real_dlsym(RTLD_NEXT, "fexecve");
     real_spawn = real_dlsym(RTLD_NEXT, "posix_spawn");
     real_spawnp = real_dlsym(RTLD_NEXT, "posix_spawnp");
 }
@@ -108,6 +111,37 @@ EXPORTED int execvpe(const char *name, char *const arguments[], char *const envi
 EXPORTED int execv(const char *path, char *const arguments[]) { return execve(path, arguments, environ); }
 EXPORTED int execvp(const char *name, char *const arguments[]) { return execvpe(name, arguments, environ); }
 
+EXPORTED int fexecve(int file, char *const arguments[], char *const environment[]) {
+    struct room room = ROOM_FOR(environment);
+    environment = restored(environment, room);
+    return real_fexecve(file, arguments, environment);
+}
+
+static int exec_list(exec_function exec, const char *path, const char *first, va_list rest,
+                     bool has_environment) {
+    va_list counted;
+    va_copy(counted, rest);
+    size_t count = 0;
+    for (const char *each = first; each; each = va_arg(counted, char *)) count++;
+    va_end(counted);
+    char *arguments[count + 1];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++) arguments[i] = va_arg(rest, char *);
+    return exec(path, arguments, has_environment ? va_arg(rest, char **) : environ);
+}
+
+#define REPLACE_LIST(symbol, exec, has_environment) \
+    EXPORTED int symbol(const char *path, const char *first, ...) { \
+        va_list rest; \
+        va_start(rest, first); \
+        int failed = exec_list(exec, path, first, rest, has_environment); \
+        va_end(rest); \
+        return failed; \
+    }
+REPLACE_LIST(execl, execve, false)
+REPLACE_LIST(execle, execve, true)
+REPLACE_LIST(execlp, execvpe, false)
+
 #define REPLACE_SPAWN(symbol, real) \
     EXPORTED int symbol(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions, \
                         const posix_spawnattr_t *attributes, char *const arguments[], \
@@ -118,3 +152,46 @@ EXPORTED int execvp(const char *name, char *const arguments[]) { return execvpe(
     }
 REPLACE_SPAWN(posix_spawn, real_spawn)
 REPLACE_SPAWN(posix_spawnp, real_spawnp)
+
+/* ---- system and popen take no environment, so their shell is told to restore it and to start anew ---- */
+
+static void write_quoted(FILE *out, const char *text) {
+    fputs(" '", out);
+    for (; *text; text++)
+        if (*text == '\'') fputs("'\\''", out);
+        else fputc(*text, out);
+    fputc('\'', out);
+}
+
+/* NULL where nothing is missing. */
+static char *restoring(const char *command) {
+    struct room room = ROOM_FOR(environ);
+    struct bytes script = {0};
+    FILE *out = NULL;
+    for (char *const *each = restored(environ, room); command && each && *each; each++) {
+        const char *present = strchr(*each, '=') ? named_like(*each, environ) : *each;
+        if (present && !strcmp(present, *each)) continue;
+        if (!out && (out = open_memstream(&script.data, &script.size))) fputs("export", out);
+        if (out) write_quoted(out, *each);
+    }
+    if (!out) return NULL;
+    fputs("; exec /bin/sh -c", out);
+    write_quoted(out, command);
+    fputs(" sh", out);
+    fclose(out);
+    return script.data;
+}
+
+EXPORTED int system(const char *command) {
+    char *script = restoring(command);
+    int status = ((__typeof__(&system))real_dlsym(RTLD_NEXT, "system"))(script ?: command);
+    free(script);
+    return status;
+}
+
+EXPORTED FILE *popen(const char *command, const char *mode) {
+    char *script = restoring(command);
+    FILE *pipe = ((__typeof__(&popen))real_dlsym(RTLD_NEXT, "popen"))(script ?: command, mode);
+    free(script);
+    return pipe;
+}
