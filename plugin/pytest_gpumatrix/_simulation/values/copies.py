@@ -13,10 +13,9 @@ from . import driver, limits, memory
 def copy(target: torch.Tensor, source: Any, cuda_code: Callable[[], Any]) -> torch.Tensor:
     if not isinstance(source, torch.Tensor):
         source = torch.tensor(source, dtype=target.dtype, device=memory.CPU)
-    # Between host and card the CUDA code launches nothing, but may convert a tensor on the host. That would
-    # read the whole of a large checkpoint.
-    crosses = target.is_cuda != source.is_cuda and target.shape == source.shape and target.is_contiguous()
-    if not (crosses and (target.numel() > limits.MOST_ELEMENTS or source.is_cuda)):
+    # Here the CUDA code would launch nothing, but might convert the whole of a large checkpoint on the host.
+    is_plain = target.shape == source.shape and target.is_contiguous() and source.is_contiguous()
+    if not (is_plain and target.is_cuda != source.is_cuda and target.numel() > limits.MOST_ELEMENTS):
         cuda_code()
     if target.numel():
         (_to_card if target.is_cuda else _to_host)(target, source)

@@ -19,6 +19,7 @@ from . import driver
 CPU = torch.device("cpu")
 _LARGEST_FILL = 64 << 20  # bytes
 _libc = ctypes.PyDLL(None)
+_lock = threading.RLock()
 
 
 class Fill(NamedTuple):
@@ -46,7 +47,7 @@ class Block:
 
     def is_in_use(self) -> bool:
         storage = torch.UntypedStorage._new_with_weak_ptr(self.identity)
-        return storage is not None and storage.data_ptr() == self.start
+        return storage is not None and (storage.data_ptr(), storage.nbytes()) == (self.start, self.size)
 
     def is_covered_by(self, tensor: torch.Tensor) -> bool:
         return bool(tensor.numel() * tensor.element_size() == self.size and _has_no_repeats(tensor))
@@ -61,17 +62,18 @@ class Block:
             buffer = (ctypes.c_char * self.size).from_address(self.start)
             self._host = torch.frombuffer(buffer, dtype=torch.uint8).untyped_storage()
         if self.fill:
-            self._write_fill(self.fill)
+            self._write_fill()
         view = torch.empty(0, dtype=dtype, device=CPU)
         return view.set_(self._host, (start - self.start) // view.element_size(), shape, strides)
 
-    def _write_fill(self, fill: Fill) -> None:
-        self.fill = None
-        if fill.dtype is None or self.size > _LARGEST_FILL:
-            zero(self.start, self.size)
-            self.made_up |= fill.dtype is not None
-        else:
-            torch.empty(0, dtype=fill.dtype, device=CPU).set_(self._host).fill_(fill.value)
+    def _write_fill(self) -> None:
+        with _lock:  # loaders write the parts of one tensor from several threads
+            if self.fill and self.fill.dtype and self.size <= _LARGEST_FILL:
+                torch.empty(0, dtype=self.fill.dtype, device=CPU).set_(self._host).fill_(self.fill.value)
+            elif self.fill:
+                zero(self.start, self.size)
+                self.made_up |= self.fill is not ZERO
+            self.fill = None
 
 
 class _Blocks:
@@ -83,10 +85,9 @@ class _Blocks:
         self._strays: list[int] = []  # touched addresses in storages that no operator has seen yet
         self._other_kernels_ran = False
         self._anything_written = False
-        self._lock = threading.RLock()
 
     def holding(self, address: int) -> Block | None:
-        with self._lock:
+        with _lock:
             while position := bisect_right(self._starts, address):
                 block = self.by_start[self._starts[position - 1]]
                 if block.is_in_use():
@@ -97,7 +98,7 @@ class _Blocks:
 
     def add(self, storage: torch.UntypedStorage, to_write: bool) -> Block:
         start = storage.data_ptr()
-        with self._lock:
+        with _lock:
             if shared := self.holding(start):  # DLPack gives the same memory a second storage
                 return shared
             strays = slice(
@@ -111,7 +112,7 @@ class _Blocks:
         return block
 
     def mark_touched(self, addresses: list[int]) -> None:
-        with self._lock:
+        with _lock:
             self._other_kernels_ran = True
             for address in addresses:
                 if address == driver.ANYWHERE:
@@ -137,7 +138,9 @@ def block_of(tensor: torch.Tensor, to_write: bool = False) -> Block:
     """The tensor must have at least one element."""
     storage = tensor.untyped_storage()
     block = blocks.by_start.get(storage.data_ptr())
-    return block if block and block.identity == storage._cdata else blocks.add(storage, to_write)
+    if block and block.identity == storage._cdata and block.size == storage.nbytes():
+        return block
+    return blocks.add(storage, to_write)
 
 
 def is_made_up(tensor: torch.Tensor) -> bool:

@@ -30,7 +30,7 @@ _thread = _Thread()
 
 def run(operator: Operator, kernel: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if _thread.outer:
-        if _reads_on_the_host(operator, args):
+        if _thread.outer.name != "copy_" and _reads_on_the_host(operator, args):
             _thread.outer.reads_inside = True
             raise _ReadsInside
         return kernel(*cpu.numbers_as_tensors(operator, args), **kwargs)
@@ -42,6 +42,10 @@ def run(operator: Operator, kernel: Callable[..., Any], args: tuple[Any, ...], k
         return copies.resize(args[0], cuda_code)
     named = dict(zip(operator.arguments, args), **kwargs)
     read, written = operator.sort_tensors(named)
+    if operator.name == "zero_" and _is_whole(args[0]):
+        cuda_code()
+        memory.write_uniform(args[0], 0, made_up=False)
+        return args[0]
     if operator.name in _READING:
         return _answer(operator, named, read, cuda_code())
     if operator.name == "multinomial":
@@ -49,6 +53,10 @@ def run(operator: Operator, kernel: Callable[..., Any], args: tuple[Any, ...], k
     returned = _without_effect(operator, cuda_code, written)
     _give_values(operator, named, read, written, returned if len(operator.returns) > 1 else (returned,))
     return returned
+
+
+def _is_whole(tensor: torch.Tensor) -> bool:
+    return bool(tensor.numel()) and memory.block_of(tensor, to_write=True).is_covered_by(tensor)
 
 
 def _reads_on_the_host(operator: Operator, args: tuple[Any, ...]) -> bool:
