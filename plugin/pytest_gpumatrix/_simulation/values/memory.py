@@ -2,6 +2,10 @@
 
 The card's memory is host memory at the same addresses, so the CPU can read and write it. Pages that are never
 touched cost nothing, so a block that holds one value throughout only remembers that value.
+
+A large made-up result gets no block, and only its address is kept. A block needs the tensor's storage as a
+Python object, and from torch 2.10 that object stops autograd from summing gradients in place, which would
+raise the program's peak.
 """
 
 from __future__ import annotations
@@ -53,7 +57,6 @@ class Block:
         return bool(tensor.numel() * tensor.element_size() == self.size and _has_no_repeats(tensor))
 
     def uniform_value(self, dtype: torch.dtype) -> Any:
-        """The value of every element, or None if they may differ."""
         return self.fill.value if self.fill and self.fill.dtype in (None, dtype) else None
 
     def view(self, dtype: torch.dtype, start: int, shape: Any, strides: Any = ()) -> torch.Tensor:
@@ -82,7 +85,7 @@ class _Blocks:
     def __init__(self) -> None:
         self.by_start: dict[int, Block] = {}
         self._starts: list[int] = []
-        self._strays: list[int] = []  # touched addresses in storages that no operator has seen yet
+        self._strays: list[int] = []  # sorted addresses of made-up values that have no block
         self._other_kernels_ran = False
         self._anything_written = False
 
@@ -106,6 +109,7 @@ class _Blocks:
             )
             # What no operator wrote may be the result of a kernel that found it through a table of pointers.
             suspect = self._anything_written or (self._other_kernels_ran and not to_write)
+            suspect |= hasattr(storage, "resizable") and not storage.resizable()  # another library's memory
             block = self.by_start[start] = Block(storage, made_up=suspect or bool(self._strays[strays]))
             del self._strays[strays]
             insort(self._starts, start)
@@ -119,10 +123,19 @@ class _Blocks:
                     self._anything_written = True
                     for each in self.by_start.values():
                         each.made_up = True
-                elif block := self.holding(address):
-                    block.made_up = True
-                elif bisect_left(self._strays, address) == bisect_right(self._strays, address):
-                    insort(self._strays, address)
+                else:
+                    self.mark(address)
+
+    def mark(self, address: int) -> None:
+        with _lock:
+            if block := self.holding(address):
+                block.made_up = True
+            elif not self.is_stray(address):
+                insort(self._strays, address)
+
+    def is_stray(self, address: int) -> bool:
+        position = bisect_left(self._strays, address)
+        return self._strays[position : position + 1] == [address]
 
 
 blocks = _Blocks()
@@ -134,23 +147,38 @@ def catch_up() -> None:
         blocks.mark_touched(driver.take_touched())
 
 
+def start_of(tensor: torch.Tensor) -> int:
+    """The address of its storage. Here and below, the tensor must have at least one element."""
+    return int(tensor.data_ptr() - tensor.storage_offset() * tensor.element_size())
+
+
+def _known_block(start: int) -> Block | None:
+    block = blocks.by_start.get(start)
+    return block if block and block.is_in_use() else None
+
+
 def block_of(tensor: torch.Tensor, to_write: bool = False) -> Block:
-    """The tensor must have at least one element."""
-    storage = tensor.untyped_storage()
-    block = blocks.by_start.get(storage.data_ptr())
-    if block and block.identity == storage._cdata and block.size == storage.nbytes():
-        return block
-    return blocks.add(storage, to_write)
+    return _known_block(start_of(tensor)) or blocks.add(tensor.untyped_storage(), to_write)
+
+
+def _block_unless_stray(tensor: torch.Tensor) -> Block | None:
+    start = start_of(tensor)
+    return _known_block(start) or (None if blocks.is_stray(start) else block_of(tensor))
 
 
 def is_made_up(tensor: torch.Tensor) -> bool:
-    return bool(tensor.numel() and block_of(tensor).made_up)
+    if not tensor.numel():
+        return False
+    block = _block_unless_stray(tensor)
+    return not block or block.made_up
 
 
 def uniform_value(tensor: torch.Tensor) -> Any:
+    """The value of every element, or None if they may differ."""
     if not tensor.numel() or tensor.is_conj() or tensor.is_neg():
         return None
-    return block_of(tensor).uniform_value(tensor.dtype)
+    block = _block_unless_stray(tensor)
+    return block.uniform_value(tensor.dtype) if block else 0
 
 
 def read(tensor: torch.Tensor) -> torch.Tensor:
@@ -175,8 +203,12 @@ def write(tensor: torch.Tensor, values: torch.Tensor, made_up: bool, whole: bool
 
 
 def write_uniform(tensor: torch.Tensor, value: Any, made_up: bool, whole: bool = False) -> None:
-    """Costs no memory, and so cannot give a part of a block a value of its own."""
+    """For large tensors. It costs no memory, and so cannot give a part of a block a value of its own."""
     if not tensor.numel():
+        return
+    is_gradient = tensor.is_floating_point() and torch._C._current_graph_task_id() != -1
+    if (is_gradient or (made_up and not value)) and not _known_block(start_of(tensor)):
+        blocks.mark(start_of(tensor))
         return
     block = block_of(tensor, to_write=True)
     if whole or block.is_covered_by(tensor):

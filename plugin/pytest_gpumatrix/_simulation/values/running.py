@@ -42,10 +42,6 @@ def run(operator: Operator, kernel: Callable[..., Any], args: tuple[Any, ...], k
         return copies.resize(args[0], cuda_code)
     named = dict(zip(operator.arguments, args), **kwargs)
     read, written = operator.sort_tensors(named)
-    if operator.name == "zero_" and _is_whole(args[0]):
-        cuda_code()
-        memory.write_uniform(args[0], 0, made_up=False)
-        return args[0]
     if operator.name in _READING:
         return _answer(operator, named, read, cuda_code())
     if operator.name == "multinomial":
@@ -53,10 +49,6 @@ def run(operator: Operator, kernel: Callable[..., Any], args: tuple[Any, ...], k
     returned = _without_effect(operator, cuda_code, written)
     _give_values(operator, named, read, written, returned if len(operator.returns) > 1 else (returned,))
     return returned
-
-
-def _is_whole(tensor: torch.Tensor) -> bool:
-    return bool(tensor.numel()) and memory.block_of(tensor, to_write=True).is_covered_by(tensor)
 
 
 def _reads_on_the_host(operator: Operator, args: tuple[Any, ...]) -> bool:
@@ -104,15 +96,15 @@ def _give_values(
     returned: tuple[Any, ...],
 ) -> None:
     changed = [each for tensors in written.values() for each in tensors]
-    sources = [memory.block_of(each) for each in read if each.numel()]
+    sources = {memory.start_of(each) for each in read if each.numel()}
     new = [each for at in operator.new_returns for each in on_card(returned[at])]
-    new = [each for each in new if not each.numel() or memory.block_of(each, to_write=True) not in sources]
-    made_up = any(block.made_up for block in sources)
+    new = [each for each in new if not each.numel() or memory.start_of(each) not in sources]
+    made_up = any(map(memory.is_made_up, read))
     results = [*changed, *new]
     if cpu.is_worth_computing(operator, named, read, results, made_up):
         computed = cpu.compute(operator, named, written, returned, made_up)
         if computed is not None:
-            made_up = any(block.made_up for block in sources)
+            made_up = any(map(memory.is_made_up, read))  # reading can find that a value was lost
             _store(operator, computed, results, new, made_up)
             if made_up and operator.shapes_by_value:
                 driver.note_made_up_read(may_be_size=True)
