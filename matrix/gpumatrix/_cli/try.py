@@ -17,9 +17,15 @@ _EXAMPLE = "gpumatrix try --gpu T4 -- python train.py"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s --gpu NAME... [--memory SIZE] [--no-prefetch] [--timeout S] [--json] -- COMMAND"
+    parser.usage = (
+        "%(prog)s --gpu NAME... [--simulate] [--memory SIZE] [--no-prefetch] [--timeout S] "
+        "[--json] -- COMMAND"
+    )
     parser.epilog = f"With --json the program's output goes to stderr. For example: {_EXAMPLE}"
     options.add_gpu(parser, many=True, type=str)
+    parser.add_argument(
+        "--simulate", action="store_true", help="use no GPU and run no kernel (default where there is no GPU)"
+    )
     parser.add_argument("--memory", metavar="SIZE", help="every card's memory, such as 6GB")
     parser.add_argument("--no-prefetch", action="store_true", help="cards cannot prefetch managed memory")
     parser.add_argument(
@@ -36,7 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
     profiles = _profiles(arguments)
     attempts: list[Attempt] = []
     try:
-        for attempt in try_cards(profiles, arguments.program, arguments.timeout, arguments.json):
+        for attempt in try_cards(
+            profiles, arguments.program, arguments.timeout, arguments.json, arguments.simulate
+        ):
             attempts.append(attempt)  # so that Ctrl-C keeps the verdicts so far
     finally:
         if attempts and arguments.json:

@@ -59,6 +59,11 @@ class Observed:
     unstarted: tuple[str, ...] = ()
 
     @property
+    def ended_on_refusal(self) -> bool:
+        """Whether the card lacked code, or refused something and got no work after that."""
+        return bool(self.missing_code or (self.refusals and self.stopped and not self.out_of_memory))
+
+    @property
     def torch_dropped(self) -> bool:
         return any(library.startswith("libtorch_cuda") for library in self.dropped)
 

@@ -35,6 +35,7 @@ def simulating(
     profile, card = as_simulated(profile), built_card()
     changed = under_profile(profile, environment, watch, beneath=card)
     changed.pop("CUDA_VISIBLE_DEVICES", None)  # it speaks of the machine's cards
+    changed["GPUMATRIX_STARTUP"] = str(_STARTUP)  # for children that are given another PYTHONPATH
     # Triton and extensions link against the driver.
     changed["TRITON_LIBCUDA_PATH"] = folder = str(card.driver.parent)
     for name, first in (("LD_LIBRARY_PATH", folder), ("LIBRARY_PATH", folder), ("PYTHONPATH", str(_STARTUP))):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_gpumatrix._core import ProgramError, run_program
+from pytest_gpumatrix._core.hardware import Machine, View
 
 _PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA, _DISPLAY_CLASS = "0x10de", "0x03"
@@ -17,6 +18,12 @@ _ASK_WINDOWS = "(Get-CimInstance Win32_VideoController).PNPDeviceID"
 class BusCard(NamedTuple):
     model: str  # its PCI id, 10de:1b38
     driver: str | None = None  # the Linux kernel module that holds it
+
+
+def has_no_nvidia_device(machine: Machine) -> bool:
+    """False for a card whose driver is broken or missing, or that CUDA_VISIBLE_DEVICES may be hiding."""
+    may_be_hidden = machine.driver.state == "ok" and View.current().visible is not None
+    return not (machine.gpus or machine.driver.state == "broken" or may_be_hidden or cards_on_bus(machine.os))
 
 
 def cards_on_bus(os: str) -> list[BusCard]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import signal
 import sys
 import tempfile
@@ -11,19 +10,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from pytest_gpumatrix._core.hardware import Machine, Profile, View, probe, this_os
+from pytest_gpumatrix._core.hardware import Machine, Profile, View, this_os
 from pytest_gpumatrix._emulation import (
     EmulationError,
     Observed,
     Watch,
     is_newer,
     prove_preloads,
-    refusal,
     under_profile,
 )
+from pytest_gpumatrix._simulation import simulating
 
 from ..._base import RunError, UserError, one_line
 from .program import Ended, Program
+from .readiness import prepared
 from .streams import Replay, input_can_run_out
 from .verdict import Verdict, judge
 
@@ -31,17 +31,21 @@ from .verdict import Verdict, judge
 @dataclass(frozen=True)
 class Attempt:
     profile: Profile
-    machine: Machine  # the real one, with the cards that the program saw
+    machine: Machine | None  # the real one, with the cards that the program saw; None for a simulation
     ended: Ended
     observed: Observed
     verdict: Verdict
 
 
 def try_cards(
-    profiles: Sequence[Profile], command: Sequence[str], seconds: float | None, only_to_stderr: bool
+    profiles: Sequence[Profile],
+    command: Sequence[str],
+    seconds: float | None,
+    only_to_stderr: bool,
+    simulate: bool = False,
 ) -> Iterator[Attempt]:
     """Whatever keeps it from starting is a UserError before the first run."""
-    machine = _able_machine(profiles, command[0])
+    profiles, machine = prepared(profiles, command[0], simulate)
     with ExitStack() as stack:
         stack.enter_context(_signals_as_ctrl_c())
         replay = None
@@ -50,19 +54,6 @@ def try_cards(
         program = Program(command, seconds, only_to_stderr, replay)
         for profile in profiles:
             yield _attempt(program, profile, machine)
-
-
-def _able_machine(profiles: Sequence[Profile], executable: str) -> Machine:
-    if this_os() not in ("linux", "wsl"):
-        raise UserError("try needs Linux or WSL, where a library can be preloaded")
-    if not shutil.which(executable):
-        problem = "is not an executable file" if os.path.exists(executable) else "was not found"
-        raise UserError(f"the command {executable!r} {problem}")
-    machine = probe()
-    for profile in profiles:
-        if reason := refusal(profile, machine, allow_newer=True):
-            raise UserError(reason)
-    return machine
 
 
 def _without_older_cards(profile: Profile, machine: Machine) -> tuple[Machine, dict[str, str]]:
@@ -74,13 +65,14 @@ def _without_older_cards(profile: Profile, machine: Machine) -> tuple[Machine, d
     return replace(machine, gpus=tuple(machine.gpus[device] for device in able)), visible
 
 
-def _attempt(program: Program, profile: Profile, machine: Machine) -> Attempt:
-    machine, visible = _without_older_cards(profile, machine)
+def _attempt(program: Program, profile: Profile, machine: Machine | None) -> Attempt:
+    machine, visible = _without_older_cards(profile, machine) if machine else (None, {})
+    set_up, doing = (simulating, "simulating") if profile.simulated else (under_profile, "running as")
     try:
         with Watch.start() as watch:
-            environment = under_profile(profile, {**os.environ, **visible}, watch)
+            environment = set_up(profile, {**os.environ, **visible}, watch)
             prove_preloads(environment)
-            print(f"gpumatrix: running as {profile.name}", file=sys.stderr, flush=True)
+            print(f"gpumatrix: {doing} {profile.name}", file=sys.stderr, flush=True)
             ended = program.run(environment, watch.read)
             observed = watch.read()
     except EmulationError as error:
@@ -89,7 +81,8 @@ def _attempt(program: Program, profile: Profile, machine: Machine) -> Attempt:
         raise
     except OSError as error:
         raise RunError(f"cannot pass the program's input or output on: {error.strerror}") from None
-    verdict = judge(profile, ended, observed, newer=is_newer(profile, machine), os=machine.os)
+    newer = machine is not None and is_newer(profile, machine)
+    verdict = judge(profile, ended, observed, newer=newer, os=this_os())
     return Attempt(profile, machine, ended, observed, verdict)
 
 

@@ -15,7 +15,8 @@ def as_line(attempt: Attempt) -> str:
     evidence = f" ({verdict.evidence})" if verdict.evidence else ""
     parts = [f"{attempt.profile.name}: {headline.status}{evidence}.", headline.reason]
     if emulated != headline:
-        parts += [f"Emulated as if it had that code: {emulated.status}.", emulated.reason]
+        how = "Simulated" if attempt.profile.simulated else "Emulated"
+        parts += [f"{how} as if it had that code: {emulated.status}.", emulated.reason]
     if observed.stand_ins and emulated.status == "works":
         parts.append(f"The real GPU's code stood in for the card's in {', '.join(observed.stand_ins)}.")
     of_the_card = f" of {in_units(memory)}" if memory else ""
@@ -27,8 +28,9 @@ def as_line(attempt: Attempt) -> str:
 
 def as_json(attempt: Attempt) -> dict[str, Any]:
     profile, verdict, observed = attempt.profile, attempt.verdict, attempt.observed
-    real = attempt.machine.gpus[0]
-    cc = profile.cc or real.cc
+    real = attempt.machine.gpus[0] if attempt.machine else None
+    cc = profile.cc or (real.cc if real else None)
+    assert cc
     return {
         "gpu": {"name": profile.card or profile.name, "cc": str(cc), "arch": cc.arch},
         "profile": profile.name,
@@ -42,10 +44,12 @@ def as_json(attempt: Attempt) -> dict[str, Any]:
         "exit_code": attempt.ended.exit_code,
         "launches": observed.launches,
         "peak_memory": observed.peak_memory,
-        "memory": profile.memory or real.memory,
+        "memory": profile.memory or (real and real.memory),
         "missing_code": [missing._asdict() for missing in observed.missing_code],
         "stand_ins": observed.stand_ins,
-        "real_gpu": real.name,
+        "real_gpu": real and real.name,
+        "simulated": profile.simulated,
+        "made_up_reads": observed.made_up_reads,
     }
 
 

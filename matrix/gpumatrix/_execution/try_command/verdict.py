@@ -7,7 +7,7 @@ from typing import Literal
 
 from pytest_gpumatrix._core.hardware import Profile
 from pytest_gpumatrix._core.machine_faults import fault_in_output
-from pytest_gpumatrix._core.proof import Witnessed, is_refusal, prove_pass
+from pytest_gpumatrix._core.proof import Witnessed, doubt_of_failure, is_refusal, prove_pass
 from pytest_gpumatrix._emulation import Observed
 
 from ..._answers.explain import Finding, explain_text
@@ -34,10 +34,12 @@ class Outcome:
 class Verdict:
     headline: Outcome
     emulated: Outcome  # the run itself. It differs where a library's build has no code for the card
+    simulated: bool = False
 
     @property
     def evidence(self) -> str | None:
-        return {"untested": None, "unsupported": "inspected"}.get(self.headline.status, "emulated")
+        of_the_run = "simulated" if self.simulated else "emulated"
+        return {"untested": None, "unsupported": "inspected"}.get(self.headline.status, of_the_run)
 
 
 def judge(profile: Profile, ended: Ended, observed: Observed, *, newer: bool, os: str) -> Verdict:
@@ -51,14 +53,14 @@ def judge(profile: Profile, ended: Ended, observed: Observed, *, newer: bool, os
     if observed.doubts:
         run = Outcome("untested", " ".join(map(sentence, dict.fromkeys(observed.doubts))))
     elif failed:
-        run = _failure(profile, ended, observed, newer, os)
+        run = _unless_made_up(_failure(profile, ended, observed, newer, os), ended, observed)
     else:
         run = _success(profile, ended, observed, newer)
     if not lacks:
-        return Verdict(run, run)
+        return Verdict(run, run, profile.simulated)
     if run.clear and newer:
         run = Outcome("untested", "No other obstacle was found.")
-    return Verdict(_outcome("unsupported", "", lacks), run)
+    return Verdict(_outcome("unsupported", "", lacks), run, profile.simulated)
 
 
 def _success(profile: Profile, ended: Ended, observed: Observed, newer: bool) -> Outcome:
@@ -78,17 +80,39 @@ def _success(profile: Profile, ended: Ended, observed: Observed, newer: bool) ->
             deaths=[*left_behind, *(death.text for death in ended.deaths)],
             kernel_did_not_run=bool(observed.failed_launches or observed.missing_code),
             doubts=doubts,
+            simulated=profile.simulated,
+            made_up_reads=observed.made_up_reads,
         )
     )
     if proof.gap:
-        unproved = _outcome(proof.status, sentence(proof.reason[0].upper() + proof.reason[1:]), obstacles)
+        unproved = _outcome(proof.status, _as_sentence(proof.reason), obstacles)
         return replace(unproved, fix=_WAIT) if ended.killed or ended.left_working else unproved
     survived = " ".join(cause.text for cause in obstacles)
     went_on = f"The program went on after a refusal. {survived}" if survived else ""
     if newer:
         not_run = "No obstacle found. The card is newer than the real GPU, so its own code did not run."
         return Outcome("untested", f"{not_run} {went_on}".strip(), clear=True)
-    return Outcome(proof.status, went_on, clear=True)
+    found = ["No obstacle was found, and no kernel ran."] if profile.simulated else []
+    unchecked = [_as_sentence(proof.reason)] if proof.reason else []
+    return Outcome(proof.status, " ".join([*found, *unchecked, went_on]).strip(), clear=True)
+
+
+def _unless_made_up(failure: Outcome, ended: Ended, observed: Observed) -> Outcome:
+    error = causes.error_line(ended.output) if failure.status != "hangs" else ""
+    doubt = doubt_of_failure(
+        error,
+        observed.made_up_reads,
+        refused=observed.ended_on_refusal,
+        out_of_memory=bool(observed.out_of_memory and observed.stopped),
+        size_made_up=observed.made_up_sizes,
+    )
+    if not doubt or failure.status == "untested":
+        return failure
+    return Outcome("untested", f"{_as_sentence(doubt)} {_ending(ended)[1]}")
+
+
+def _as_sentence(text: str) -> str:
+    return sentence(text[0].upper() + text[1:])
 
 
 def _failure(profile: Profile, ended: Ended, observed: Observed, newer: bool, os: str) -> Outcome:
@@ -104,10 +128,11 @@ def _failure(profile: Profile, ended: Ended, observed: Observed, newer: bool, os
         if fault := fault_in_output(ended.output, crashed=status == "crashes"):
             return Outcome("untested", f"This machine is at fault: {fault}. {ending}")
         if about_memory or (observed.out_of_memory and not profile.memory):
+            room = "" if profile.simulated else ", and use a real GPU with that much free"
             return Outcome(
                 "untested",
                 f"Memory ran out, but not by the limit of {profile.name}. {ending}",
-                "Name a card or a --memory size, and use a real GPU with that much free.",
+                f"Name a card or a --memory size{room}.",
             )
     if finding and not about_memory and not observed.missing_code:
         obstacles.insert(0, Cause(finding.cause, finding.fix))

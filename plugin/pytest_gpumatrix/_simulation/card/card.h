@@ -107,7 +107,6 @@ API int gpumatrix_unanswered(const char *what, int status);
 
 /* ---- driver/touched.c ---- */
 
-enum { ANYTHING = 0 };
 /* Says that work which did not run was handed this word. Only addresses of the card's memory are kept. */
 API void gpumatrix_touch(word address);
 API void gpumatrix_touch_anything(void);

@@ -73,6 +73,7 @@ def test_a_machine_that_cannot_emulate_is_one_line(cards, capfd, monkeypatch, tm
     monkeypatch.setenv("CC", "no-such-compiler")
     assert "needs a C compiler" in refusal(capfd, *words)
     cards()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert "needs a real GPU" in refusal(capfd, *words)
     monkeypatch.setattr(sys, "platform", "win32")
     assert "needs Linux or WSL" in refusal(capfd, *words)

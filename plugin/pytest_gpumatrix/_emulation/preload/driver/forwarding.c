@@ -16,10 +16,9 @@ bool sees_profile(const struct call *call) { return !calling_library(call)->nvid
 
 bool is_of_driver(const char *name) { return starts_with(name, "cu") && name[2] >= 'A' && name[2] <= 'Z'; }
 
-/* A simulated run that has lost its driver must not go on with the machine's. */
 function driver_function(const char *name) {
     static void *driver;
-    if (!driver && (!profile()->simulated || simulated_driver())) driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    if (!driver) driver = dlopen("libcuda.so.1", RTLD_LAZY);
     return driver ? real_dlsym(driver, name) : NULL;
 }
 

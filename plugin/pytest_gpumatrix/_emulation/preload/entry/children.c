@@ -13,6 +13,7 @@ static const char *const kept_names[] = {
     "GPUMATRIX_PROFILE=", "GPUMATRIX_LEDGER=", "GPUMATRIX_FLOORS=", "GPUMATRIX_PTX="};
 static char guard[] = "GPUMATRIX_NO_MANAGED_MEMORY=1";
 static char *kept[MOST_KEPT], *preloaded;
+static char *startup; /* `PYTHONPATH=` and the folder that gives a simulation's tensors their values */
 static size_t kept_count;
 
 typedef int (*exec_function)(const char *, char *const *, char *const *);
@@ -34,6 +35,8 @@ static bool is_kept(const char *variable) {
                *value = strchr(variable, '=');
     for (size_t i = 0; i < COUNT(kept_names); i++)
         if (starts_with(variable, kept_names[i])) return true;
+    if (starts_with(variable, "GPUMATRIX_STARTUP=") || starts_with(variable, "TRITON_LIBCUDA_PATH="))
+        return profile()->simulated;
     return slash && value && !strncmp(value + 1, ptx, slash - ptx + 1);
 }
 
@@ -45,6 +48,8 @@ __attribute__((constructor)) static void remember_environment(void) {
                               simulated_driver()->path)
                    : asprintf(&preloaded, "LD_PRELOAD=%s", own);
     if (size < 0) preloaded = NULL;
+    const char *folder = profile()->simulated ? getenv("GPUMATRIX_STARTUP") : NULL;
+    if (!folder || asprintf(&startup, "PYTHONPATH=%s", folder) < 0) startup = NULL;
     for (char **variable = environ; *variable && kept_count < MOST_KEPT; variable++)
         if (is_kept(*variable)) kept[kept_count++] = strdup(*variable);
 }
@@ -62,12 +67,20 @@ static size_t length_of(char *const *environment) {
 }
 
 struct room {
-    char **variables, *preload;
+    char **variables, *preload, *python_path;
 };
+#define ROOM_TO_JOIN(ours, name, environment) \
+    __builtin_alloca(strlen(ours ?: "") + strlen(named_like(name, environment) ?: "") + 2)
 #define ROOM_FOR(environment) \
-    ((struct room){__builtin_alloca((length_of(environment) + MOST_KEPT + 3) * sizeof(char *)), \
-                   __builtin_alloca(strlen(preloaded ?: "") + \
-                                    strlen(named_like("LD_PRELOAD=", environment) ?: "") + 2)})
+    ((struct room){__builtin_alloca((length_of(environment) + MOST_KEPT + 4) * sizeof(char *)), \
+                   ROOM_TO_JOIN(preloaded, "LD_PRELOAD=", environment), \
+                   ROOM_TO_JOIN(startup, "PYTHONPATH=", environment)})
+
+static char *joined(char *room, const char *ours, const char *theirs) {
+    const char *rest = theirs ? strchr(theirs, '=') + 1 : "";
+    stpcpy(stpcpy(stpcpy(room, ours), *rest ? ":" : ""), rest);
+    return room;
+}
 
 static bool names_any_kept(char *const *environment) {
     for (size_t i = 0; i < COUNT(kept_names); i++)
@@ -86,10 +99,12 @@ static char *const *restored(char *const *environment, struct room room) {
     const char *their_guard = guarded ? named_like(guard, environment) : NULL;
     char **next = room.variables;
     if (guarded) *next++ = guard;
-    if (!has_library) *next++ = strcpy(room.preload, preloaded);
-    if (!has_library && theirs) strcat(strcat(room.preload, ":"), strchr(theirs, '=') + 1);
+    if (!has_library) *next++ = joined(room.preload, preloaded, theirs);
+    const char *their_path = startup ? named_like(startup, environment) : NULL;
+    if (startup && their_path && starts_with(their_path, startup)) *next++ = (char *)their_path;
+    else if (startup) *next++ = joined(room.python_path, startup, their_path);
     for (char *const *each = environment; each && *each; each++)
-        if (*each != their_guard && (has_library || *each != theirs)) *next++ = *each;
+        if (*each != their_guard && *each != their_path && (has_library || *each != theirs)) *next++ = *each;
     for (size_t i = 0; !is_meant && i < kept_count; i++)
         if (!named_like(kept[i], environment)) *next++ = kept[i];
     *next = NULL;

@@ -110,6 +110,5 @@ REPLACE(cuGetProcAddress_v2, entry_point)
 EXPORTED const char *gpumatrix_profile(void) {
     for (struct hook **hook = __start_hooks; hook < __stop_hooks; hook++)
         if (real_dlsym(RTLD_DEFAULT, (*hook)->name) != (*hook)->ours) return NULL;
-    if (profile()->simulated && !(simulated_driver() && simulated_runtime())) return NULL;
     return real_dlsym(RTLD_DEFAULT, "dlsym") == dlsym ? profile()->text : NULL;
 }

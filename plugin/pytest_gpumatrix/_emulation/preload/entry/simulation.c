@@ -1,12 +1,23 @@
 /* The way in for the simulated card, which keeps no ledger and reads no profile or fatbin of its own. */
 #include "../code/code.h"
 #include "simulation.h"
+#include <unistd.h>
+
+/* The process would otherwise find the machine's own driver. */
+__attribute__((constructor)) static void stop_without_simulated_card(void) {
+    static const char problem[] = "a process lost the simulated card's libraries from its LD_PRELOAD";
+    if (!profile()->simulated || (simulated_driver() && simulated_runtime())) return;
+    NOTE(DOUBT, "", "%s", problem);
+    fprintf(stderr, "gpumatrix: %s\n", problem);
+    _exit(127);
+}
 
 struct simulated_card gpumatrix_simulated_card(void) {
     const struct profile *it = profile();
     if (!it->simulated) return (struct simulated_card){.name = ""};
-    return (struct simulated_card){it->device_name, it->capability,   it->multiprocessors,      it->threads,
-                                   it->memory,      it->shared_block, it->shared_multiprocessor};
+    return (struct simulated_card){
+        it->device_name, it->capability, it->multiprocessors, it->threads,
+        it->blocks,      it->memory,     it->shared_block,    it->shared_multiprocessor};
 }
 
 void gpumatrix_note_doubt(const char *text) { NOTE(DOUBT, "", "%s", text); }

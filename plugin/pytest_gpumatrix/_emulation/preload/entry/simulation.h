@@ -9,7 +9,7 @@
 /* A field is zero or empty where the profile leaves it open, and all are where nothing is simulated. */
 struct simulated_card {
     const char *name;
-    int capability, multiprocessors, threads;
+    int capability, multiprocessors, threads, blocks;
     uint64_t memory, shared_block, shared_multiprocessor;
 };
 struct simulated_card gpumatrix_simulated_card(void);

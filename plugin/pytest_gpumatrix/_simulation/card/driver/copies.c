@@ -17,12 +17,14 @@ API int cuMemcpy(word to, word from, size_t bytes) {
     if (!is_whole(to, bytes) || !is_whole(from, bytes)) return INVALID_VALUE;
     bool to_card = gpumatrix_is_on_card(to), from_card = gpumatrix_is_on_card(from);
     if (is_in_operator() && (to_card || from_card)) {
+        note_skipped_work();
         if (!to_card && bytes <= LARGEST_COUNT) memset((void *)to, 0, bytes);
         return SUCCESS;
     }
     bool skipped = bytes > gpumatrix_largest_copy && (to_card || from_card);
     if (!skipped) memmove((void *)to, (void *)from, bytes);
-    if (to_card && (skipped || from_card)) gpumatrix_touch(to);
+    if (to_card && skipped) note_skipped_work();
+    note_written(to);
     if (from_card && !to_card && skipped) gpumatrix_hand_to_host("a large copy from the card");
     else if (from_card && !to_card) note_copy_to_host();
     return SUCCESS;
@@ -46,9 +48,11 @@ static int fill(word start, const void *pattern, size_t width, size_t count) {
     enum kind kind = block_at(start).kind;
     if (!bytes) return SUCCESS;
     if (!kind || !is_whole(start, bytes)) return INVALID_VALUE;
-    if (is_in_operator() && kind <= MANAGED) return SUCCESS;
-    if (kind != REGISTERED && bytes > 1 << 16 && !memcmp(pattern, zeros, width)) clear_pages(start, bytes);
-    else if (bytes > gpumatrix_largest_copy && kind <= MANAGED) gpumatrix_touch(start);
+    note_written(start);
+    if (is_in_operator() && kind <= MANAGED) note_skipped_work();
+    else if (kind != REGISTERED && bytes > 1 << 16 && !memcmp(pattern, zeros, width))
+        clear_pages(start, bytes);
+    else if (bytes > gpumatrix_largest_copy && kind <= MANAGED) note_skipped_work();
     else if (width == 1) memset((void *)start, *(const char *)pattern, count);
     else
         for (size_t i = 0; i < count; i++) memcpy((char *)start + i * width, pattern, width);

@@ -13,6 +13,7 @@ struct simulated_card card(void) {
     card.memory = card.memory ?: 80ull << 30;
     card.multiprocessors = card.multiprocessors ?: 80;
     card.threads = card.threads ?: 2048;
+    card.blocks = card.blocks ?: 32;
     card.shared_block = card.shared_block ?: 227 << 10;
     card.shared_multiprocessor = card.shared_multiprocessor ?: 228 << 10;
     return card;
@@ -94,13 +95,6 @@ API int cuDeviceCanAccessPeer(int *can, int device, int peer) {
     return check(device) ?: check(peer);
 }
 
-/* CUDA C++ Programming Guide, the table of technical specifications. */
-int blocks_per_multiprocessor(void) {
-    int capability = card().capability;
-    if (capability < 50 || capability == 75 || capability == 86 || capability == 87) return 16;
-    return capability == 89 || capability >= 110 ? 24 : 32;
-}
-
 /* By the numbers of CUdevice_attribute. A feature that is not listed is one that the card lacks. */
 static int attribute_value(int attribute) {
     struct simulated_card it = card();
@@ -128,14 +122,13 @@ static int attribute_value(int attribute) {
     case 81: return it.shared_multiprocessor;
     case 82: return 65536; /* registers of a multiprocessor */
     case 97: return it.shared_block;
-    case 106: return blocks_per_multiprocessor();
-    case 111: return it.capability >= 80 ? 1024 : 0; /* shared memory that the system keeps of each block */
-    case 15:                                         /* copies overlap kernels */
-    case 19:                                         /* host memory can be mapped */
-    case 31:                                         /* concurrent kernels */
-    case 41:                                         /* unified addressing */
-    case 78 ... 80:                                  /* stream priorities and L1 caches */
-    case 83:                                         /* managed memory */
+    case 106: return it.blocks;
+    case 15:                              /* copies overlap kernels */
+    case 19:                              /* host memory can be mapped */
+    case 31:                              /* concurrent kernels */
+    case 41:                              /* unified addressing */
+    case 78 ... 80:                       /* stream priorities and L1 caches */
+    case 83:                              /* managed memory */
     case 89:                              /* its prefetch, which the preloaded library may take away */
     case 91:                              /* registered memory keeps its address */
     case 99:                              /* host memory can be registered */

@@ -11,7 +11,6 @@ int readiness(void); /* SUCCESS once cuInit has found the card, except in a fork
         if (unready) return unready; \
     } while (0)
 struct simulated_card card(void);
-int blocks_per_multiprocessor(void);
 extern const unsigned char card_uuid[16];
 #define BUS_ID "00:00.0"
 
@@ -36,6 +35,8 @@ void clear_pages(word start, size_t size);
 /* ---- touched.c ---- */
 
 bool is_in_operator(void);
+void note_skipped_work(void);
+void note_written(word address); /* by a copy or a fill, which values/ does not see either */
 void note_copy_to_host(void);
 
 /* ---- cubins.c ---- */

@@ -22,7 +22,7 @@ static void touch_buffer(void **extra) {
 }
 
 static void touch_parameters(struct kernel *kernel, void **parameters, void **extra) {
-    gpumatrix_touch(ANYTHING); /* no address, but work was skipped */
+    note_skipped_work();
     if (is_in_operator()) return;
     const struct description *description = description_of(kernel);
     if (extra) touch_buffer(extra);
@@ -75,7 +75,7 @@ API int cuLaunchKernelEx(const struct launch_config *config, struct kernel *kern
 /* By the count of blocks alone: the preloaded library applies the limits on threads and shared memory. */
 API int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, struct kernel *kernel) {
     if (!is_kernel(kernel)) return INVALID_HANDLE;
-    *blocks = blocks_per_multiprocessor();
+    *blocks = card().blocks;
     return SUCCESS;
 }
 ALIAS(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, cuOccupancyMaxActiveBlocksPerMultiprocessor)

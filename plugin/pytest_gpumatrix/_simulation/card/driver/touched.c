@@ -4,7 +4,7 @@
  */
 #include "driver.h"
 
-enum { MOST_KEPT = 1024 };
+enum { MOST_KEPT = 1024, ANYTHING = 0 };
 
 API size_t gpumatrix_touched_count;
 static word touched[MOST_KEPT];
@@ -32,6 +32,12 @@ static void keep(word address) {
     while (at < gpumatrix_touched_count && touched[at] != address) at++;
     if (at == gpumatrix_touched_count) touched[gpumatrix_touched_count++] = address;
     unlock();
+}
+
+void note_skipped_work(void) { has_skipped_work = true; }
+
+void note_written(word address) {
+    if (!in_operator && gpumatrix_is_on_card(address)) keep(address);
 }
 
 void gpumatrix_touch(word address) {
