@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
 from typing import Any
 
 from pytest_gpumatrix._core.records import Scrubber
@@ -20,17 +20,22 @@ from .notice import SEVERITIES
 def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
     machine, environment = diagnosis.setup.machine, diagnosis.setup.environment
     gpus = [{**asdict(card), "cc": str(card.cc), "arch": card.cc.arch} for card in machine.gpus]
+    public = _scrubbing(diagnosis)
     return {
         **asdict(machine),
+        "driver": asdict(replace(machine.driver, problem=public(machine.driver.problem))),
         "gpus": gpus,
         "python": {
             "version": environment.interpreter.version,
-            "path": str(environment.interpreter.executable),
+            "path": Scrubber().text(str(environment.interpreter.executable)),
         },
         "packages": {name: asdict(package) for name, package in environment.packages.items()},
         "kernels": _kernels(diagnosis),
         "torch_cuda_arch_list": diagnosis.arch_list,
-        "findings": [asdict(finding) for finding in diagnosis.findings],
+        "findings": [
+            asdict(replace(f, cause=public(f.cause), fix=public(f.fix), remark=public(f.remark)))
+            for f in diagnosis.findings
+        ],
     }
 
 
@@ -46,12 +51,10 @@ def as_text(diagnosis: Diagnosis) -> str:
 
 
 def as_markdown(diagnosis: Diagnosis) -> str:
-    scrubber = Scrubber()
-    python = str(diagnosis.setup.environment.interpreter.executable)
-    quoted = command_line([python], diagnosis.setup.machine.os).removeprefix("& ")
+    scrubbed = _scrubbing(diagnosis)
 
     def public(text: str) -> str:
-        return for_markdown(scrubber.text(text.replace(quoted, "python").replace(python, "python")))
+        return for_markdown(scrubbed(text))
 
     lines = [f"### gpumatrix doctor {__version__}", "", "| | |", "|---|---|"]
     lines += [f"| {for_markdown(name)} | {public(value)} |" for name, value in _facts(diagnosis)]
@@ -60,6 +63,16 @@ def as_markdown(diagnosis: Diagnosis) -> str:
         fix = f" Fix: {public(finding.fix)}" if finding.fix else ""
         lines.append(f"- **{finding.severity}** ({finding.kind}): {public(finding.cause)}{fix}")
     return "\n".join([*lines, *([""] if diagnosis.findings else []), _summary(diagnosis)])
+
+
+def _scrubbing(diagnosis: Diagnosis) -> Callable[[str], str]:
+    """JSON and Markdown get pasted into bug reports. A fix still runs where the environment is active."""
+    scrubber = Scrubber()
+    python = str(diagnosis.setup.environment.interpreter.executable)
+    quoted = command_line([python], diagnosis.setup.machine.os).removeprefix("& ")
+    return lambda text: scrubber.text(
+        text.replace(quoted, "python").replace(python, "python"), public_indexes=True
+    )
 
 
 def _facts(diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:

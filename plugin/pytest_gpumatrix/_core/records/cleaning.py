@@ -1,9 +1,10 @@
-"""Makes a record's lines safe to post and of bounded size. A field that is not named here is scrubbed too."""
+"""Makes a record's lines safe to post and of bounded size. Every field is scrubbed, also a new one."""
 
 from __future__ import annotations
 
 import hashlib
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
 from .scrub import Scrubber
@@ -24,14 +25,18 @@ FULL = Room(reason=500, error=2000, detail=8000, notes=50)
 
 
 class Cleaner:
-    def __init__(self) -> None:
-        self._scrubber = scrubber = Scrubber()
+    def __init__(self, root: Path | None = None) -> None:
+        self._scrubber = scrubber = Scrubber(root)
         self._label = lru_cache(maxsize=1024)(scrubber.label)
         self._prose = lru_cache(maxsize=64)(scrubber.text)  # one fault tends to fail many tests alike
         self.room = FULL
         self._by_field: dict[str, Callable[[str], str]] = {
             "check": self.check_id,
             "id": self.check_id,
+            "name": self._label,  # of a stack, a suite or a card, as its owner chose it
+            "card": self._label,
+            "box": self._label,
+            "collected": self._label,
             "reason": self._line,
             "message": self._line,
             "notes": self._line,
@@ -40,7 +45,7 @@ class Cleaner:
             "note": self._detail,
             "problem": self._detail,
             "known_issue": lambda text: _one_line(scrubber.link(text), max(self.room.reason, FULL.reason)),
-            "feature": lru_cache(maxsize=1024)(lambda text: _bounded(scrubber.link(text))),
+            "feature": lru_cache(maxsize=1024)(lambda text: _bounded(scrubber.feature(text))),
             # Of a requirement such as `peft @ https://...` a condition uses only the name.
             "packages": lambda text: scrubber.label(text.partition("@")[0].strip()),
         }
@@ -51,7 +56,7 @@ class Cleaner:
     def clean(self, value: Any, field: str = "") -> Any:
         """Takes JSON's types, and the name of the field that holds them."""
         if isinstance(value, str):
-            return self._by_field.get(field, self._label)(value)
+            return self._by_field.get(field, self._prose if " " in value else self._label)(value)
         if isinstance(value, list):
             kept = value[: self.room.notes] if field == "notes" else value
             return [self.clean(entry, field) for entry in kept]

@@ -46,8 +46,8 @@ class Secrets:
         """For names, which must not change for a word that some machine's password happens to hold."""
         for value in self._long:
             text = text.replace(value, _TOKEN)
-        for pattern, stand_in in _FORMS:
-            text = pattern.sub(stand_in, text)
+        for pattern, mark in _FORMS:
+            text = pattern.sub(mark, text)
         return text
 
     def without_any_part(self, text: str) -> str:

@@ -7,40 +7,38 @@ import hashlib
 import os
 import re
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ..capability import ARCHITECTURES
+from .addresses import is_public, without_addresses
 from .credentials import Secrets
+from .variables import VOCABULARY, Variables
 
-#: A user or host of one of these names is not told by it, and the word is needed to read a result.
-_VOCABULARY = {
-    *ARCHITECTURES,
-    *("cpu", "cuda", "gpu", "gpumatrix", "llama", "nvidia", "python", "test", "torch"),
-    *("admin", "administrator", "app", "build", "default", "dev", "guest", "localhost", "node", "nobody"),
-    *("root", "runner", "server", "ubuntu", "user", "worker"),
-}
-_PUBLIC_HOSTS = ("github.com", "huggingface.co", "nvidia.com", "pytorch.org", "python.org", "pytest.org")
 _HOMES = re.compile(
     r"(?i)(?:/mnt/[a-z]|\b[a-z]:)?[\\/]+(?:home|users)[\\/]+(?:[^\\/\n'\"]{1,40}(?=[\\/])|[\w.-]+)"
 )
-_URL = re.compile(r"\b[a-z][a-z+]{1,10}://([^/\s'\")>]*)[^\s'\")>]*")
-_INDEX_URL = re.compile(r"https?://[^\s\]]{0,300}?/(?:simple|whl|pypi)\b[^\s\]]*")
+_URL = re.compile(r"\b[a-z][a-z\d+]{1,10}://([^/\s'\")>]*)[^\s'\")>]*")
+_URL_IN_ID = re.compile(r"\b[a-z][a-z\d+]{1,10}://([^/\s\]]*)[^\s\]]*")
 _SHARE = re.compile(r"(?<![\w\\:.~>])\\{2,4}[\w.$-]{2,}\\+(?:[\w.$-]+\\+)+")  # \\server\share\folder\
-_HOST_ARGUMENT = re.compile(r"host='[^']+'")
-_ADDRESS = re.compile(
-    r"[\w.+-]{1,64}@[\w-]{1,64}(?:\.[a-zA-Z]{2,20})+|(?<![\w.=-])(?:10|172|192)(?:\.\d{1,3}){3}\b"
-)
+_HOST_ARGUMENT = re.compile(r"host='(?!localhost'|127\.0\.0\.1')[^']+'")
 _FOLDERS = re.compile(
-    r"(?:(?<![\w/.<>~-])/|\b[A-Za-z]:[\\/]+|~[\\/]+|(?:\.\.[\\/])+)(?:[\w.+@=<>~-]+[\\/]+)+"
+    r"(?:(?<![\w/.<>~-])/|\b[A-Za-z]:[\\/]+|~[\\/]+|(?:\.\.[\\/])+)(?:[\w.+@=<$>~-]+[\\/]+)+"
 )
 _INSTALLED = re.compile(r"(?:site|dist)-packages[\\/]+")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Scrubber:
-    def __init__(self) -> None:
-        self._secrets = Secrets(os.environ)
+    """Goes by where a text can come from: the environment, the account and the host. Then by its form.
+
+    `root` is the folder from which the ids of checks start.
+    """
+
+    def __init__(self, root: Path | None = None) -> None:
+        self._root = root
+        self._sources: dict[str, str] = {}
+        self._secrets, self._variables = Secrets(os.environ), Variables(os.environ)
         self._home = None
         with suppress(RuntimeError, KeyError):  # a container's user may have no entry
             if len(home := str(Path.home())) > 3:
@@ -53,18 +51,25 @@ class Scrubber:
                 )
         host = socket.gethostname()
         names = {host: "<host>", host.split(".")[0]: "<host>"}
-        with suppress(OSError, KeyError, ImportError):
-            names[getpass.getuser()] = "<user>"
+        names.update(dict.fromkeys(_user_names(), "<user>"))
         self._names = [
-            (_name_pattern(name, is_host=stand_in == "<host>"), stand_in)
-            for name, stand_in in names.items()
-            if len(name) > 2 and name.lower() not in _VOCABULARY
+            (_name_pattern(name, is_host=mark == "<host>"), mark)
+            for name, mark in names.items()
+            if len(name) > 2 and name.lower() not in VOCABULARY
         ]
 
     def link(self, text: str) -> str:
         """For what its author wrote to be shown: other people's addresses stay."""
         pieces = re.split(r"(https?://\S+)", self._without_secrets(text))
-        return "".join(piece if number % 2 else self._prose(piece) for number, piece in enumerate(pieces))
+        for number, piece in enumerate(pieces):
+            clean = self._variables.without_values(piece)
+            if number % 2 == 0 or clean.startswith("<"):  # the whole address is a variable's value
+                pieces[number] = self._prose(clean)
+        return "".join(pieces)
+
+    def feature(self, name: str) -> str:
+        """A row's name must not change on a machine where some variable happens to have that value."""
+        return self._prose(self._without_secrets(name))
 
     def label(self, text: str) -> str:
         """For a version, or a name that someone chose in order to publish it."""
@@ -83,27 +88,67 @@ class Scrubber:
             name = self.label(name)
         if not bracket:
             return name
-        parameters = _INDEX_URL.sub(_short_name, self._without_home(self._secrets.without_whole(parameters)))
-        return name + bracket + self._without_names(parameters)
+        file = name.partition("::")[0]
+        parameters = self._without_home(self._secrets.without_whole(parameters))
+        parameters = self._variables.without_values(parameters, lambda value: self._is_authored(value, file))
+        parameters = _URL_IN_ID.sub(
+            lambda url: url[0] if _may_stay(url) else _short_name("url", url[0]), parameters
+        )
+        parameters = without_addresses(parameters, lambda address: _short_name("address", address, digits=4))
+        return name + bracket + self._without_names(_HOMES.sub("~", parameters))
 
-    def text(self, text: str) -> str:
-        text = self._without_secrets(_COLOURS.sub("", text))
+    def _is_authored(self, value: str, file: str) -> bool:
+        """A parameter that stands in the test's source is the same on every machine, and must stay so."""
+        if self._root is None:
+            return True
+        if file not in self._sources:
+            self._sources[file] = ""
+            for path in (Path(file), *(folder / "conftest.py" for folder in Path(file).parents)):
+                with suppress(OSError):
+                    self._sources[file] += (self._root / path).read_text("utf-8", "replace")
+        return value in self._sources[file]
+
+    def text(self, text: str, *, public_indexes: bool = False) -> str:
+        """With `public_indexes`, a command that installs from PyTorch's own index can still be run."""
+        text = self.without_environment(text)
         pieces, end = [], 0
         for url in _URL.finditer(text):
-            public = ("." + url[1]).endswith(tuple("." + host for host in _PUBLIC_HOSTS))
-            index = "/whl" in url[0] or "pypi" in url[0]
-            pieces += [self._prose(text[end : url.start()]), url[0] if public and not index else "<url>"]
+            stays = is_public(url[1]) if public_indexes else _may_stay(url)
+            pieces += [text[end : url.start()], url[0] if stays else "<url>"]
             end = url.end()
-        return "".join([*pieces, self._prose(text[end:])])
+        pieces.append(text[end:])
+        return "".join(piece if number % 2 else self._prose(piece) for number, piece in enumerate(pieces))
+
+    def without_environment(self, text: str) -> str:
+        return self._variables.without_any_part(self._without_secrets(_COLOURS.sub("", text)))
 
     def _prose(self, text: str) -> str:
-        text = _HOST_ARGUMENT.sub("host=<host>", _ADDRESS.sub("<address>", _HOMES.sub("~", text)))
-        return self._without_names(_FOLDERS.sub(_last_folders, _SHARE.sub(_last_folders, text)))
+        text = _HOST_ARGUMENT.sub("host=<host>", _HOMES.sub("~", text))
+        text = _FOLDERS.sub(_last_folders, _SHARE.sub(_last_folders, text))
+        return self._without_names(without_addresses(text))
 
     def _without_names(self, text: str) -> str:
-        for pattern, stand_in in self._names:
-            text = pattern.sub(stand_in, text)
+        for pattern, mark in self._names:
+            text = pattern.sub(mark, text)
         return text
+
+
+def _user_names() -> list[str]:
+    """The login that the environment gives, and the account's own, with its owner's full name."""
+    names = []
+    with suppress(OSError, KeyError, ImportError):
+        names.append(getpass.getuser())
+    if sys.platform != "win32":
+        import pwd
+
+        with suppress(KeyError):
+            account = pwd.getpwuid(os.getuid())
+            names += [account.pw_gecos.partition(",")[0], account.pw_name]
+    return names
+
+
+def _may_stay(url: re.Match[str]) -> bool:
+    return is_public(url[1]) and not re.search("/whl|pypi", url[0])
 
 
 def _name_pattern(name: str, *, is_host: bool) -> re.Pattern[str]:
@@ -112,9 +157,9 @@ def _name_pattern(name: str, *, is_host: bool) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W_]){text}(?![^\W_])")
 
 
-def _short_name(url: re.Match[str]) -> str:
+def _short_name(kind: str, address: str, digits: int = 6) -> str:
     """The address may be all that tells two checks apart."""
-    return f"<url-{hashlib.sha256(ascii(url[0]).encode()).hexdigest()[:6]}>"
+    return f"<{kind}-{hashlib.sha256(ascii(address).encode()).hexdigest()[:digits]}>"
 
 
 def _last_folders(found: re.Match[str]) -> str:

@@ -46,10 +46,10 @@ def new_run(
 
 
 class RecordWriter:
-    """Every text is scrubbed on its way in. Any method may raise OSError."""
+    """Every text is scrubbed on its way in. `root` is the suite's. Any method may raise OSError."""
 
-    def __init__(self, folder: Path, run: Run) -> None:
-        self._cleaner = Cleaner()
+    def __init__(self, folder: Path, run: Run, root: Path | None = None) -> None:
+        self._cleaner = Cleaner(root)
         self._size = 0
         profile = run.profile.name if run.profile else ""
         parts = [re.sub(r"\D", "", run.started)[:14], self._cleaner.clean(run.stack.name)[:60], profile]

@@ -2,7 +2,7 @@
 
 from .demands import Demands, read_demands
 from .driver_state import loaded_driver
-from .errors import observe_error
+from .errors import observe_error, traceback_of
 from .expectation import Expectation, excuse
 from .listing import Entry, Listing, list_entries
 from .observation import from_summary, observe, observed
@@ -31,4 +31,5 @@ __all__ = [
     "observed",
     "read_demands",
     "started_cuda",
+    "traceback_of",
 ]

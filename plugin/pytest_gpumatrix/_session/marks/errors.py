@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
+import os
 import traceback
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
 
 from ..._core.machine_faults import describe_error
-from ..._core.records import SET_UP_ERROR
+from ..._core.records import SET_UP_ERROR, Scrubber
 from .observation import observe
 
 _LONGEST = 2000  # characters
@@ -18,10 +21,32 @@ _TEST_FOLDERS = {"test", "tests", "testing"}
 def observe_error(
     report: pytest.TestReport | pytest.CollectReport, error: BaseException, test_file: Path, root: Path
 ) -> None:
-    ending = describe_error(error)[:_LONGEST]
+    # This process may have variables that the writer of the record lacks, as from a .env file.
+    scrubber = _scrubber(frozenset(item for item in os.environ.items() if item[0] != "PYTEST_CURRENT_TEST"))
+    ending = scrubber.without_environment(describe_error(error)[: 2 * _LONGEST])[:_LONGEST]
     observe(report, symptom=ending, error=ending)
+    observe(report, traceback=scrubber.without_environment(traceback_of(report)))
     if missing := _missing_dependency(error, test_file, root):
         observe(report, missing=missing)
+
+
+def traceback_of(report: pytest.TestReport | pytest.CollectReport) -> str:
+    """Without the values of arguments and local variables, which may hold any of a program's data."""
+    chain = getattr(report.longrepr, "chain", None)
+    if not chain:
+        return report.longreprtext
+    bare = copy.copy(report)
+    bare.longrepr = copy.deepcopy(report.longrepr)
+    for frames, _, _ in bare.longrepr.chain:  # type: ignore[union-attr]
+        for frame in frames.reprentries:
+            vars(frame).update(reprfuncargs=None, reprlocals=None)
+    return bare.longreprtext
+
+
+@lru_cache(maxsize=1)
+def _scrubber(environment: frozenset[tuple[str, str]]) -> Scrubber:
+    """A new one for each change of the environment, which it reads by itself."""
+    return Scrubber()
 
 
 def _missing_dependency(error: BaseException, test_file: Path, root: Path) -> str | None:

@@ -59,7 +59,7 @@ def list_entries(
     demands: Mapping[pytest.Item, Demands], selected: Sequence[pytest.Item], info: SessionInfo
 ) -> dict[pytest.Item, Entry]:
     chosen, done = set(selected), set(info.context.done)
-    cleaner = Cleaner() if done else None
+    cleaner = Cleaner(info.root) if done else None
     placed: dict[int, list[Placement]] = {}
     entries = {}
     seen: Counter[str] = Counter()

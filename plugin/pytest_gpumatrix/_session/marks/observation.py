@@ -20,7 +20,7 @@ def observed(report: pytest.TestReport | pytest.CollectReport) -> dict[str, Any]
 
 
 def summary_of(report: pytest.TestReport) -> dict[str, Any]:
-    """Enough for `from_summary` to stand in for a report that was never logged."""
+    """Enough for `from_summary` to rebuild a report that was never logged."""
     summary = {"when": report.when, "outcome": report.outcome, "duration": report.duration}
     expected = {"wasxfail": report.wasxfail} if hasattr(report, "wasxfail") else {}
     return {**summary, **expected, "longrepr": report.longreprtext, _ATTRIBUTE: observed(report)}

@@ -58,7 +58,7 @@ class Recorder:
         checks = [entry.check for entry in listing.entries]
         self._listed = {check.id: check for check in checks}
         with self._writing():
-            self._writer = RecordWriter(self._folder, run)
+            self._writer = RecordWriter(self._folder, run, info.root)
             self._writer.add_checks(checks)
         for check, result in self._modules.values():
             self._add_unlisted(check, result)

@@ -9,7 +9,7 @@ import pytest
 
 from ..._core.machine_faults import fault_in_error
 from ..._core.records import PINNED_FOR_MANAGED, Result, Timing
-from ..marks import Usage, observed
+from ..marks import Usage, observed, traceback_of
 
 Report = Union[pytest.TestReport, pytest.CollectReport]
 
@@ -86,7 +86,8 @@ def _telling_failure(failures: Sequence[Report]) -> Report:
 
 
 def _describe_failure(result: Result, report: Report) -> None:
-    facts, text = observed(report), report.longreprtext
+    facts = observed(report)
+    text = facts.get("traceback") or traceback_of(report)
     errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
     crash = getattr(report.longrepr, "reprcrash", None)
     reason = facts.get("symptom") or getattr(crash, "message", None) or (errors[-1] if errors else text)

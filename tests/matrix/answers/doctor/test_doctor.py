@@ -67,7 +67,9 @@ def test_a_pascal_driver_over_a_torch_that_dropped_pascal(cards, tmp_path, capsy
     [problem] = [finding for finding in answer["findings"] if finding["severity"] == "problem"]
     assert problem["kind"] == "no-kernel-image"
     assert "Tesla P40 (sm_61" in problem["cause"]
-    assert problem["fix"].startswith(f"{folder}/bin/python -m pip install torch==2.8.0+cu126 ")
+    assert problem["fix"].startswith("python -m pip install torch==2.8.0+cu126 ")
+    assert "https://download.pytorch.org/whl/cu126" in problem["fix"]
+    assert tmp_path.name not in json.dumps(answer)
     assert answer["kernels"] == {"torch": {"6.1": "no"}}
     assert answer["torch_cuda_arch_list"] == "6.1"
 

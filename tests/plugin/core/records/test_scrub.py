@@ -1,5 +1,8 @@
 import getpass
+import json
+import re
 import socket
+from urllib.parse import quote
 
 import pytest
 
@@ -38,6 +41,22 @@ def scrubber(monkeypatch):
         ("\\\\NODE17 is busy", "NODE17"),
         (r"cannot open \\filer3\team\models\x.bin", "filer3"),
         ("connect to 10.2.33.4 failed", "10.2.33.4"),
+        ("refused by 198.51.100.7.", "198.51"),
+        ("cannot reach ('8.8.4.4', 53)", "8.8"),
+        ("rendezvous at [2001:db8:1::7]:29500 and fe80::1c2:3ff:fe04:506", "db8"),
+        ("link fe80::1c2:3ff:fe04:506 is down", "fe04"),
+        ("card 00:1a:2b:3c:4d:5e", "1a:2b"),
+        ("store.lab.acme.edu did not answer", "acme"),
+        ("scp carol@gpu9:data failed", "carol"),
+        ("on ip-172-31-5-9", "172"),
+        ("tcp6://trainer-0:1234", "trainer"),
+        ("env = {'SITE': 'Zurich office', 'A': 1}", "Zurich"),
+        ('{"SITE":"Zurich office"}', "office"),
+        ("[(b'SITE', b'Zurich')]", "Zurich"),
+        ("PWD=x\nSITE=the Zurich office\n", "office"),
+        ("Command 'SITE=zurich make' failed", "zurich"),
+        ("{'SI...TE': 'Zurich'}", "Zurich"),
+        ("environ({'lower': 'Zurich', 'b': '...", "Zurich"),
     ],
 )
 def test_private_text_goes(scrubber, text, private):
@@ -51,6 +70,10 @@ def test_private_text_goes(scrubber, text, private):
         "https://github.com/bigcode-project/starcoder/issues/156",
         "nvidia-curand-cu12==10.3.5.147 and/or 1/2 of a malice",
         "hf_hub_download_with_progress",
+        "cuDNN 9.1.0.70, libcublas.so.12.4.5.8 and cuRAND version 10.3.5.147",
+        "at 12:30:45 x[1::2] in c10::add and self.model.net, tcp on 127.0.0.1:29500",
+        "pass CUDA_LAUNCH_BLOCKING=1, PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True or BLOCK_M=128",
+        "torch.distributed.local is in libcudart.so and model.py",
     ],
 )
 def test_the_rest_stays(scrubber, text):
@@ -109,10 +132,58 @@ def test_no_piece_of_a_secret_stays(monkeypatch):
         "'zq81...Pw77'": "'<token>...<token>'",
         "- SdFgHjKlZxC": "- <token>",
         "key 'zq81JJkd02mxPw77', login 'hunter2', s3cr3tpw": "key '<token>', login '<token>', <token>",
-        "environ({'SET_LATER_KEY': 'abcd1234'})": "environ({'SET_LATER_KEY': '<token>'})",
+        "{'SET_LATER_KEY': 'abcd1234'}": "{'SET_LATER_KEY': '<token>'}",
         "disabled ... MAX_TOKENS=4096": "disabled ... MAX_TOKENS=4096",
     }
     assert {text: Scrubber().text(text) for text in shown} == shown
+
+
+@pytest.mark.parametrize("value", ["Zoë Müller", "acme-prod-7", "zebrafish", r"CORP\d'Arcy", "a/b c?d"])
+def test_a_variable_s_value_goes_in_any_spelling(monkeypatch, value):
+    monkeypatch.setenv("ANYTHING", value)
+    scrubber = Scrubber()
+    for spelling in (value, repr(value), ascii(value), repr(value.encode()), json.dumps(value), quote(value)):
+        assert re.fullmatch(r"""got b?['"]?<\$ANYTHING>['"]?""", scrubber.text(f"got {spelling}"))
+    assert scrubber.text(f"'{value[:4]}...{value[-3:]}' == 1") == "'<$ANYTHING>...<$ANYTHING>' == 1"
+
+
+@pytest.mark.parametrize("options", [["--showlocals"], ["--gpumatrix-isolate"]])
+def test_the_environment_reaches_no_field(run, monkeypatch, options):
+    for name, value in {"CUSTOMER": "globex", "GIT_AUTHOR_NAME": "Maria Okafor", "MODE": "sparse"}.items():
+        monkeypatch.setenv(name, value)
+    ran = run(
+        """
+        import os, sys, pytest
+        def test_look_up(): os.environ["MISSING"]
+        def test_compared(): assert dict(os.environ) == {}
+        def load(row): raise KeyError("no such column")
+        def test_data(): load("tneitap"[::-1])
+        @pytest.mark.xfail(reason="not for " + os.environ["CUSTOMER"])
+        def test_expected(): load("tneitap"[::-1])
+        def test_set_here():
+            os.environ["FROM_A_FILE"] = "hcetini"[::-1]
+            raise ValueError(os.environ["FROM_A_FILE"])
+        def test_printed():
+            print("Dear", os.environ["GIT_AUTHOR_NAME"].split()[1], file=sys.stderr)
+            assert False
+        def test_skipped(): pytest.skip(os.environ["CUSTOMER"])
+        @pytest.mark.parametrize("word", [os.environ["CUSTOMER"], os.environ["GIT_AUTHOR_NAME"], "sparse"])
+        def test_id(word): pass
+        """,
+        *options,
+    )
+    text = ran.files[0].read_text()
+    assert [word for word in ("globex", "Maria", "Okafor", "patient", "initech") if word in text] == []
+    assert "KeyError: 'MISSING'" in ran["test_look_up"].detail
+    ids = [name for name, outcome in ran.outcomes.items() if outcome == "passed"]
+    assert ids == ["test_id[<$CUSTOMER>]", "test_id[<$GIT_AUTHOR_NAME>]", "test_id[sparse]"]
+
+
+def test_a_variable_spoils_no_link_and_no_path(monkeypatch):
+    monkeypatch.setenv("REPOSITORY_OWNER", "acme")
+    link = "https://github.com/acme/tool/issues/3"
+    assert Scrubber().link(f"acme saw {link}") == f"<$REPOSITORY_OWNER> saw {link}"
+    assert Scrubber().text("/opt/acme/private/site-packages/peft/x.py") == ".../peft/x.py"
 
 
 def test_root_is_nobodys_name(monkeypatch):
