@@ -23,7 +23,7 @@ _URL_IN_ID = re.compile(r"\b[a-z][a-z\d+]{1,10}://([^/\s\]]*)[^\s\]]*")
 _SHARE = re.compile(r"(?<![\w\\:.~>])\\{2,4}[\w.$-]{2,}\\+(?:[\w.$-]+\\+)+")  # \\server\share\folder\
 _HOST_ARGUMENT = re.compile(r"host='(?!localhost'|127\.0\.0\.1')[^']+'")
 _FOLDERS = re.compile(
-    r"(?:(?<![\w/.<>~-])/|\b[A-Za-z]:[\\/]+|~[\\/]+|(?:\.\.[\\/])+)(?:[\w.+@=<$>~-]+[\\/]+)+"
+    r"(?:(?<![\w/.<>~-])/|\b[A-Za-z]:[\\/]+|~[\\/]+|(?<!\.)(?:\.\.[\\/])+)(?:[\w.+@=<$>~-]+[\\/]+)+"
 )
 _INSTALLED = re.compile(r"(?:site|dist)-packages[\\/]+")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
