@@ -84,7 +84,9 @@ def test_torch_and_both_kinds_of_runtime_give_the_profiles_answer(pytester, gpu)
         @pytest.mark.parametrize(("program", "value"), [("./static", 42), ("./shared", 42), ("./too_new", 0)])
         def test_runtime(program, value): assert subprocess.check_output(program) == b"7.5 0 7 0 %d" % value
     """)
-    pytester.runpytest_subprocess("--gpumatrix-emulate=T4+no-prefetch").assert_outcomes(passed=6)
+    result = pytester.runpytest_subprocess("--gpumatrix-emulate=T4+no-prefetch")
+    result.assert_outcomes(passed=5, skipped=1)  # the kernel of `too_new` did not run, so nothing is proved
+    result.stdout.fnmatch_lines(["untested: *too_new*"])
 
 
 TRAINS_WITH_WORKERS = """
