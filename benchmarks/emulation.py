@@ -1,6 +1,7 @@
 """What the preloaded library costs a QLoRA step and a loop of tiny launches. Needs a GPU.
 
-Each setting keeps one warm process. They take turns, and each one's shortest time counts.
+Each setting keeps three warm processes, since equal processes differ by a few percent. All take turns, and
+the middle one of a setting's three shortest times counts.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
+from statistics import median
 
 from pytest_gpumatrix._core.hardware import probe
 from pytest_gpumatrix._emulation import Watch, parse_profile, refusal, under_profile
@@ -20,7 +22,7 @@ from .ratios import Ratio, best_times, report
 _JOBS = {"qlora": "a QLoRA step", "launches": "5,000 tiny launches"}
 _CARDS = ("T4", "RTX 3090")
 _LIMITS = {"only watched": 1.05, **{f"as a {card}": 1.10 for card in _CARDS}}
-_ROUNDS = 60
+_PROCESSES, _ROUNDS = 3, 20
 
 
 def measure() -> Iterator[Ratio]:
@@ -28,9 +30,12 @@ def measure() -> Iterator[Ratio]:
         environments = [dict(os.environ)]
         for profile in (None, *map(parse_profile, _CARDS)):
             environments.append(under_profile(profile, os.environ, stack.enter_context(Watch.start())))
-        workers = [stack.enter_context(_start(environment)) for environment in environments]
+        workers = [stack.enter_context(_start(environment)) for environment in environments * _PROCESSES]
         for job, words in _JOBS.items():
-            native, *others = best_times(*(partial(_do, worker, job) for worker in workers), rounds=_ROUNDS)
+            times = best_times(*(partial(_do, worker, job) for worker in workers), rounds=_ROUNDS)
+            native, *others = (
+                median(times[first :: len(environments)]) for first in range(len(environments))
+            )
             for (setting, limit), seconds in zip(_LIMITS.items(), others):
                 yield Ratio(f"{words} {setting}, against a native run", seconds, native, limit)
 

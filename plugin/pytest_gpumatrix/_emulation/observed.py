@@ -42,7 +42,7 @@ class Observed:
     #: Libraries whose whole build has dropped the card, and that ran on: torch's, NVIDIA's, and those
     #: that come in a build for each of torch's. On the card itself they would fail.
     dropped: tuple[str, ...] = ()
-    stand_ins: tuple[str, ...] = ()  # libraries in which the real chip's code ran for the card's
+    substituted: tuple[str, ...] = ()  # libraries in which the real chip's code ran for the card's
     own_code: tuple[str, ...] = ()  # libraries that ran the card's own PTX
     managed_diverted: int = 0  # managed allocations that were served from pinned host memory
     failed_launches: int = 0
@@ -137,7 +137,7 @@ class Tally:
             refusals=tuple(Refusal(note.library, note.text) for note in of_kind(NoteKind.REFUSED)),
             doubts=tuple(dict.fromkeys(doubts)),
             dropped=libraries(NoteKind.DROPPED),
-            stand_ins=libraries(NoteKind.SUBSTITUTED),
+            substituted=libraries(NoteKind.SUBSTITUTED),
             own_code=libraries(NoteKind.OWN_CODE),
             managed_diverted=self.diverted - before.diverted,
             failed_launches=self.failed_launches - before.failed_launches,

@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
 
 @pytest.fixture
 def under(cards):
-    """`under(profile, code)` runs code beside program.py's helpers on a stand-in H100; it sets `answer`."""
+    """`under(profile, code)` runs code beside program.py's helpers on a fake H100; it sets `answer`."""
     cards(H100)
 
     def run(profile, code, **variables):

@@ -12,11 +12,11 @@ from tests.support.binaries import fatbin
 MANY = "compute_52 compute_61 compute_75 sm_90"
 IMAGES = [MANY, "sm_75 sm_90", "sm_90", "sm_86 compute_86", "compute_52 sm_86 sm_90", "sm_75"]
 IMAGES += ["sm_90a compute_90a", "sm_90 compute_90", "sm_120", "sm_90 sm_120"]
-OWN, STAND_IN, MISSING, DOUBT = "own_code", "stand_ins", "missing_code", "doubts"
+OWN, SUBSTITUTED, MISSING, DOUBT = "own_code", "substituted", "missing_code", "doubts"
 
 
 def findings(seen):
-    return {name for name in (OWN, STAND_IN, MISSING, DOUBT, "dropped") if getattr(seen, name)}
+    return {name for name in (OWN, SUBSTITUTED, MISSING, DOUBT, "dropped") if getattr(seen, name)}
 
 
 def offset_of(images):
@@ -30,16 +30,16 @@ def offset_of(images):
         ("volta", MANY, 0, "compute_61", {OWN}),
         ("turing", MANY, 0, "compute_75", {OWN}),
         ("kepler", MANY, 209, MANY, {MISSING}),
-        ("turing", "sm_75 sm_90", 0, "sm_75 sm_90", {STAND_IN}),
+        ("turing", "sm_75 sm_90", 0, "sm_75 sm_90", {SUBSTITUTED}),
         ("ampere", "sm_75 sm_90", 209, "sm_75 sm_90", {MISSING}),
         ("ada", "sm_90", 209, "sm_90", {MISSING}),
         ("hopper", "sm_90", 0, "sm_90", {OWN}),
         ("ada", "sm_86 compute_86", 0, "compute_86", {OWN}),
-        ("ada", "compute_52 sm_86 sm_90", 0, "compute_52 sm_86 sm_90", {STAND_IN}),
+        ("ada", "compute_52 sm_86 sm_90", 0, "compute_52 sm_86 sm_90", {SUBSTITUTED}),
         ("turing", "sm_75", 801, "sm_75", {DOUBT}),
-        ("RTX 5090", "sm_90a compute_90a", 0, "sm_90 compute_90", {MISSING, STAND_IN}),
+        ("RTX 5090", "sm_90a compute_90a", 0, "sm_90 compute_90", {MISSING, SUBSTITUTED}),
         ("RTX 5090", "sm_90 compute_90", 0, "compute_90", {OWN}),
-        ("RTX 5090", "sm_90 sm_120", 0, "sm_90 sm_120", {STAND_IN}),
+        ("RTX 5090", "sm_90 sm_120", 0, "sm_90 sm_120", {SUBSTITUTED}),
         ("RTX 5090", "sm_120", 801, "sm_120", {DOUBT}),
     ],
 )
@@ -57,7 +57,7 @@ def test_what_runs(under, library, profile, images, status, loaded, found):
     [
         ("RTX 5090", "sm_90", "sm_90 compute_90", "", {OWN}),
         ("turing", "sm_75 sm_90", "sm_75 compute_75 sm_90", "", {OWN}),
-        ("turing", "sm_75 sm_90", "sm_75 sm_90 compute_90", "sm_75 sm_90", {STAND_IN}),
+        ("turing", "sm_75 sm_90", "sm_75 sm_90 compute_90", "sm_75 sm_90", {SUBSTITUTED}),
         ("ada", "sm_75 sm_90", "sm_75 sm_90 compute_90", "sm_75 sm_90", {MISSING}),
     ],
 )
@@ -112,19 +112,19 @@ def test_nvidias_code_is_left_alone_and_judged_as_a_whole(under, library, profil
         ("fmha_cutlassF_bf16_aligned_64x64_rf_sm80", 801, set()),
     ],
 )
-def test_a_stand_in_never_speaks_for_a_stub(under, library, kernel, status, found):
+def test_substituted_code_never_speaks_for_a_stub(under, library, kernel, status, found):
     code = fatbin_of(
         sm_75=cubin(75, whole=3000, tiny=128, for_turing=4000, for_ampere=384),
         sm_90=cubin(90, whole=5000, tiny=256, for_turing=256, for_ampere=4000, left_out=4000),
     )
     answer, seen = under("turing", f"answer = CDLL({library('libkernels.so', code)!r}).run(b'{kernel}', 0)")
-    assert (answer, findings(seen) - {STAND_IN}) == (status, found)
+    assert (answer, findings(seen) - {SUBSTITUTED}) == (status, found)
 
 
 def test_an_empty_kernel_shows_by_its_registers_where_the_cubins_cannot_be_read(under):
     code = f"answer = launch(get('cuModuleLoadData', {fatbin('sm_75 sm_90')!r}))"
     answer, seen = under("turing", code, STAND_IN_REGISTERS="4")
-    assert (answer, findings(seen)) == (801, {STAND_IN, DOUBT})
+    assert (answer, findings(seen)) == (801, {SUBSTITUTED, DOUBT})
 
 
 def test_a_module_without_code_fails_as_it_loads(under, tmp_path):
@@ -159,7 +159,7 @@ def test_ptx_that_the_driver_refuses_is_the_cards_fault_only_if_the_card_needs_i
 
 @pytest.mark.parametrize(
     ("profile", "status", "found"),
-    [("turing", 0, {STAND_IN}), ("pascal", -209, {MISSING}), ("ampere", 0, {DOUBT})],
+    [("turing", 0, {SUBSTITUTED}), ("pascal", -209, {MISSING}), ("ampere", 0, {DOUBT})],
 )
 def test_where_a_load_is_not_seen_the_whole_library_is_judged(under, library, profile, status, found):
     path = library("libkernels.so", 2 * fatbin("sm_75 sm_90") + fatbin("sm_75 sm_80 sm_90"))

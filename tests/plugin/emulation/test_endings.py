@@ -148,6 +148,23 @@ def test_a_mark_divides_the_processes(watch, tmp_path):
     )
 
 
+@pytest.mark.parametrize(("opener", "listed"), [("libcublasLt.so.13", 1), ("libnvidia-ml.so.1", 0)])
+def test_a_library_that_loads_the_driver_lists_its_process_unless_it_only_monitors(
+    watch, tmp_path, opener, listed
+):
+    source = '#include <dlfcn.h>\n__attribute__((constructor)) void load(void) { dlopen("libcuda.so.1", 1); }'
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / opener], input=source.encode(), check=True
+    )
+    with start(
+        watch, f"exec {python(f'import ctypes, os, time; ctypes.CDLL({str(tmp_path / opener)!r}); {SERVE}')}"
+    ) as server:
+        server.stdout.readline()
+        running = watch.read().still_running
+        server.kill()
+    assert len(running) == listed
+
+
 def test_questions_about_the_card_are_counted(watch):
     deaths(watch, python(LOAD))
     assert watch.read().asked == 0

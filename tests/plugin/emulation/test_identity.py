@@ -67,7 +67,7 @@ def test_only_torchs_choice_of_an_old_attention_kernel_sees_the_real_chip(under,
 
 
 @pytest.mark.parametrize(("images", "major"), [("sm_75 sm_90", 9), ("compute_75 sm_90", 7)])
-def test_only_a_stand_in_of_bitsandbytes_chooses_its_4_bit_kernel_by_the_real_chip(
+def test_only_a_substituted_bitsandbytes_chooses_its_4_bit_kernel_by_the_real_chip(
     under, library, images, major
 ):
     code = f"""

@@ -1,4 +1,4 @@
-"""The stand-in driver aborts if managed memory reaches it."""
+"""The fake driver aborts if managed memory reaches it."""
 
 import subprocess
 
@@ -81,7 +81,7 @@ def test_advice_that_names_the_gpu_needs_prefetch(under, profile, status):
     assert (answer, seen.stopped) == ([status, status, 0, 0, status, 0], False)
 
 
-def test_what_host_memory_cannot_stand_in_for_is_refused(under):
+def test_what_host_memory_cannot_replace_is_refused(under):
     code = f"""
         ptx = b".target sm_75\\n.global .attribute(.managed) .u32 counter;"
         answer = [get("cuModuleLoadData", image) for image in (ptx, {cubin(90, managed=True)!r})]

@@ -17,8 +17,8 @@ def as_line(attempt: Attempt) -> str:
     if emulated != headline:
         how = "Simulated" if attempt.profile.simulated else "Emulated"
         parts += [f"{how} as if it had that code: {emulated.status}.", emulated.reason]
-    if observed.stand_ins and emulated.status == "works":
-        parts.append(f"The real GPU's code stood in for the card's in {', '.join(observed.stand_ins)}.")
+    if observed.substituted and emulated.status == "works":
+        parts.append(f"The real GPU's code ran in place of the card's in {', '.join(observed.substituted)}.")
     of_the_card = f" of {in_units(memory)}" if memory else ""
     parts.append(f"Peak memory: {in_units(observed.peak_memory)}{of_the_card}.")
     if fix := _fix(attempt):
@@ -46,7 +46,7 @@ def as_json(attempt: Attempt) -> dict[str, Any]:
         "peak_memory": observed.peak_memory,
         "memory": profile.memory or (real and real.memory),
         "missing_code": [missing._asdict() for missing in observed.missing_code],
-        "stand_ins": observed.stand_ins,
+        "stand_ins": observed.substituted,
         "real_gpu": real and real.name,
         "simulated": profile.simulated,
         "made_up_reads": observed.made_up_reads,

@@ -18,7 +18,7 @@ from .program import Ended
 Status = Literal["works", "clear", "fails", "crashes", "hangs", "unsupported", "untested"]
 
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP", "SIGSYS")
-_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGPIPE")
 _WAIT = "Have the program wait for what it starts in the background, or stop it."
 
 

@@ -47,7 +47,7 @@ class Usage:
             lacked_code=bool(seen.missing_code),
             obstacles=obstacles,
             doubts=list(seen.doubts),
-            stand_ins=list(seen.stand_ins),
+            stand_ins=list(seen.substituted),
             dropped=list(seen.dropped),
             managed_diverted=bool(seen.managed_diverted),
         )

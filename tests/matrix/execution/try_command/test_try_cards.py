@@ -1,4 +1,4 @@
-"""`gpumatrix try` with programs that work on the stand-in driver, under the real preloaded library."""
+"""`gpumatrix try` with programs that work on the fake driver, under the real preloaded library."""
 
 import json
 import shlex
@@ -102,7 +102,7 @@ def test_code_is_judged_for_older_and_newer_cards(tried):
     assert status == 1
     assert "P40: fails (emulated)" in p40
     assert "no code for compute capability 6.1" in p40
-    assert "T4: works (emulated). The real GPU's code stood in" in t4
+    assert "T4: works (emulated). The real GPU's code ran in place" in t4
     assert "5090: unsupported (inspected). There is no code for compute capability 12.0" in newer
 
 

@@ -14,7 +14,9 @@ struct library *calling_library(const struct call *call) {
 
 bool sees_profile(const struct call *call) { return !calling_library(call)->nvidia; }
 
-bool is_of_driver(const char *name) { return starts_with(name, "cu") && name[2] >= 'A' && name[2] <= 'Z'; }
+bool is_of_driver(const char *name) {
+    return name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+}
 
 function driver_function(const char *name) {
     static void *driver;

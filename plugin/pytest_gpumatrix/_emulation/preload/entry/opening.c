@@ -18,11 +18,12 @@ static __attribute__((noinline)) bool is_opened_as_usual(const char *path, const
     return true;
 }
 
-/* NVIDIA's libraries open the driver as they are loaded, and NVML does so for nvidia-smi. */
+/* A monitor such as nvidia-smi opens the driver only to ask for its version. */
 static __attribute__((noinline)) void notice_driver(const char *path, const void *caller) {
     if (!path || !starts_with(basename(path), "libcuda.so")) return;
     struct library *library = library_at(caller);
-    if (!library || !library->nvidia) enlist(LOADED_DRIVER);
+    const char *name = library ? library->name : "";
+    if (!starts_with(name, "libnvidia-ml") && !starts_with(name, "nvidia-smi")) enlist(LOADED_DRIVER);
 }
 
 /* Both must end in a jump (-O2): glibc finds the caller's search path from the return address. */

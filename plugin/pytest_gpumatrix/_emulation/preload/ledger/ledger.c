@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 static struct ledger *mapped;
+static bool is_mapped;      /* spares each launch a call into libc */
 static char path[PATH_MAX]; /* empty where there is no watch */
 
 /* Without a watch, the limits still hold for this process by itself. */
@@ -22,11 +23,12 @@ static void map_ledger(void) {
     if (mapped == MAP_FAILED) abort();
     if (file >= 0) close(file);
     errno = saved;
+    __atomic_store_n(&is_mapped, true, __ATOMIC_RELEASE);
 }
 
 struct ledger *ledger(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, map_ledger);
+    if (!__atomic_load_n(&is_mapped, __ATOMIC_ACQUIRE)) pthread_once(&once, map_ledger);
     return mapped;
 }
 
