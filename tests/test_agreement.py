@@ -106,7 +106,7 @@ def audit_refuses(build, packages, cc, os):
     torch = packages["torch"]
     contents = {"torch": verdicts.Content(Pin("torch", torch.version, "wheel"), cuda=torch.cuda)}
     pin = Pin(build.package, packages[build.package].version, "wheel")
-    contents[pin.name] = verdicts.Content(pin, build, cuda=build.cuda)
+    contents[pin.name] = verdicts.Content(pin, build, cuda=build.cuda, proof="hash")
     return verdicts.judge(contents, verdicts.Target(GpuModel("card", cc), os))[pin.name].verdict == "blocked"
 
 

@@ -63,7 +63,7 @@ def test_scans_both_indexes(run, pypi, tmp_path):
     assert ("linux", "cu126") in unscanned
     assert ("windows", "cu126") not in unscanned
     assert [b.cuda_versions for b in store.load(tmp_path / "data", "bitsandbytes")] == [("12.1",), ()]
-    assert all(b"127.0.0.1" not in path.read_bytes() for path in (tmp_path / "data").iterdir())
+    assert all(b"127.0.0.1" not in path.read_bytes() for path in (tmp_path / "data").rglob("*.*"))
 
 
 def test_takes_arm_builds_and_the_nvidia_releases_that_torch_pins(run, pypi, tmp_path):

@@ -15,9 +15,11 @@ from gpumatrix._base import UserError, for_terminal
 from gpumatrix._base.index import IndexFile, PipSettings, Unreachable, list_files, open_url, read_pip_settings
 from gpumatrix._binaries import file_name, loads_on, scan_wheel
 from gpumatrix._compat.catalogue import PACKAGES, Build, store
+from gpumatrix._compat.catalogue.linkage_store import LinkageFile
 from gpumatrix._compat.catalogue.published import published_builds
 from pytest_gpumatrix._core.facts import library_of
 
+from .linkage import read_linkage
 from .pins import read_pins
 from .releases import SCOPES, Release, pinned_releases, releases_in_scope
 
@@ -93,23 +95,29 @@ class _Rebuild:
     def update(self, package: str, releases: Sequence[Release], settings: PipSettings) -> None:
         """Saves after each wheel, so that an interrupted rebuild goes on from there."""
         known = {_key(build): build for build in store.load(self.folder, package)}
+        linkage = LinkageFile(self.folder, package)
         scanned = failures = 0
         for release in releases:
-            key = _key(release)
-            if key in known and known[key].wheel == release.sample.filename:
-                known[key] = dataclasses.replace(known[key], pythons=release.pythons)
-                continue
-            _say(f"scanning {release.sample.filename} for {release.os}")
-            try:
-                known[key] = self._scan(release, settings, known.get((*key[:-1], "pypi")))
-            except UserError as error:
-                _say(str(error))
-                failures += 1
-                continue
-            scanned += 1
-            store.save(self.folder, package, known.values())
+            key, wheel = _key(release), release.sample.filename
+            if key not in known or known[key].wheel != wheel or known[key] not in linkage:
+                _say(f"scanning {wheel} for {release.os}")
+                try:
+                    known[key] = self._scan(release, settings, known.get((*key[:-1], "pypi")))
+                    with open_url(release.sample.url, settings) as file:
+                        linkage.add(known[key], read_linkage(file, known[key]))
+                except UserError as error:
+                    _say(str(error))
+                    failures += 1
+                    continue
+                scanned += 1
+                store.save(self.folder, package, known.values())
+                linkage.save()
+            known[key] = dataclasses.replace(known[key], pythons=release.pythons)
+            hashes = (known[key].sha256, *(each.sha256 for each in release.wheels))
+            linkage.set_hashes(known[key], filter(None, hashes))
         if known:
             store.save(self.folder, package, known.values())
+            linkage.save()
         _say(f"{package}: {scanned} scanned, {failures} failed")
         self.failures += failures
 

@@ -2,25 +2,63 @@
 
 from .code import GpuCode, Image, Loading
 from .folder import files_below, scan_files
-from .installed import installed_code
-from .library import loads_on, scan_library
+from .installed import installed_code, installed_distributions, installed_inventory
+from .inventory import Inventory, take_inventory
+from .library import is_library_name, loads_on, scan_library
+from .linkage import (
+    BinaryNeeds,
+    Linkage,
+    NameSet,
+    Soname,
+    library_in_wheel,
+    missing_module,
+    nvidia_libraries,
+    place_of,
+    variant_key,
+)
+from .loose_kernels import LooseKernels, names_module
 from .package import PackageCode, file_name, has_gpu_job
+from .package_files import InstalledFiles, PackageFiles
+from .source_archive import SourceFiles
+from .system import libraries_in_prefix, libraries_on_system
 from .target import Target
-from .wheel import ZIP_MAGIC, scan_wheel
+from .wheel import ZIP_MAGIC, WheelFiles, scan_wheel
 
 __all__ = [
     "ZIP_MAGIC",
+    "BinaryNeeds",
     "GpuCode",
     "Image",
+    "InstalledFiles",
+    "Inventory",
+    "Linkage",
     "Loading",
+    "LooseKernels",
+    "NameSet",
     "PackageCode",
+    "PackageFiles",
+    "Soname",
+    "SourceFiles",
     "Target",
+    "WheelFiles",
     "file_name",
     "files_below",
     "has_gpu_job",
     "installed_code",
+    "installed_distributions",
+    "installed_inventory",
+    "is_library_name",
+    "libraries_in_prefix",
+    "libraries_on_system",
+    "library_in_wheel",
     "loads_on",
+    "missing_module",
+    "names_module",
+    "nvidia_libraries",
+    "place_of",
     "scan_files",
     "scan_library",
     "scan_wheel",
+    "take_inventory",
+    "variant_key",
 ]

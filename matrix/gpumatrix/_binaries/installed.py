@@ -1,4 +1,4 @@
-"""The GPU code of a package that is installed."""
+"""The GPU code of a package that is installed, and what it needs in order to load."""
 
 from __future__ import annotations
 
@@ -6,10 +6,16 @@ import contextlib
 import csv
 import hashlib
 import json
-from collections.abc import Sequence
+import re
+import time
+import zlib
+from collections.abc import Callable, Sequence
 from importlib import metadata
 from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
 
 from pytest_gpumatrix._core import cache_folder
 from pytest_gpumatrix._core.facts import library_of
@@ -19,8 +25,12 @@ from pytest_gpumatrix._version import __version__
 
 from .._base import UserError, replace_file
 from .code import GpuCode
+from .inventory import Inventory, take_inventory
 from .library import is_library_name, loads_on, scan_library
 from .package import PackageCode
+from .package_files import InstalledFiles
+
+_Found = TypeVar("_Found")
 
 
 def installed_code(name: str, search_path: Sequence[str], torch_cuda: str | None) -> PackageCode | None:
@@ -47,6 +57,34 @@ def installed_code(name: str, search_path: Sequence[str], torch_cuda: str | None
     return PackageCode(name, distribution.version, libraries) if libraries or is_cpu_build else None
 
 
+def installed_distributions(search_path: Sequence[str]) -> dict[str, metadata.Distribution]:
+    """By canonical name; of two with one name, the one that an import finds."""
+    found: dict[str, metadata.Distribution] = {}
+    for distribution in metadata.distributions(path=list(search_path)):
+        if distribution.read_text("METADATA") or distribution.read_text("PKG-INFO"):
+            found.setdefault(canonicalize_name(distribution.name), distribution)
+    return found
+
+
+def installed_inventory(name: str, distribution: metadata.Distribution, system: str) -> Inventory:
+    """It is kept until a library changes, or the Python code of a package whose imports were followed."""
+    record = distribution.read_text("RECORD") or ""
+    site = str(distribution.locate_file(""))
+    libraries = list(map(_identity, _recorded_binaries(distribution)))
+    identity = (site, zlib.crc32(record.encode()), libraries, system, repr(library_of(name)))
+
+    def find() -> dict[str, Any]:
+        return take_inventory(InstalledFiles(distribution), name, system).to_json() | {"at": time.time_ns()}
+
+    found, read_at = _kept(identity, find, lambda kept: (Inventory.from_json(kept), int(kept["at"])))
+    if found.linkage.imports:  # patching an import by hand is a common way out
+        sources = (Path(site, path) for path in re.findall(r"^([^,\n]+\.py),", record, re.MULTILINE))
+        edited = max((path.stat().st_mtime_ns for path in sources if path.exists()), default=0)
+        if edited > read_at:
+            return _kept((identity, edited), find, Inventory.from_json)
+    return found
+
+
 def _recorded_binaries(distribution: metadata.Distribution) -> list[Path]:
     """`Distribution.files` would look at each of torch's twelve thousand files."""
     lines = (distribution.read_text("RECORD") or "").splitlines()
@@ -71,16 +109,27 @@ def _package_folder(
 
 
 def _cached_scan(path: Path) -> GpuCode:
+    def find() -> dict[str, Any]:
+        code = scan_library(path)
+        return {"code": code.to_json(), "size": code.size}
+
+    return _kept(_identity(path), find, lambda kept: GpuCode.from_json(kept["code"], kept["size"]))
+
+
+def _identity(path: Path) -> tuple[object, ...]:
     try:
         status = path.stat()
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}") from None
-    identity = (__version__, str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    entry = cache_folder() / "scans" / f"{hashlib.sha256(ascii(identity).encode()).hexdigest()[:32]}.json"
+    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _kept(identity: object, find: Callable[[], Any], parse: Callable[[Any], _Found]) -> _Found:
+    name = hashlib.sha256(ascii((__version__, identity)).encode()).hexdigest()[:32]
+    entry = cache_folder() / "scans" / f"{name}.json"
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        kept = json.loads(entry.read_bytes())
-        return GpuCode.from_json(kept["code"], kept["size"])
-    code = scan_library(path)
+        return parse(json.loads(entry.read_bytes()))
+    found = find()
     with contextlib.suppress(UserError):  # a read-only cache only costs time
-        replace_file(entry, json.dumps({"code": code.to_json(), "size": code.size}))
-    return code
+        replace_file(entry, json.dumps(found))
+    return parse(found)

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 from .._base import UserError
 from .code import Fatbin, GpuCode
@@ -15,8 +16,13 @@ from .sources import Corrupt, FileSource, Source, StreamSource
 
 _LIBRARY_NAME = re.compile(r"\.(so(\.\d+)*|dll|pyd)$", re.IGNORECASE)
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
-#: Text that stands in for a library: a linker script, or a link that an archiver saved as a file.
+#: Text in the place of a library: a linker script, or a link that an archiver saved as a file.
 _POINTER = re.compile(rb"\s*(/\*|(INPUT|GROUP|OUTPUT_FORMAT)\s*\()|[\w./+-]+\.so(\.\d+)*\Z")
+_SOURCE_CODE = (".py", ".pyi", ".pyc", ".h", ".hpp", ".cuh", "/")
+_FATBIN_MAGIC, _CUDA_MACHINE = b"\x50\xed\x55\xba", b"\xbe\0"
+HEAD = 1024
+#: A library or program for that OS, or a cubin or fatbin in a file of its own.
+Kind = Literal["linux", "windows", "kernels"]
 
 
 def is_library_name(name: str) -> bool:
@@ -28,6 +34,23 @@ def loads_on(system: str, name: str) -> bool:
     if not is_library_name(name) or system == "macos":
         return False
     return name.lower().endswith((".dll", ".pyd")) == (system == "windows")
+
+
+def may_be_binary(name: str) -> bool:
+    """Source code makes up nine files in ten. Of any other file, the first bytes tell."""
+    return not name.endswith(_SOURCE_CODE)
+
+
+def kind_of(name: str, head: bytes) -> Kind | None:
+    """By a file's first `HEAD` bytes. What is named as a library counts as one, so that damage shows."""
+    if head.startswith(_FATBIN_MAGIC) or (head.startswith(ELF_MAGIC) and head[18:20] == _CUDA_MACHINE):
+        return "kernels"
+    if is_library_name(name):
+        return "windows" if loads_on("windows", name) else "linux"
+    if head.startswith(ELF_MAGIC):
+        return "linux"
+    signature = int.from_bytes(head[0x3C:0x40], "little")
+    return "windows" if head.startswith(PE_MAGIC) and head.startswith(b"PE\0\0", signature) else None
 
 
 def scan_library(path: Path) -> GpuCode:

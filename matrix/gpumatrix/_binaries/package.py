@@ -46,18 +46,18 @@ class PackageCode:
         """The CUDA releases that it has a binary of its own for, oldest first."""
         if not (self.entry and self.entry.binary_per_cuda):
             return ()
-        releases = sorted(set(filter(None, map(cuda_in_name, self._essential))))
+        releases = sorted(set(filter(None, map(cuda_in_name, self.main_binaries))))
         return tuple(f"{major}.{minor}" for major, minor in releases)
 
     def essential(self, cc: Capability, cuda: str | None = None) -> list[str]:
         """The binaries that its main job needs on that card, largest first. `cuda` is from `cuda_beside`."""
         if not (self.entry and self.entry.binary_per_cuda):
-            return self._essential
+            return self.main_binaries
         if cuda is None or cuda == "cpu":
             return []
         pick = PICKERS[self.entry.binary_per_cuda.picked_by]
         version = self.version if self.version and parse_version(self.version) else None
-        picked = pick(self._essential, version, cc, Version(cuda))
+        picked = pick(self.main_binaries, version, cc, Version(cuda))
         return [picked] if picked else []
 
     @cached_property
@@ -86,7 +86,7 @@ class PackageCode:
         return self.entry is not None and bool(self.entry.essential or self.entry.optional)
 
     @cached_property
-    def _essential(self) -> list[str]:
+    def main_binaries(self) -> list[str]:
         """Without an entry that says, the largest of its own binaries."""
         if self._is_described and self.entry:
             return list(filter(self.entry.is_essential, self._largest_first))

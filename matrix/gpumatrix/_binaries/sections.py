@@ -1,4 +1,4 @@
-"""Finds the sections that hold GPU code in an ELF or PE file."""
+"""The sections of an ELF or PE file, and those among them that hold GPU code."""
 
 from __future__ import annotations
 
@@ -19,6 +19,13 @@ class Section(NamedTuple):
     offset: int
     size: int
     holds_objects: bool
+
+
+class NamedSection(NamedTuple):
+    name: bytes
+    offset: int
+    size: int
+    address: int = 0  # in a PE file, where it lies in memory
 
 
 class ElfHeader(NamedTuple):
@@ -43,17 +50,29 @@ def elf_header(source: Source) -> ElfHeader:
         raise Corrupt("is corrupt: its ELF header names no known word size or byte order")
     endian = "<" if order == 1 else ">"
     header, entry = ("32xI10xHHH", "II8xIII12x") if width == 1 else ("40xQ10xHHH", "II16xQQI20x")
-    table_offset, entry_size, count, names_index = _unpack(endian + header, source, 0)
+    table_offset, entry_size, count, names_index = unpack(endian + header, source, 0)
     return ElfHeader(endian + entry, table_offset, entry_size, count, names_index)
 
 
 def elf_sections(source: Source, header: ElfHeader) -> list[Section]:
+    return _with_gpu_code(all_elf_sections(source, header), _ELF_NAMES)
+
+
+def pe_sections(source: Source) -> list[Section]:
+    return _with_gpu_code(all_pe_sections(source), _PE_NAMES)
+
+
+def _with_gpu_code(sections: list[NamedSection], names: dict[bytes, bool]) -> list[Section]:
+    return [Section(each.offset, each.size, names[each.name]) for each in sections if each.name in names]
+
+
+def all_elf_sections(source: Source, header: ElfHeader) -> list[NamedSection]:
     if not header.table_offset:
         raise Corrupt("has no section table (it is stripped or corrupt), so its GPU code cannot be found")
     if header.entry_size != struct.calcsize(header.entry_layout):
         raise Corrupt(f"is corrupt: its section headers claim {header.entry_size} bytes each")
     check_range(source, header.table_offset, header.entry_size, "its section table")
-    first = _ElfEntry(*_unpack(header.entry_layout, source, header.table_offset))
+    first = _ElfEntry(*unpack(header.entry_layout, source, header.table_offset))
     count = header.entries or first.size  # the first entry holds the numbers that the header has no room for
     names_index = first.link if header.names_index == _NUMBER_IS_ELSEWHERE else header.names_index
     check_range(source, header.table_offset, count * header.entry_size, "its section table")
@@ -71,26 +90,25 @@ def elf_sections(source: Source, header: ElfHeader) -> list[Section]:
     names = source.read(entries[names_index].offset, entries[names_index].size)
     if names[:1] != b"\0" or names[-1:] != b"\0" or any(entry.name >= len(names) for entry in stored):
         raise Corrupt("is corrupt: its section names are damaged")
-    named = ((names[entry.name : entry.name + 16].partition(b"\0")[0], entry) for entry in stored)
-    return [Section(e.offset, e.size, _ELF_NAMES[name]) for name, e in named if name in _ELF_NAMES]
+    return [NamedSection(names[e.name : e.name + 16].partition(b"\0")[0], e.offset, e.size) for e in stored]
 
 
-def pe_sections(source: Source) -> list[Section]:
-    (start,) = _unpack("<I", source, 0x3C)
+def all_pe_sections(source: Source) -> list[NamedSection]:
+    (start,) = unpack("<I", source, 0x3C)
     if source.read(start, 4) != b"PE\0\0":
         raise Corrupt("is corrupt: its PE signature is missing")
-    count, optional_size = _unpack("<6xH12xH2x", source, start)
+    count, optional_size = unpack("<6xH12xH2x", source, start)
     if not count:
         raise Corrupt("is corrupt: it has no sections")
     table = source.read(start + 24 + optional_size, count * 40)
     sections = []
-    for name, virtual_size, raw_size, offset in struct.iter_unpack("<8sI4xII16x", table):
+    for name, virtual_size, address, raw_size, offset in struct.iter_unpack("<8sIIII16x", table):
         if raw_size:
             check_range(source, offset, raw_size, "a section")
-        if name in _PE_NAMES:
-            sections.append(Section(offset, min(virtual_size or raw_size, raw_size), _PE_NAMES[name]))
+        size = min(virtual_size or raw_size, raw_size)
+        sections.append(NamedSection(name.rstrip(b"\0"), offset, size, address))
     return sections
 
 
-def _unpack(layout: str, source: Source, offset: int) -> tuple[int, ...]:
+def unpack(layout: str, source: Source, offset: int) -> tuple[int, ...]:
     return struct.unpack(layout, source.read(offset, struct.calcsize(layout)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
+from collections.abc import Callable
 from typing import IO, Protocol
 
 _CHUNK = 2**18
@@ -51,6 +52,18 @@ class StreamSource:
         self._chunks: deque[bytes] = deque(maxlen=_KEPT_CHUNKS)
         self._chunks_read = 0
         self._verified = False
+        self._reserved: dict[int, bytes] = {}
+        self._watcher: Callable[[int, bytes], None] | None = None
+
+    def watch(self, watcher: Callable[[int, bytes], None]) -> None:
+        """It is given the offset and the bytes of each chunk, from those that are remembered on."""
+        self._watcher = watcher
+        watcher(self.kept_from, b"".join(self._chunks))
+
+    def reserve(self, offset: int, count: int) -> None:
+        """Remembers the chunks of a small part that lies ahead, however far the stream reads past it."""
+        for number in range(offset // _CHUNK, (offset + min(count, _CHUNK)) // _CHUNK + 1):
+            self._reserved[number] = self._chunk(number) if number < self._chunks_read else b""
 
     @property
     def kept_from(self) -> int:
@@ -80,7 +93,10 @@ class StreamSource:
             self.read(self.size - 1, 1)
 
     def _chunk(self, number: int) -> bytes:
+        if reserved := self._reserved.get(number):
+            return reserved
         if number * _CHUNK < self.kept_from:
+            self.verify()  # cheaper from here than from the start
             self._stream.seek(0)
             self._chunks.clear()
             self._chunks_read = 0
@@ -90,6 +106,10 @@ class StreamSource:
             if len(chunk) != min(_CHUNK, left):
                 raise Corrupt("is cut off or corrupt: it is shorter than the archive says")
             self._chunks.append(chunk)
+            if self._chunks_read in self._reserved:
+                self._reserved[self._chunks_read] = chunk
+            if self._watcher:
+                self._watcher(self._chunks_read * _CHUNK, chunk)
             self._chunks_read += 1
             self._verified |= left <= _CHUNK
         return self._chunks[number - self._chunks_read]

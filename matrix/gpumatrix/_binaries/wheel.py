@@ -7,7 +7,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import IO
 
 from packaging.utils import canonicalize_name
@@ -15,10 +15,9 @@ from packaging.utils import canonicalize_name
 from pytest_gpumatrix._core.records import cuda_in_torch_version
 
 from .._base import UserError
-from .code import GpuCode
-from .library import is_library_name, read_library
+from .library import HEAD, is_library_name, kind_of, may_be_binary, read_library
 from .package import PackageCode, has_gpu_job
-from .sources import Corrupt, StreamSource
+from .sources import Corrupt, Source, StreamSource
 from .target import Target
 
 ZIP_MAGIC = b"PK"
@@ -29,43 +28,64 @@ _TEXT_LIMIT = 2**16
 _END_RECORD_REACH = 2**16 + 22
 
 
+class WheelFiles:
+    """The files of a wheel, in the order in which they lie, so that a download need not go back."""
+
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self._file, self._name = file, name
+        with _errors(name, "is cut off, corrupt or no zip archive"):
+            size = file.seek(0, 2)
+            self._archive = zipfile.ZipFile(file)
+            members = sorted(self._archive.infolist(), key=lambda member: member.header_offset)
+            _check_count(file, size, len(members))
+            _check_expansion(sum(member.file_size for member in members), size)
+        self._members = {member.filename.replace("\\", "/"): member for member in members}
+        self.paths = list(self._members)
+
+    def size(self, path: str) -> int:
+        return self._members[path].file_size
+
+    def read(self, path: str, limit: int) -> bytes:
+        with self._errors(path), _open(self._archive, self._members[path]) as stream:
+            return stream.read(limit)
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[Source]:
+        with self._errors(path), _open(self._archive, self._members[path]) as stream:
+            source = StreamSource(stream, self.size(path))
+            yield source
+            source.verify()
+
+    def check_name(self, path: str) -> None:
+        with self._errors(path):
+            _check_name(self._file, self._members[path])
+
+    def _errors(self, path: str) -> AbstractContextManager[None]:
+        return _errors(f"{self._name}: {path}", "is corrupt in the archive")
+
+
 def scan_wheel(
-    file: IO[bytes], name: str, wanted: Callable[[str], bool] = is_library_name, *, remote: bool = False
+    file: IO[bytes], name: str, wanted: Callable[[str], bool] = may_be_binary, *, remote: bool = False
 ) -> Target:
-    """Of a `remote` wheel, nothing is read but its directory and the wanted libraries."""
-    with _errors(name, "is cut off, corrupt or no zip archive"):
-        size = file.seek(0, 2)
-        archive = zipfile.ZipFile(file)
-        members = sorted(archive.infolist(), key=lambda member: member.header_offset)
-        _check_count(file, size, len(members))
-        _check_expansion(sum(member.file_size for member in members), size)
+    """Of a `remote` wheel, nothing is read but its directory and the wanted files."""
+    files = WheelFiles(file, name)
     libraries = {}
     torch_cuda = None
-    with archive:
-        for member in members:
-            path = member.filename.replace("\\", "/")
-            with _errors(f"{name}: {path}", "is corrupt in the archive"):
-                if path == "torch/version.py":
-                    with _open(archive, member) as text:
-                        torch_cuda = cuda_in_torch_version(text.read(_TEXT_LIMIT).decode(errors="replace"))
-                elif wanted(path):
-                    libraries[path] = _read_member(archive, member)
-                elif not remote:
-                    _check_name(file, member)
-    infos = (re.fullmatch(r"([^/]+)-([^/-]+)\.dist-info/[^/]+", member.filename) for member in members)
+    for path in files.paths:
+        if path == "torch/version.py":
+            torch_cuda = cuda_in_torch_version(files.read(path, _TEXT_LIMIT).decode(errors="replace"))
+        elif not wanted(path):
+            if not remote:
+                files.check_name(path)
+        elif is_library_name(path) or kind_of(path, files.read(path, HEAD)) in ("linux", "windows"):
+            with files.open(path) as source:
+                libraries[path] = read_library(source)
+    infos = (re.fullmatch(r"([^/]+)-([^/-]+)\.dist-info/[^/]+", path) for path in files.paths)
     info = next(filter(None, infos), None) or re.search(r"([\w.]+)-(\d[^-/\\]*)-[^/\\]+\.whl$", name)
     package, version = (canonicalize_name(info[1]), info[2]) if info else (name, None)
     with_code = {path: code for path, code in libraries.items() if code}
     matters = with_code or has_gpu_job(package)
     return Target(name, (PackageCode(package, version, with_code),) if matters else (), torch_cuda)
-
-
-def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> GpuCode:
-    with _open(archive, member) as stream:
-        source = StreamSource(stream, member.file_size)
-        code = read_library(source)
-        source.verify()
-    return code
 
 
 def _open(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

@@ -16,6 +16,7 @@ from .features import (
 from .fit import WORST_FIRST, Fit, Host, Runs, entry_runs_on, release_runs_on, runs_on
 from .install import command_line, indexes_of, install_line, pip_line
 from .installed_kernels import installed_kernels
+from .loading import LoadProblem, Member, load_problems
 from .needs import ADVISED_LIBRARIES, Needs, driver_of, needs_for, needs_of
 from .parts import lacking_parts, missing_features, part_fits
 from .releases import COMPANIONS, Clash, clashes, companion_fits, demands, find_release, fits
@@ -33,6 +34,8 @@ __all__ = [
     "Fit",
     "Host",
     "Limit",
+    "LoadProblem",
+    "Member",
     "Needs",
     "Runs",
     "choose",
@@ -52,6 +55,7 @@ __all__ = [
     "is_confirmed",
     "known_releases",
     "lacking_parts",
+    "load_problems",
     "matching_companion",
     "missing_features",
     "needs_for",

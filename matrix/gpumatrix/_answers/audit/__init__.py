@@ -1,6 +1,7 @@
 """Whether a project's requirements will run on some cards, told without a GPU and without installing them."""
 
 from .auditing import Audit, Cell, audit, audit_environment, audit_pylock
+from .fixes import nearest_fix
 from .output import as_json, as_markdown, as_text, obstacles
 from .subject import read_subject
 from .verdicts import Target
@@ -15,6 +16,7 @@ __all__ = [
     "audit",
     "audit_environment",
     "audit_pylock",
+    "nearest_fix",
     "obstacles",
     "read_subject",
 ]

@@ -17,7 +17,7 @@ from .fixes import Setup, with_fixes
 from .installed import Installed
 from .resolving import Platform, Resolution, Resolver, Unsatisfiable, pins_in_pylock
 from .subject import Subject
-from .verdicts import Content, PackageVerdict, Target, Verdict, contents_of, judge, worst
+from .verdicts import Content, PackageVerdict, Target, Verdict, contents_of, judge, verdict_of
 
 _Progress = Callable[[str], None]
 #: The name of a finding that is about no single package.
@@ -32,7 +32,7 @@ class Cell:
 
     @property
     def verdict(self) -> Verdict:
-        return worst(self.findings)
+        return verdict_of(self.findings)
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,30 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from pytest_gpumatrix._core.facts import library_of, parse_version
+from pytest_gpumatrix._core.hardware import this_os
 
-from ..._base import Interpreter
+from ..._base import Interpreter, UserError
 from ..._base.config import Wanted
-from ..._binaries import has_gpu_job
+from ..._binaries import (
+    InstalledFiles,
+    PackageCode,
+    has_gpu_job,
+    installed_distributions,
+    installed_inventory,
+    is_library_name,
+    libraries_in_prefix,
+    names_module,
+)
 from ..scan import scan_interpreter
 from .resolving import Pin
-from .verdicts import Content, doubt_of_loose_kernels
+from .verdicts import Content, without_unused_kernels
 
 
 @dataclass(frozen=True)
@@ -29,14 +39,23 @@ class Installed:
         """For the OS that it is installed on: its very files."""
         target = scan_interpreter(str(self.interpreter.prefix), self.interpreter)
         scanned = {package.name: package for package in target.packages}
+        distributions = self._distributions()
+        beside = tuple(libraries_in_prefix(self.interpreter.prefix))
         contents = {}
-        for name, distribution in self._distributions().items():
-            code = scanned.pop(name, None)
-            doubt = "" if code else _doubt_without_code(name, distribution)
-            pin = Pin(name, distribution.version, "wheel")
-            cuda = target.torch_cuda if name == "torch" else None
-            contents[name] = Content(pin, code, doubt, cuda, _torch_pin(distribution) if code else "")
-        return contents | {name: Content(Pin(name, "", "wheel"), code) for name, code in scanned.items()}
+        for name, distribution in distributions.items():
+            content = _content(name, distribution, scanned.pop(name, None))
+            if beside and content.linkage.binaries:
+                linkage = replace(content.linkage, supplies=content.linkage.supplies + beside)
+                content = replace(content, linkage=linkage)
+            contents[name] = replace(content, cuda=target.torch_cuda if name == "torch" else None)
+        contents = without_unused_kernels(
+            contents,
+            lambda user, modules: names_module(InstalledFiles(distributions[user.pin.name]), modules),
+        )
+        unowned = {
+            name: Content(Pin(name, "", "wheel"), code, proof="read") for name, code in scanned.items()
+        }
+        return contents | unowned
 
     def wanted(self) -> Wanted:
         """For another OS: the packages that no other brought along, and every version as it is."""
@@ -55,11 +74,22 @@ class Installed:
         )
 
     def _distributions(self) -> dict[str, metadata.Distribution]:
-        found: dict[str, metadata.Distribution] = {}
-        for distribution in metadata.distributions(path=list(self.interpreter.search_path)):
-            if distribution.read_text("METADATA") or distribution.read_text("PKG-INFO"):
-                found.setdefault(canonicalize_name(distribution.name), distribution)
-        return found
+        return installed_distributions(self.interpreter.search_path)
+
+
+def _content(name: str, distribution: metadata.Distribution, scanned: PackageCode | None) -> Content:
+    """`scanned` is what a walk through the folders found, which covers what no installer noted."""
+    pin, system = Pin(name, distribution.version, "wheel"), "windows" if this_os() == "windows" else "linux"
+    try:
+        found = installed_inventory(name, distribution, system)
+    except UserError as error:
+        return Content(pin, doubt=f"its files could not be scanned: {error}")
+    content = Content.of_inventory(pin, found, system)
+    if scanned or found.libraries:
+        has_programs = not all(map(is_library_name, found.libraries))
+        code = content.code if has_programs or not scanned else scanned
+        return replace(content, code=code, doubt="", loose=None, torch_pin=_torch_pin(distribution))
+    return replace(content, code=None, doubt=_doubt_without_code(name, distribution) or content.doubt)
 
 
 def _doubt_without_code(name: str, distribution: metadata.Distribution) -> str:
@@ -70,8 +100,7 @@ def _doubt_without_code(name: str, distribution: metadata.Distribution) -> str:
     with suppress(ValueError, KeyError, TypeError):
         if json.loads(distribution.read_text("direct_url.json") or "{}")["dir_info"]["editable"]:
             return "it is an editable install, whose folder was not scanned"
-    record = (distribution.read_text("RECORD") or "").splitlines()
-    return doubt_of_loose_kernels([line.partition(",")[0] for line in record])
+    return ""
 
 
 def _torch_pin(distribution: metadata.Distribution) -> str:

@@ -52,7 +52,7 @@ def as_text(audit: Audit) -> str:
         lines += [f"  {heading}: {one_line(text)}" for heading, text in obstacle.parts]
     for where, words in _together(audit.cells):
         lines += ["", one_line(f"To unblock {where} altogether:"), f"  {one_line(words)}"]
-    return "\n".join([*lines, "", *map(one_line, _ignored(audit)), _NOT_A_TEST])
+    return "\n".join([*lines, "", *map(one_line, _notes(audit)), _NOT_A_TEST])
 
 
 def as_markdown(audit: Audit) -> str:
@@ -65,7 +65,7 @@ def as_markdown(audit: Audit) -> str:
         lines += [f"- {heading}: {for_markdown(text)}" for heading, text in obstacle.parts]
     for where, words in _together(audit.cells):
         lines += ["", f"**To unblock {for_markdown(where)} altogether:** {for_markdown(words)}"]
-    return "\n".join([*lines, "", *(for_markdown(line) for line in _ignored(audit)), _NOT_A_TEST])
+    return "\n".join([*lines, "", *(for_markdown(line) for line in _notes(audit)), _NOT_A_TEST])
 
 
 def as_json(audit: Audit) -> dict[str, Any]:
@@ -135,7 +135,13 @@ def _together(cells: Sequence[Cell]) -> list[tuple[str, str]]:
     return [(_where(each, len(cards)), words) for words, each in targets.items()]
 
 
-def _ignored(audit: Audit) -> Iterator[str]:
-    names = sorted({finding.name for cell in audit.cells for finding in cell.findings if finding.is_ignored})
+def _notes(audit: Audit) -> Iterator[str]:
+    noted = (finding for cell in audit.cells for finding in cell.findings if finding.note)
+    yield from dict.fromkeys(
+        f"Note on {finding.name} {finding.version}: {finding.note}." for finding in noted
+    )
+    names = sorted(
+        {finding.name for cell in audit.cells for finding in cell.findings if finding.proof == "ignored"}
+    )
     if names:
         yield f"Obstacles that were ignored, as asked: {', '.join(names)}."

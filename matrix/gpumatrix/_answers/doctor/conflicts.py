@@ -17,12 +17,7 @@ _KIND = "library-version-conflict"
 
 def conflict_findings(setup: Setup) -> Iterator[Notice]:
     environment = setup.environment
-    found = [
-        *_compiled_against_another(environment),
-        *clashes(environment.versions, environment.os),
-        *_declared(environment),
-    ]
-    for clash in {(clash.package, clash.needs): clash for clash in found}.values():
+    for clash in known_clashes(environment):
         yield _finding(setup, clash)
     torch = environment.packages.get("torch")
     for name in COMPANIONS:
@@ -36,6 +31,15 @@ def conflict_findings(setup: Setup) -> Iterator[Notice]:
                 yield Notice(
                     _KIND, "problem", cause, setup.pip("install", "--force-reinstall", "torch", name)
                 )
+
+
+def known_clashes(environment: Environment) -> list[Clash]:
+    found = [
+        *_compiled_against_another(environment),
+        *clashes(environment.versions, environment.os),
+        *_declared(environment),
+    ]
+    return list({(clash.package, clash.needs): clash for clash in found}.values())
 
 
 def _build(cuda: str | None) -> str:

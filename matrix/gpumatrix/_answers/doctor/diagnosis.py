@@ -11,6 +11,7 @@ from ..._compat import Environment, driver_of
 from .builds import glibc_findings, known_issue_findings, library_findings, torch_findings
 from .conflicts import conflict_findings
 from .hardware import arch_list, compiler_findings, driver_findings, prefetch_findings
+from .loading import loading_findings
 from .notice import SEVERITIES, Notice, Setup
 
 _EXAMINATIONS = (
@@ -19,6 +20,7 @@ _EXAMINATIONS = (
     library_findings,
     glibc_findings,
     conflict_findings,
+    loading_findings,
     known_issue_findings,
     compiler_findings,
     prefetch_findings,

@@ -55,11 +55,11 @@ class Setup:
             return Notice(kind, severity, cause, advice.install)
         python = str(self.environment.interpreter.executable)
         ask = command_line(["gpumatrix", "advise", "--python", python], self.machine.os)
-        why = advice.problem or f"no known release of {package} mends it here"
+        why = advice.problem or f"no known release of {package} fixes it here"
         return Notice(kind, severity, cause, ask, f"{why[0].upper()}{why[1:]}.")
 
     def _fixed_by_upgrade(self, kind: str, cause: str, package: str, severity: Severity) -> Notice:
         """For a library that advice does not cover. Unless torch is held, pip may replace it."""
         torch = self.environment.versions.get("torch")
         fix = self.pip("install", "--upgrade", package, *([f"torch=={torch}"] if torch else []))
-        return Notice(kind, severity, cause, fix, f"If no release of {package} mends it, uninstall it.")
+        return Notice(kind, severity, cause, fix, f"If no release of {package} fixes it, uninstall it.")

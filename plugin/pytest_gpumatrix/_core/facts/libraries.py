@@ -72,6 +72,8 @@ class Library:
     kernels_per_architecture: bool = False  # it holds kernels for single architectures, and picks by the card
     binary_per_cuda: BinaryPerCuda | None = None
     is_toolkit: bool = False  # a compiler whose version is a CUDA release
+    opens: tuple[str, ...] = ()  # NVIDIA's libraries that it opens under names which no binary spells out
+    fetches: str = ""  # the kernels that it downloads as it runs
     floors: tuple[Floor, ...] = ()
     systems: tuple[str, ...] = ("linux", "windows")
     companions: tuple[str, ...] = ()  # compiled against it, and published beside each of its builds

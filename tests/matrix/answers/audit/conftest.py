@@ -1,10 +1,15 @@
+import hashlib
 import io
 import json
 import tarfile
+from dataclasses import replace
+from functools import cache
 
 import pytest
 
+from gpumatrix._answers.audit.verdicts import content, reading
 from gpumatrix._cli.commands import main
+from gpumatrix._compat.catalogue import linkage_of, pinned_builds
 from tests.support.binaries import library, pe
 from tests.support.index_server import index, serve_index  # noqa: F401
 from tests.support.projects import project  # noqa: F401
@@ -17,6 +22,7 @@ class Auditor:
 
     def __init__(self, project, capfd):  # noqa: F811
         self.project, self._capfd = project, capfd
+        self.published = set()
 
     def kernels(self, name, version, images, requires=()):
         """A wheel for each OS, with these cubins and PTX."""
@@ -28,7 +34,8 @@ class Auditor:
     def catalogued(self, name, version, requires=(), tags=(LINUX, WINDOWS)):
         """Empty wheels that stand for a release on PyPI: its code can be known only from the catalogue."""
         for tag in tags:
-            self.project.wheel(name.replace("-", "_"), version, "", requires, tag=tag)
+            wheel = self.project.wheel(name.replace("-", "_"), version, "", requires, tag=tag)
+            self.published.add(hashlib.sha256(wheel.read_bytes()).hexdigest())
 
     def sdist(self, name, version, files, requires=()):
         fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
@@ -64,7 +71,18 @@ class Auditor:
         return only["packages"]
 
 
+@cache
+def with_its_libraries(build):
+    """An empty torch stands for NVIDIA's wheels too, which the real one requires."""
+    parts = filter(None, pinned_builds(build).values()) if build.package == "torch" else ()
+    supplies = tuple(each for part in parts for each in linkage_of(part).supplies)
+    return replace(linkage_of(build), supplies=linkage_of(build).supplies + supplies)
+
+
 @pytest.fixture
 def audit(project, capfd, monkeypatch, tmp_path):  # noqa: F811
     monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path / "cache"))
-    return Auditor(project, capfd)
+    auditor = Auditor(project, capfd)
+    monkeypatch.setattr(reading, "is_published_as", lambda build, sha256: sha256 in auditor.published)
+    monkeypatch.setattr(content, "linkage_of", with_its_libraries)
+    return auditor

@@ -19,7 +19,7 @@ def test_the_owner_s_grid(audit, project):
         "6.1": "blocked",
         "7.5": "limited",
         "8.6": "clear",
-        "12.0": "limited",
+        "12.0": "blocked",
     }
     assert {verdict for (_, os), verdict in verdicts.items() if os == "windows"} == {"blocked"}
     assert audit.status == 1

@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from pytest_gpumatrix._core.facts import in_range, library_of, parse_version
 
 from ...._base.index import PipSettings, Unreachable, list_files, releases
-from ...._compat import COMPANIONS, Needs, is_confirmed, lacking_parts, matching_companion, torch_builds
+from ...._binaries import library_in_wheel
+from ...._compat import (
+    COMPANIONS,
+    Host,
+    Needs,
+    is_confirmed,
+    lacking_parts,
+    matching_companion,
+    runs_on,
+    torch_builds,
+)
 from ...._compat.catalogue import Build, builds, pinned_builds
 from ..resolving import Pin, Platform
-from ..verdicts import Content, Target
+from ..verdicts import Content, PackageVerdict, Target
 
 #: What a change of torch weighs besides its distance, in releases: a line for PyTorch's index, and the
 #: change of each package that is compiled against one release of torch.
 _ANOTHER_INDEX, _ANOTHER_PACKAGE = 3, 5
 _UNSCANNED_EACH_WAY = 2
+#: What torch pins itself, and a frozen file repeats.
+WITH_TORCH = re.compile(r"nvidia-(?!ml-py).*|triton|cuda-(toolkit|bindings)")
 
 
 class Candidate(NamedTuple):
@@ -36,20 +50,56 @@ class Candidates:
     contents: Mapping[str, Content]
     targets: Sequence[Target]  # those with the obstacle
     platform: Platform
-    sources: PipSettings
+    sources: PipSettings | None  # None for the catalogue alone
 
-    def to_fix(self, name: str) -> list[Candidate]:
-        entry, has_torch = library_of(name), "torch" in self.contents
+    def to_fix(self, found: PackageVerdict) -> list[Candidate]:
+        name, entry, has_torch = found.name, library_of(found.name), "torch" in self.contents
+        added = list(self._adding(found.requirements))
         if name == "torch" or (has_torch and entry and entry.part_of and name != "triton-windows"):
-            return self._of_torch
+            return added + self._of_torch
+        goes_by_torch = found.remedy != "release" or (entry and entry.binary_per_cuda)
+        of_torch = self._of_torch if has_torch and goes_by_torch else []
         if name in COMPANIONS:
-            return list(self._of_companion(name))
-        own = list(self._catalogued(name)) or list(self._on_the_index(name))
-        return own + self._of_torch if has_torch and entry and entry.binary_per_cuda else own
+            return [*self._of_companion(name), *of_torch]
+        if catalogued := list(self._catalogued(name)):
+            return added + catalogued + of_torch
+        # What a download must tell comes last, and a missing library is no reason for any.
+        return [
+            *added,
+            *of_torch,
+            *(self._on_the_index(name, found.cannot_load) if found.remedy != "neighbours" else ()),
+        ]
 
     @cached_property
     def _libraries(self) -> dict[str, Content]:
-        return {name: each for name, each in self.contents.items() if library_of(name) or name == "numpy"}
+        """The packages that a verdict can turn on."""
+
+        def matters(name: str, each: Content) -> bool:
+            linkage = each.linkage
+            needs = linkage.binaries or linkage.imports or linkage.numpy_1
+            return bool(library_of(name) or name == "numpy" or needs or linkage.supplies)
+
+        return {name: each for name, each in self.contents.items() if matters(name, each)}
+
+    def _adding(self, requirements: Sequence[str]) -> Iterator[Candidate]:
+        """NVIDIA's libraries in the newest catalogued release that serves the cards, or NumPy 1."""
+        needs, chosen = list(map(Requirement, requirements)), {}
+        if [need.name for need in needs] == ["numpy"]:
+            yield Candidate({"numpy": str(needs[0].specifier).removeprefix("==")})
+        for need in needs:
+            fitting = [
+                build
+                for build in builds(need.name, self.platform.processor)
+                if build.os == self.platform.os and build.version in need.specifier
+                if all(runs_on(build, Host(target.card.cc)).usable for target in self.targets)
+            ]
+            if not fitting or need.name in self.contents:
+                return
+            chosen[need.name] = Content.of_build(fitting[-1])
+        if chosen:
+            yield Candidate(
+                {name: each.pin.version for name, each in chosen.items()}, self._libraries | chosen
+            )
 
     @cached_property
     def _of_torch(self) -> list[Candidate]:
@@ -75,9 +125,9 @@ class Candidates:
             for name in filter(self.contents.__contains__, COMPANIONS):
                 if match := matching_companion(name, needs[self.targets[0]], pins["torch"], build.cuda or ""):
                     pins[name] = match
-            parts = {name: _content(part) for name, part in pinned_builds(build).items() if part}
+            parts = {name: Content.of_build(part) for name, part in pinned_builds(build).items() if part}
             unfit_for = frozenset(target for target in self.targets if build not in fitting[target])
-            found.append(Candidate(pins, staying | parts | {"torch": _content(build)}, unfit_for))
+            found.append(Candidate(pins, staying | parts | {"torch": Content.of_build(build)}, unfit_for))
         return found
 
     def _of_companion(self, name: str) -> Iterator[Candidate]:
@@ -87,13 +137,22 @@ class Candidates:
             yield from [Candidate({name: match})] if match else ()
 
     def _catalogued(self, name: str) -> Iterator[Candidate]:
-        os, processor, _ = self.platform
-        usable = (b for b in builds(name, processor) if b.os == os and self.platform.minor in b.pythons)
+        os, processor, python = self.platform
+        usable = (
+            b
+            for b in builds(name, processor)
+            if b.os == os and (not python or self.platform.minor in b.pythons)
+        )
         known = {Version(build.version): build for build in usable}
         torch = self.contents["torch"].pin.version.partition("+")[0] if "torch" in self.contents else None
         for version in self._nearest_first(name, sorted(known)):
-            pin, content = {name: str(version)}, {name: _content(known[version])}
+            pin, content = {name: str(version)}, {name: Content.of_build(known[version])}
             its_torch = known[version].pins.get("torch")
+            earlier = [
+                each.pins["torch"] for v, each in known.items() if v < version and "torch" in each.pins
+            ]
+            if torch and earlier and not its_torch and in_range(torch, f"<{max(earlier, key=Version)}"):
+                continue  # a release that stops pinning torch does not go back to an older one
             if not torch or its_torch in (None, torch):
                 yield Candidate(pin, self._libraries | content)
                 continue
@@ -101,15 +160,20 @@ class Candidates:
                 if contents and pins["torch"].partition("+")[0] == its_torch:
                     yield Candidate(pin | pins, contents | content, unfit_for)
 
-    def _on_the_index(self, name: str) -> Iterator[Candidate]:
+    def _on_the_index(self, name: str, may_load_better: bool) -> Iterator[Candidate]:
         current = self.contents[name]
+        if self.sources is None:
+            return
         try:
             versions = self._nearest_first(name, releases(list_files(name, self.sources)))
         except Unreachable:
             return
-        if current.code is None:  # its library entry or its version is all that was judged
+        if not (current.code or may_load_better):
+            # Its library entry or its version is all that was judged.
             for version in map(str, versions):
-                content = Content(Pin(name, version, current.pin.kind), doubt=current.doubt)
+                content = Content(
+                    Pin(name, version, current.pin.kind), doubt=current.doubt, proof=current.proof
+                )
                 yield Candidate({name: version}, self._libraries | {name: content})
             return
         newer = [version for version in versions if in_range(current.pin.version, f"<{version.public}")]
@@ -126,19 +190,19 @@ class Candidates:
             others = [
                 version for version in others if in_range(str(version), entry.binary_per_cuda.follows_torch)
             ]
-        if entry and entry.gpu_code == "install-time":  # flash-attn 1 is no stand-in for flash-attn 2
+        if entry and entry.gpu_code == "install-time":  # flash-attn 1 cannot replace flash-attn 2
             others = [version for version in others if in_range(current, f"<{version.major + 1}")]
         return sorted(others, key=lambda version: _distance(known, str(version), current))
 
     def _needs(self, target: Target) -> Needs:
         return Needs(
-            (target.card,), target.os, target.driver, self.platform.python, processor=target.processor
+            (target.card,), target.os, target.driver, self.platform.python or None, processor=target.processor
         )
 
 
 def _comes_with_torch(name: str) -> bool:
     entry = library_of(name)
-    return name in ("torch", *COMPANIONS) or bool(entry and entry.part_of)
+    return name in ("torch", *COMPANIONS) or bool(entry and entry.part_of) or bool(library_in_wheel(name))
 
 
 def _torch_of(content: Content) -> str | None:
@@ -149,7 +213,3 @@ def _distance(known: list[Version], version: str, current: str) -> tuple[int, bo
     """How many releases lie between the two, and whether it is a step down."""
     one, other = Version(version), parse_version(current) or known[-1]
     return abs(bisect_left(known, one) - bisect_left(known, other)), one < other
-
-
-def _content(build: Build) -> Content:
-    return Content(Pin(build.package, build.version, "wheel"), build, cuda=build.cuda)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -10,18 +9,16 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from pytest_gpumatrix._core.facts import library_of
-
 from ...._base import RunError
 from ...._base.config import Wanted, requirement_name
+from ...._base.index import Unreachable
 from ..resolving import Platform, Resolution, Resolver, Unsatisfiable
-from ..verdicts import WORST_FIRST, Content, PackageVerdict, Target, contents_of, judge
-from .candidates import Candidate, Candidates
+from ..verdicts import Content, PackageVerdict, Target, contents_of, judge, left_over
+from . import outcome
+from .candidates import WITH_TORCH, Candidate, Candidates
+from .outcome import Verdicts
 
 _MOST_FAILURES, _MOST_LOOSENINGS = 5, 4
-#: What torch pins itself, and a frozen file repeats.
-WITH_TORCH = re.compile(r"nvidia-(?!ml-py).*|triton|cuda-(toolkit|bindings)")
-_Findings = Mapping[str, PackageVerdict]
 
 
 class Change(NamedTuple):
@@ -55,7 +52,11 @@ class Setup:
     ignored: Collection[str]
 
     def findings(self, target: Target) -> dict[str, PackageVerdict]:
-        return judge(self.contents, target, self.ignored)
+        unaccounted = {each.name: each for each in left_over(self.resolution.unaccounted, self.ignored)}
+        judged = judge(self.contents, target, self.ignored)
+        return judged | {
+            n: each for n, each in unaccounted.items() if n not in judged or judged[n].obstacle != "blocked"
+        }
 
     @property
     def pinned(self) -> set[str]:
@@ -65,7 +66,9 @@ class Setup:
     def changes_of(self, name: str, hindered: Sequence[Target]) -> Iterator[Change]:
         """One change for all the hindered cards where there is one, and else one for each group of them."""
         before = {target: self.findings(target) for target in self.targets}
-        candidates = Candidates(self.contents, hindered, self.platform, self.resolution.sources).to_fix(name)
+        candidates = Candidates(self.contents, hindered, self.platform, self.resolution.sources).to_fix(
+            before[hindered[0]][name]
+        )
         waiting = [self._foresee(name, candidate, before, hindered) for candidate in candidates]
         release, left, failures = self.contents[name].pin.version.partition("+")[0], set(hindered), 0
         while failures < _MOST_FAILURES and (useful := [each for each in waiting if each.helps & left]):
@@ -96,19 +99,19 @@ class Setup:
         return after if after and name not in after.contents else None
 
     def _foresee(
-        self, name: str, candidate: Candidate, before: Mapping[Target, _Findings], hindered: Sequence[Target]
+        self, name: str, candidate: Candidate, before: Mapping[Target, Verdicts], hindered: Sequence[Target]
     ) -> _Prospect:
         if candidate.contents is None:
             return _Prospect(candidate.pins, set(hindered))
         fit = [target for target in hindered if target not in candidate.unfit_for]
         after = {target: judge(candidate.contents, target, self.ignored) for target in fit}
-        helps = {target for target in fit if _helps(name, before[target], after[target])}
+        helps = {target for target in fit if outcome.helps(name, before[target], after[target])}
         others = (target for target in self.targets if helps and target not in hindered)
-        harms = sum(_harms(before[t], judge(candidate.contents, t, self.ignored)) for t in others)
+        harms = sum(outcome.harms(before[t], judge(candidate.contents, t, self.ignored)) for t in others)
         return _Prospect(candidate.pins, helps, harms)
 
     def _try(
-        self, name: str, pins: dict[str, str], before: Mapping[Target, _Findings], hoped_for: set[Target]
+        self, name: str, pins: dict[str, str], before: Mapping[Target, Verdicts], hoped_for: set[Target]
     ) -> Change | None:
         self.resolver.progress(f"trying {as_lines(pins)} for {self.platform.os}")
         loosened: set[str] = set()
@@ -117,15 +120,14 @@ class Setup:
                 after = self._resolved(self._changed(pins, loosened))
                 break
             except Unsatisfiable as error:
-                named = map(canonicalize_name, re.findall(r"[A-Za-z][\w.-]*(?=[\[{=<>~!])", error.complaint))
-                if not (in_the_way := self.pinned.intersection(named) - loosened - pins.keys()):
+                if not (in_the_way := (self.pinned & error.named) - loosened - pins.keys()):
                     return None
                 loosened |= in_the_way
         else:
             return None
         judged = {target: after.findings(target) for target in self.targets}
-        helps = [t for t in self.targets if t in hoped_for and _helps(name, before[t], judged[t])]
-        harms = [target for target in self.targets if _harms(before[target], judged[target])]
+        helps = [t for t in self.targets if t in hoped_for and outcome.helps(name, before[t], judged[t])]
+        harms = [target for target in self.targets if outcome.harms(before[target], judged[target])]
         taken = {
             each: after.contents[each].pin.version
             for each in (*pins, *sorted(loosened))
@@ -137,12 +139,13 @@ class Setup:
         return Change(moved, after, helps, harms) if helps and moved else None
 
     def _resolved(self, wanted: Wanted) -> Setup:
-        """A trial does not download another release of a package that holds no GPU code."""
         resolution = self.resolver.resolve(wanted, self.platform)
         if resolution.failure:
             raise RunError(resolution.failure)
-        plain = {name for name, each in self.contents.items() if not (each.code or each.doubt)}
-        contents = contents_of(resolution, self.platform, self.resolver.progress, plain)
+        try:
+            contents = contents_of(resolution, self.platform, self.resolver.progress, strict=True)
+        except Unreachable as error:  # a search that fails for the network is not kept
+            raise RunError(str(error)) from None
         return replace(self, wanted=wanted, resolution=resolution, contents=contents)
 
     def _changed(self, pins: Mapping[str, str], loosened: Collection[str]) -> Wanted:
@@ -167,31 +170,3 @@ class Setup:
 
 def as_lines(pins: Mapping[str, str]) -> str:
     return " ".join(f"{name}=={version}" for name, version in pins.items())
-
-
-def _helps(name: str, before: _Findings, after: _Findings) -> bool:
-    now = _counterpart(name, after)
-    if now is None or now.verdict == "unknown" or _harms(before, after):
-        return False
-    brings_a_fault = any(
-        each.is_reported and not (n in before and before[n].is_reported) for n, each in after.items()
-    )
-    return WORST_FIRST.index(now.verdict) > WORST_FIRST.index(before[name].verdict) and not brings_a_fault
-
-
-def _harms(before: _Findings, after: _Findings) -> bool:
-    """What the change moves must not be blocked, nor what was blocked only through torch."""
-    for name, finding in after.items():
-        if finding.verdict in ("blocked", "unknown") and not finding.follows_torch:
-            was = _counterpart(name, before)
-            if was is None or was.follows_torch or was.verdict not in ("blocked", finding.verdict):
-                return True
-            if finding.verdict == "blocked" and finding.version != was.version:
-                return True
-    return False
-
-
-def _counterpart(name: str, findings: _Findings) -> PackageVerdict | None:
-    """Another build of torch brings NVIDIA's libraries under other names."""
-    entry = library_of(name)
-    return next(filter(None, map(findings.get, (name, *(entry.distributions if entry else ())))), None)

@@ -14,7 +14,8 @@ from ...._base.config import requirement_name
 from ...._compat import indexes_of
 from ..resolving import Unsatisfiable, remembered
 from ..verdicts import PackageVerdict, Target
-from .search import WITH_TORCH, Change, Setup, as_lines
+from .candidates import WITH_TORCH
+from .search import Change, Setup, as_lines
 
 _PLATFORM_NAMES = {"linux": "linux", "windows": "win32"}
 _MOST_STEPS = 6
@@ -70,7 +71,11 @@ def _search(situation: Setup) -> list[dict[str, Any]]:
 
 
 def _may_be_fixed(finding: PackageVerdict) -> bool:
-    return finding.verdict != "clear" and finding.remedy == "release" and not finding.follows_torch
+    return (
+        finding.verdict != "clear"
+        and finding.remedy in ("release", "neighbours", "either")
+        and not finding.follows_torch
+    )
 
 
 class _Steps(NamedTuple):
@@ -137,7 +142,7 @@ def _worded(
     """`fixes` is None where nothing was searched."""
     fixed = dict(findings)
     for name, finding in findings.items():
-        if finding.verdict != "clear":
+        if finding.verdict != "clear" and not finding.fix:
             cause = findings["torch"] if finding.follows_torch else finding
             words, pins = (fixes or {}).get(cause.name) or (
                 _without_pins(situation, cause, fixes is not None),

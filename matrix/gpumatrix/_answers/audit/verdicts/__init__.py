@@ -1,7 +1,9 @@
 """What the resolved packages hold, and each one's verdict on a card."""
 
-from .contents import Content, contents_of, doubt_of_loose_kernels
-from .judge import WORST_FIRST, PackageVerdict, Target, Verdict, judge, worst
+from .content import Content, without_unused_kernels
+from .judge import judge, left_over
+from .model import WORST_FIRST, PackageVerdict, Target, Verdict, verdict_of
+from .reading import contents_of
 
 __all__ = [
     "WORST_FIRST",
@@ -10,7 +12,8 @@ __all__ = [
     "Target",
     "Verdict",
     "contents_of",
-    "doubt_of_loose_kernels",
     "judge",
-    "worst",
+    "left_over",
+    "verdict_of",
+    "without_unused_kernels",
 ]

@@ -1,0 +1,66 @@
+"""What is known of one package of an install."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ...._binaries import Inventory, Linkage, LooseKernels, PackageCode, has_gpu_job
+from ...._compat import Member
+from ...._compat.catalogue import Build, linkage_of
+from ..resolving import Pin
+from .model import Proof
+
+_NEEDS_NOTHING = Linkage()
+
+
+@dataclass(frozen=True)
+class Content:
+    pin: Pin
+    code: Build | PackageCode | None = None
+    doubt: str = ""  # why its files do not tell whether it serves a card
+    cuda: str | None = None  # for torch: its CUDA release, or "cpu"
+    proof: Proof | None = None
+    linkage: Linkage = _NEEDS_NOTHING
+    torch_pin: str = ""  # for a package with GPU code: the torch that its metadata pins
+    loose: LooseKernels | None = None
+
+    @classmethod
+    def of_build(cls, build: Build, pin: Pin | None = None) -> Content:
+        pin = pin or Pin(build.package, build.version, "wheel")
+        proof: Proof = "hash" if build.scanned else "build settings"
+        return cls(pin, build, "", build.cuda, proof, linkage_of(build), build.pins.get("torch", ""))
+
+    @classmethod
+    def of_inventory(cls, pin: Pin, found: Inventory, os: str) -> Content:
+        content = cls(pin, cuda=found.cuda, proof="read", linkage=found.linkage)
+        if found.libraries or has_gpu_job(pin.name):
+            return replace(content, code=PackageCode(pin.name, pin.version, found.libraries))
+        if found.has_code_for_another_os:
+            return replace(content, doubt=f"its GPU code is only in binaries that do not load on {os}")
+        if found.loose:
+            doubt = f"it holds kernels that it picks or compiles as it runs, such as {found.loose.example}"
+            return replace(content, doubt=doubt, loose=found.loose)
+        return content
+
+    @property
+    def member(self) -> Member:
+        code = self.code.code if isinstance(self.code, Build) else self.code
+        return Member(self.pin.version, self.linkage, code, self.torch_pin)
+
+
+def required_by(name: str, contents: Mapping[str, Content]) -> list[Content]:
+    return [each for each in contents.values() if name in each.linkage.requires]
+
+
+def without_unused_kernels(
+    contents: Mapping[str, Content], uses: Callable[[Content, Sequence[str]], bool]
+) -> dict[str, Content]:
+    """Loose kernels raise no doubt in a subpackage that none of the package's users names, as numba.cuda."""
+    settled = dict(contents)
+    for name, content in contents.items():
+        modules = content.loose.only_through if content.loose else ()
+        users = required_by(name, contents) if modules else ()
+        if users and not any(uses(user, modules) for user in users):
+            settled[name] = replace(content, doubt="")
+    return settled

@@ -1,0 +1,159 @@
+"""What each resolved file holds: from the catalogue if its hash is there, or else read once and kept."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.pool import ThreadPool
+from typing import Any
+
+from pytest_gpumatrix._core.facts import library_of
+
+from ...._base import UserError
+from ...._base.index import Unreachable, local_path, open_url, torch_index
+from ...._binaries import Inventory, SourceFiles, WheelFiles, names_module, take_inventory
+from ...._compat.catalogue import Build, find_build, is_published_as, pinned_builds
+from ..resolving import Pin, Platform, Resolution, file_in, file_key, remembered
+from .content import Content, without_unused_kernels
+
+_DOWNLOADS_AT_ONCE = 6
+_FROM_SOURCE = "it is built from its source as it installs"
+
+
+def contents_of(
+    resolution: Resolution, platform: Platform, progress: Callable[[str], None], *, strict: bool = False
+) -> dict[str, Content]:
+    """A file that cannot be downloaded is a doubt, or with `strict` raises `Unreachable`."""
+    reader = _Reader(resolution, platform, strict)
+    known = {name: reader.known(pin) for name, pin in resolution.pins.items()}
+    waiting = [resolution.pins[name] for name, content in known.items() if not content]
+
+    def read(number: int) -> Content:
+        pin = waiting[number]
+        return reader.read(
+            pin,
+            partial(
+                progress, f"scanning {file_in(pin.url)} ({number + 1} of {len(waiting)} for {platform.os})"
+            ),
+        )
+
+    contents = {name: content for name, content in known.items() if content}
+    if waiting:
+        with ThreadPool(_DOWNLOADS_AT_ONCE) as pool:  # unlike an executor's, its threads end with Ctrl-C
+            contents |= {content.pin.name: content for content in pool.imap(read, range(len(waiting)))}
+    contents = without_unused_kernels({name: contents[name] for name in resolution.pins}, reader.uses)
+    return _brought_by_torch(contents, resolution, platform) | contents
+
+
+@dataclass(frozen=True)
+class _Reader:
+    resolution: Resolution
+    platform: Platform
+    strict: bool
+
+    def known(self, pin: Pin) -> Content | None:
+        """None for a file that has yet to be read."""
+        if pin.kind in ("wheel", "unseen") and (build := self._catalogued(pin)):
+            return Content.of_build(build, pin)
+        if pin.kind == "checkout":
+            return Content(pin, doubt="it is built from a folder or repository as it installs")
+        if pin.kind == "source" and (library_of(pin.name) or not pin.url):
+            return Content(pin, doubt=_FROM_SOURCE)
+        if pin.kind not in ("wheel", "source"):
+            return Content(pin, doubt=pin.problem)
+        kept = remembered("inventories", self._key(pin), None)
+        return self._from_json(pin, kept) if kept else None
+
+    def read(self, pin: Pin, announce: Callable[[], None]) -> Content:
+        def find() -> dict[str, Any]:
+            announce()
+            with suppress(Unreachable):  # one hiccup among a hundred downloads must not fail a gate
+                return self._as_json(pin)
+            return self._as_json(pin)
+
+        try:
+            return self._from_json(pin, remembered("inventories", self._key(pin), find))
+        except UserError as error:
+            if self.strict and isinstance(error, Unreachable):
+                raise
+            return Content(pin, doubt=f"its file could not be scanned: {error}")
+
+    def uses(self, user: Content, modules: Sequence[str]) -> bool:
+        """What cannot be read may use them."""
+
+        def find() -> bool:
+            with self._files(user.pin) as files:
+                return names_module(files, modules)
+
+        with suppress(UserError):
+            return not user.pin.url or bool(remembered("uses", (self._key(user.pin), modules), find))
+        return True
+
+    def _catalogued(self, pin: Pin) -> Build | None:
+        build = find_build(pin.name, pin.version, self.platform.os, processor=self.platform.processor)
+        if not (build and pin.url):
+            return build
+        if not build.wheel:  # its settings speak for PyTorch's own files only
+            indexes = filter(
+                None, ("https://download.pytorch.org/", "https://download-r2.pytorch.org/", torch_index())
+            )
+            return build if pin.url.startswith(tuple(indexes)) else None
+        sha256 = _hash_on_disk(pin.url) or pin.sha256
+        return build if sha256 and is_published_as(build, sha256) else None
+
+    def _key(self, pin: Pin) -> object:
+        return file_key(pin.url, pin.sha256), self.platform.os, repr(library_of(pin.name))
+
+    @contextmanager
+    def _files(self, pin: Pin) -> Iterator[WheelFiles | SourceFiles]:
+        try:
+            with open_url(pin.url, self.resolution.sources) as file:
+                yield (SourceFiles if pin.kind == "source" else WheelFiles)(file, file_in(pin.url))
+        except OSError as error:
+            raise UserError(f"{file_in(pin.url)}: cannot be read: {error.strerror}") from None
+
+    def _as_json(self, pin: Pin) -> dict[str, Any]:
+        with self._files(pin) as files:
+            if isinstance(files, SourceFiles) and files.doubt:
+                return {"doubt": files.doubt}
+            return take_inventory(files, pin.name, self.platform.os).to_json()
+
+    def _from_json(self, pin: Pin, kept: dict[str, Any]) -> Content:
+        if "doubt" in kept:
+            return Content(pin, doubt=f"{_FROM_SOURCE}, and {kept['doubt']}")
+        content = Content.of_inventory(pin, Inventory.from_json(kept), self.platform.os)
+        if pin.kind == "source" and content.code:
+            return Content(pin, doubt=f"{_FROM_SOURCE}, and may or may not install the GPU code in it")
+        return content
+
+
+def _hash_on_disk(url: str) -> str | None:
+    def find() -> str:
+        digest = hashlib.sha256()
+        with open(path or "", "rb") as file:
+            while chunk := file.read(2**20):
+                digest.update(chunk)
+        return digest.hexdigest()
+
+    path = local_path(url)
+    with suppress(OSError):  # reading it as a wheel will name the cause
+        return str(remembered("hashes", file_key(url, None), find)) if path else None
+    return None
+
+
+def _brought_by_torch(
+    contents: dict[str, Content], resolution: Resolution, platform: Platform
+) -> dict[str, Content]:
+    """NVIDIA's libraries lie inside torch's wheel for Windows, and are unlisted without an index."""
+    torch = contents["torch"].code if "torch" in contents else None
+    if not isinstance(torch, Build) or not (platform.os == "windows" or resolution.is_out_of_reach):
+        return {}
+    parts = {name: build for name, build in pinned_builds(torch).items() if build}
+    return {
+        name: Content.of_build(build)
+        for name, build in parts.items()
+        if library_of(name) or platform.os != "windows"
+    }

@@ -1,0 +1,63 @@
+"""Findings about installed packages that cannot load."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from importlib import metadata
+
+from ..._base import UserError
+from ..._base.config import requirement_name
+from ..._binaries import (
+    PackageCode,
+    has_gpu_job,
+    installed_distributions,
+    installed_inventory,
+    libraries_in_prefix,
+    libraries_on_system,
+)
+from ..._compat import LoadProblem, Member, load_problems
+from .conflicts import known_clashes
+from .notice import Notice, Setup, Severity
+
+
+def loading_findings(setup: Setup) -> Iterator[Notice]:
+    environment, needs = setup.environment, setup.needs
+    distributions = installed_distributions(environment.interpreter.search_path)
+    install = {}
+    for name, distribution in distributions.items():
+        with suppress(UserError):  # importing it will fail, and say more than a scan can
+            found = installed_inventory(name, distribution, needs.platform)
+            has_code = found.libraries or (has_gpu_job(name) and (name != "torch" or found.cuda == "cpu"))
+            code = PackageCode(name, distribution.version, found.libraries) if has_code else None
+            install[name] = Member(distribution.version, found.linkage, code)
+    outside = libraries_in_prefix(environment.interpreter.prefix) | libraries_on_system(needs.platform)
+    hosts = [needs.host(card, environment.cuda) for card in needs.cards]
+    said = [{clash.package, clash.needs} for clash in known_clashes(environment)]
+    for problem in dict.fromkeys(each for host in hosts for each in load_problems(install, host, outside)):
+        if {problem.package, problem.other} not in said:
+            yield _notice(setup, problem, distributions)
+
+
+def _notice(setup: Setup, problem: LoadProblem, distributions: Mapping[str, metadata.Distribution]) -> Notice:
+    name, distribution, installed = problem.package, distributions[problem.package], distributions.keys()
+    cause = f"{name} {distribution.version}: {problem.why}."
+    if problem.outcome == "system" and problem.other != "torch":
+        # A build that was made on such a machine may have a run path of its own.
+        is_own_build = "-linux_" in (distribution.read_text("WHEEL") or "")
+        fix = setup.pip("install", *problem.requirements) if problem.requirements else ""
+        remark = "The loader's usual places on this system were searched too."
+        missing: Severity = "warning" if is_own_build else "problem"
+        if fix and installed.isdisjoint(
+            map(requirement_name, problem.requirements)
+        ):  # or it would break torch
+            return Notice("cuda-library-missing", missing, cause, fix, remark)
+        return setup.fixed_by_advice("cuda-library-missing", cause, name, missing)
+    severity: Severity = "warning" if problem.outcome in ("feature", "doubt") else "problem"
+    if problem.requirements:
+        return Notice(
+            "library-version-conflict", severity, cause, setup.pip("install", *problem.requirements)
+        )
+    return setup.fixed_by_advice(
+        "library-version-conflict", cause, "torch" if problem.outcome == "system" else name, severity
+    )

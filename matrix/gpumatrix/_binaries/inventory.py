@@ -1,0 +1,197 @@
+"""Reads one package's files once, for all that an audit asks: its kernels, and what it needs to load."""
+
+from __future__ import annotations
+
+import email.parser
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from pytest_gpumatrix._core.facts import libraries, library_of
+from pytest_gpumatrix._core.records import cuda_in_torch_version
+
+from .code import GpuCode
+from .library import HEAD, is_library_name, kind_of, loads_on, may_be_binary, read_library
+from .linkage import (
+    TORCH_LIBRARY,
+    Linkage,
+    LinkReader,
+    Links,
+    NameSet,
+    OwnBinaries,
+    imported_at_start,
+    library_in_wheel,
+    modules_in,
+    supplied_by,
+)
+from .loose_kernels import LooseKernels, is_kernel_file, loose_kernels
+from .package import PackageCode, file_name
+from .package_files import PackageFiles
+
+_TEXT_LIMIT = 2**21
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Of a package on one OS."""
+
+    libraries: Mapping[str, GpuCode] = field(default_factory=dict)  # the binaries with GPU code, by path
+    linkage: Linkage = field(default_factory=Linkage)
+    cuda: str | None = None  # for torch: its CUDA release, or "cpu"
+    loose: LooseKernels | None = None
+    has_code_for_another_os: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        offers = self.linkage.offers
+        return {
+            "libraries": {path: [code.to_json(), code.size] for path, code in self.libraries.items()},
+            "linkage": self.linkage.to_json(),
+            "offers": offers.to_json() if isinstance(offers, NameSet) else "",
+            "cuda": self.cuda,
+            "loose": self.loose,
+            "another_os": self.has_code_for_another_os,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Inventory:
+        return cls(
+            {path: GpuCode.from_json(*code) for path, code in stored["libraries"].items()},
+            Linkage.from_json(stored["linkage"], NameSet.from_json(stored["offers"])),
+            stored["cuda"],
+            LooseKernels(*stored["loose"]) if stored["loose"] else None,
+            stored["another_os"],
+        )
+
+
+def take_inventory(
+    files: PackageFiles, name: str, os: str, known_code: Mapping[str, GpuCode] | None = None
+) -> Inventory:
+    """`name` is canonical and `os` linux or windows. `known_code` spares reading the kernels again."""
+    return _Reader(files, name, os, known_code).inventory()
+
+
+class _Reader:
+    def __init__(
+        self, files: PackageFiles, name: str, os: str, known_code: Mapping[str, GpuCode] | None
+    ) -> None:
+        self._files, self._name, self._os, self._entry = files, name, os, library_of(name)
+        self._reads_code = known_code is None
+        self._code = dict(known_code or {})
+        self._links: dict[str, Links] = {}
+        self._sizes: dict[str, int] = {}
+        self._kernel_files: list[str] = []
+        self._has_code_for_another_os = False
+
+    def inventory(self) -> Inventory:
+        for path in self._files.paths:
+            self._look_at(path)
+        version = self._text("torch/version.py").decode(errors="replace")
+        loose = None
+        if self._kernel_files and not (self._code or self._entry):
+            loose = loose_kernels(self._kernel_files, self._sources, self._imported)
+        cuda = cuda_in_torch_version(version) if version else None
+        return Inventory(self._code, self._linkage(), cuda, loose, self._has_code_for_another_os)
+
+    def _look_at(self, path: str) -> None:
+        entry = self._entry
+        is_described = bool(entry and (entry.essential or entry.optional))
+        if is_library_name(path):
+            kind: str | None = "windows" if loads_on("windows", path) else "linux"
+        elif is_described or not (may_be_binary(path) and self._reads_code):
+            kind = "kernels" if is_kernel_file(path) else None
+        else:
+            kind = "kernels" if is_kernel_file(path) else kind_of(path, self._files.read(path, HEAD))
+        if kind == "kernels":
+            self._kernel_files.append(path)
+        elif kind == self._os:
+            self._sizes[path] = self._files.size(path)
+            if self._reads_code and not (entry and is_described and not entry.names_binary(path)):
+                self._links_of(path, with_code=True)
+        elif kind and self._reads_code and not (is_described or self._has_code_for_another_os):
+            with self._files.open(path) as source:
+                self._has_code_for_another_os = bool(read_library(source))
+
+    def _links_of(self, path: str, with_code: bool = False) -> Links:
+        if path not in self._links:
+            with self._files.open(path) as source:
+                reader = LinkReader(source)
+                if with_code and (code := read_library(source)):
+                    self._code[path] = code
+                self._links[path] = reader.read()
+        return self._links[path]
+
+    def _linkage(self) -> Linkage:
+        supplies = tuple(sorted(set(filter(None, map(supplied_by, map(file_name, self._sizes)))), key=str))
+        if library_in_wheel(self._name):  # NVIDIA's wheels state their needs of each other
+            return Linkage(supplies=supplies)
+        requires = sorted(
+            {canonicalize_name(need.name) for need in self._requirements if "extra" not in str(need.marker)}
+        )
+        own = OwnBinaries(PackageCode(self._name, None, self._code), self._sizes, self._links_of)
+        needs = own.needs()
+        is_torch = self._name == "torch"
+        is_for_the_gpu = self._entry or self._code or any(map(library_of, requires))
+        return Linkage(
+            needs,
+            dict(self._stated()) if self._code else {},
+            self._imports() if is_for_the_gpu and not is_torch else (),
+            "" if is_torch or self._name == "numpy" else own.compiled_against_numpy_1(),
+            tuple(requires),
+            supplies,
+            NameSet(self._offers()),
+        )
+
+    def _stated(self) -> Iterator[tuple[str, str]]:
+        on_this_os = {"sys_platform": "win32" if self._os == "windows" else "linux"}
+        on_this_os["platform_system"] = self._os.title()
+        for need in self._requirements:
+            extra = re.search(r'extra == "([^"]+)"', str(need.marker))
+            if extra and need.marker and library_in_wheel(name := canonicalize_name(need.name)):
+                with suppress(ValueError):
+                    if need.marker.evaluate(on_this_os | {"extra": extra[1]}):
+                        yield f"{name}{need.specifier}", extra[1]
+
+    def _imports(self) -> tuple[str, ...]:
+        others = {each.module for each in libraries().values() if each is not self._entry}
+        wanted = {name for name in self._imported if "." in name and name.partition(".")[0] in others}
+        return tuple(sorted(wanted - {name.rpartition(".")[0] for name in wanted}))
+
+    def _offers(self) -> Iterator[str]:
+        if self._entry:
+            top = self._entry.module
+            yield from modules_in(self._files.paths, top, self._text(f"{top}/__init__.py"))
+        for path in self._sizes if self._name == "torch" else ():
+            if TORCH_LIBRARY.fullmatch(file_name(path)) and "linalg" not in path:
+                yield from self._links_of(path).exports
+
+    @cached_property
+    def _requirements(self) -> list[Requirement]:
+        path = next(
+            (p for p in self._files.paths if re.fullmatch(r"[^/]+\.dist-info/METADATA|PKG-INFO", p)), ""
+        )
+        found = []
+        for line in (
+            email.parser.BytesHeaderParser().parsebytes(self._text(path)).get_all("Requires-Dist", [])
+        ):
+            with suppress(InvalidRequirement):
+                found.append(Requirement(str(line)))
+        return found
+
+    @cached_property
+    def _sources(self) -> dict[str, bytes]:
+        return {
+            path: self._files.read(path, _TEXT_LIMIT) for path in self._files.paths if path.endswith(".py")
+        }
+
+    @cached_property
+    def _imported(self) -> set[str]:
+        return imported_at_start(self._sources)
+
+    def _text(self, path: str) -> bytes:
+        return self._files.read(path, _TEXT_LIMIT) if path in self._files.paths else b""

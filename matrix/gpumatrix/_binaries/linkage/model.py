@@ -1,0 +1,72 @@
+"""What a package needs of the rest of an install in order to load, and what it offers to the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .nvidia import Soname
+
+
+@dataclass(frozen=True)
+class BinaryNeeds:
+    """Of one binary, together with those of its own package that it links to."""
+
+    linked: tuple[Soname, ...] = ()  # each of them
+    opened: tuple[Soname, ...] = ()  # by name as it runs; of one library, any of the majors
+    symbols: tuple[str, ...] = ()  # of torch
+    is_main: bool = True  # else it serves a feature
+
+    def to_json(self) -> dict[str, Any]:
+        names = {"linked": list(map(str, self.linked)), "opened": list(map(str, self.opened))}
+        return _without_empty(names | {"symbols": self.symbols, "is_feature": not self.is_main})
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> BinaryNeeds:
+        linked, opened = (tuple(map(Soname.parse, stored.get(key, ()))) for key in ("linked", "opened"))
+        return cls(linked, opened, tuple(stored.get("symbols", ())), not stored.get("is_feature"))
+
+
+@dataclass(frozen=True, eq=False)
+class Linkage:
+    binaries: Mapping[str, BinaryNeeds] = field(default_factory=dict)  # by path
+    #: The requirements of NVIDIA's libraries behind its extras, each with the name of its extra.
+    stated: Mapping[str, str] = field(default_factory=dict)
+    imports: tuple[str, ...] = ()  # the modules of GPU libraries that importing it imports
+    numpy_1: str = ""  # its largest extension module, if that is compiled against NumPy 1
+    requires: tuple[str, ...] = ()  # the distributions that a plain install brings with it
+    supplies: tuple[Soname, ...] = ()
+    offers: Container[str] = ()  # of a GPU library its modules, and of torch its symbols too
+
+    def to_json(self) -> dict[str, Any]:
+        """Without `offers`, which are kept in a form of their own."""
+        paths_with: dict[BinaryNeeds, list[str]] = {}
+        for path, needs in sorted(self.binaries.items()):
+            paths_with.setdefault(needs, []).append(path)
+        binaries = [{"files": paths, **needs.to_json()} for needs, paths in paths_with.items()]
+        lists = {
+            "imports": self.imports,
+            "requires": self.requires,
+            "supplies": list(map(str, self.supplies)),
+        }
+        return _without_empty({"binaries": binaries, "stated": self.stated, "numpy_1": self.numpy_1, **lists})
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], offers: Container[str]) -> Linkage:
+        binaries = {}
+        for group in stored.get("binaries", ()):
+            binaries.update(dict.fromkeys(group["files"], BinaryNeeds.from_json(group)))
+        return cls(
+            binaries,
+            stored.get("stated", {}),
+            tuple(stored.get("imports", ())),
+            stored.get("numpy_1", ""),
+            tuple(stored.get("requires", ())),
+            tuple(map(Soname.parse, stored.get("supplies", ()))),
+            offers,
+        )
+
+
+def _without_empty(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,107 @@
+"""Which binaries a package's main job loads, and what each of them needs from outside the package."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..package import PackageCode, file_name
+from .links import Links
+from .model import BinaryNeeds
+from .nvidia import Soname, nvidia_libraries, soname_of, supplied_by
+
+_EXTENSION_MODULE = re.compile(r"\.(cpython-[\w-]+\.so|abi3\.so|pyd)$")
+_NUMPY_1, _NUMPY_2 = "numpy.core._multiarray_umath", "numpy._core._multiarray_umath"
+
+
+def variant_key(path: str) -> str:
+    """Binaries whose paths differ only in numbers are builds of one thing, of which one is loaded."""
+    return re.sub(r"\d+", "", path)
+
+
+@dataclass(frozen=True)
+class OwnBinaries:
+    code: PackageCode
+    sizes: Mapping[str, int]  # of every binary for this OS, by path
+    links_of: Callable[[str], Links]  # reads a binary that has not been read
+
+    def needs(self) -> dict[str, BinaryNeeds]:
+        """Of the main binaries and their variants, and of any other extension of torch."""
+        entry = self.code.entry
+        if entry and entry.gpu_code == "run-time":
+            return {}
+        if entry and (entry.essential or entry.optional):
+            return {path: self._needs(path, True) for path in self._own if entry.is_essential(path)}
+        of_torch = [path for path in self._own if self.links_of(path).takes]
+        of_torch.sort(key=lambda path: -len(self.links_of(path).takes))
+        with_kernels = self.code.main_binaries if not entry or entry.gpu_code != "none" else []
+        chosen = [*with_kernels, *of_torch[:1], *self._extension_modules[:1]] or self._own[:1]
+        main = set(map(variant_key, chosen))
+        found = {
+            path: self._needs(path, variant_key(path) in main)
+            for path in self._own
+            if variant_key(path) in main or path in of_torch
+        }
+        return found if any(each.linked or each.opened or each.symbols for each in found.values()) else {}
+
+    def compiled_against_numpy_1(self) -> str:
+        for path in self._extension_modules[:1]:
+            if self.links_of(path).strings & {_NUMPY_1, _NUMPY_2} == {_NUMPY_1}:
+                return path
+        return ""
+
+    @cached_property
+    def _own(self) -> list[str]:
+        """Largest first, without NVIDIA's libraries."""
+        paths = (path for path in self.sizes if not soname_of(file_name(path)))
+        return sorted(paths, key=lambda path: -self.sizes[path])
+
+    @cached_property
+    def _extension_modules(self) -> list[str]:
+        entry = self.code.entry
+        return [p for p in self._own if _EXTENSION_MODULE.search(p) and not (entry and entry.feature_of(p))]
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        return {file_name(path).lower(): path for path in self.sizes}
+
+    def _needs(self, path: str, is_main: bool) -> BinaryNeeds:
+        loaded = self._loaded_with(path)
+        takes = {name for each in loaded for name in each.takes}
+        symbols = tuple(sorted(takes.difference(*(each.exports for each in loaded))))
+        if not is_main:
+            return BinaryNeeds(symbols=symbols, is_main=False)
+        linked = self._outside(name for each in loaded for name in each.needed)
+        if not self.code.libraries:  # without kernels, a library that it merely names is a back end
+            return BinaryNeeds(linked, (), symbols)
+        named = self._outside(name for each in loaded for name in each.strings)
+        numbered = {each.library for each in named if each.major is not None}
+        settled = {
+            each.library for each in (*linked, *filter(None, map(supplied_by, map(file_name, self.sizes))))
+        }
+        opened = tuple(
+            each
+            for each in named
+            if not (nvidia_libraries()[each.library].optional or each.library in settled)
+            if each.major is not None or each.library not in numbered
+        )
+        return BinaryNeeds(linked, opened, symbols)
+
+    def _loaded_with(self, path: str) -> Sequence[Links]:
+        paths = [path]
+        for each in paths:
+            needed = (self._by_name.get(name.lower()) for name in self.links_of(each).needed)
+            paths += [other for other in dict.fromkeys(needed) if other in self._own and other not in paths]
+        return list(map(self.links_of, paths))
+
+    def _outside(self, names: Iterable[str]) -> tuple[Soname, ...]:
+        """Of these files, NVIDIA's libraries that the package does not hold, or holds only the front of."""
+        found = set()
+        for name in names:
+            if soname := soname_of(name):
+                whole = nvidia_libraries()[soname.library].whole
+                if name.lower() not in self._by_name or not any(whole in own for own in self._by_name):
+                    found.add(soname)
+        return tuple(sorted(found, key=str))

@@ -1,0 +1,55 @@
+"""Kernels in files of their own, which a package picks or compiles as it runs, and who would use them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from .package_files import PackageFiles
+
+_NEVER_RUN = re.compile(r"(^|/)(tests?|examples?|samples?|docs?|benchmarks?)/")
+_GPU_WORDS = re.compile(rb"cuda|cupy|gpu|nvcc|nvrtc|cpp_extension|\.cu\b", re.IGNORECASE)
+_SOURCE_LIMIT = 2**21
+
+
+class LooseKernels(NamedTuple):
+    example: str  # the path of one of the files
+    #: The subpackages that hold them, such as numba.cuda, if importing the package leaves these alone.
+    #: Empty where any use of the package may reach them.
+    only_through: Sequence[str]
+
+
+def is_kernel_file(path: str) -> bool:
+    return path.endswith((".cubin", ".fatbin", ".ptx", ".cu"))
+
+
+def loose_kernels(
+    paths: Sequence[str], sources: Mapping[str, bytes], imported: Collection[str]
+) -> LooseKernels | None:
+    """`sources` are the package's Python files, and `imported` the modules that importing it imports."""
+    paths = [path for path in paths if not _NEVER_RUN.search(path)]
+    if sources and not any(map(_GPU_WORDS.search, sources.values())):  # as with CMake's templates
+        beside_python = {path.rpartition("/")[0] for path in sources}
+        paths = [p for p in paths if not p.endswith(".cu") or p.rpartition("/")[0] in beside_python]
+    if not paths:
+        return None
+    folders = {"/".join(path.split("/")[:2]) for path in paths}
+    subpackages = sorted(folder.replace("/", ".") for folder in folders)
+    is_apart = all(f"{folder}/__init__.py" in sources for folder in folders)
+    return LooseKernels(paths[0], subpackages if is_apart and not {*subpackages} & {*imported} else [])
+
+
+def names_module(files: PackageFiles, modules: Sequence[str]) -> bool:
+    """Whether any Python file imports or mentions one of these subpackages."""
+    ways = [
+        rf"\b{top}\.{sub}\b|\bfrom {top} import (\([^)]*|.*)\b{sub}\b" for top, sub in map(_split, modules)
+    ]
+    pattern = re.compile("|".join(ways).encode())
+    paths = (path for path in files.paths if path.endswith(".py") and not _NEVER_RUN.search(path))
+    return any(pattern.search(files.read(path, _SOURCE_LIMIT)) for path in paths)
+
+
+def _split(module: str) -> tuple[str, str]:
+    top, _, sub = module.partition(".")
+    return re.escape(top), re.escape(sub)

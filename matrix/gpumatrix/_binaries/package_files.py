@@ -1,0 +1,61 @@
+"""The files of one package, whether they lie in a wheel or are installed."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import IO, Protocol
+
+from .._base import UserError
+from .sources import Corrupt, FileSource, Source
+
+
+class PackageFiles(Protocol):
+    """A file that is damaged or unreadable raises `UserError`."""
+
+    paths: list[str]  # with forward slashes, from the folder that the package is installed in
+
+    def size(self, path: str) -> int: ...
+
+    def read(self, path: str, limit: int) -> bytes: ...
+
+    def open(self, path: str) -> AbstractContextManager[Source]: ...
+
+
+class InstalledFiles:
+    """The files that the installer noted and that are still there."""
+
+    def __init__(self, distribution: metadata.Distribution) -> None:
+        self._site = Path(str(distribution.locate_file("")))
+        try:
+            rows = list(csv.reader((distribution.read_text("RECORD") or "").splitlines()))
+        except (csv.Error, UnicodeError) as error:
+            raise UserError(f"{self._site}: the RECORD of {distribution.name} is damaged: {error}") from None
+        noted = (row[0] for row in rows if row and not row[0].endswith(".pyc"))
+        self.paths = [path for path in noted if (self._site / path).is_file()]
+
+    def size(self, path: str) -> int:
+        with self._file(path) as file:
+            return FileSource(file).size
+
+    def read(self, path: str, limit: int) -> bytes:
+        with self._file(path) as file:
+            return file.read(limit)
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[Source]:
+        with self._file(path) as file:
+            yield FileSource(file)
+
+    @contextmanager
+    def _file(self, path: str) -> Iterator[IO[bytes]]:
+        try:
+            with (self._site / path).open("rb") as file:
+                yield file
+        except OSError as error:
+            raise UserError(f"{self._site / path}: cannot be read: {error.strerror}") from None
+        except Corrupt as error:
+            raise UserError(f"{self._site / path}: {error}") from None

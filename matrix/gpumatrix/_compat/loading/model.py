@@ -1,0 +1,30 @@
+"""The packages of an install, and what keeps one of them from loading."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from ..._binaries import BinaryNeeds, Linkage, PackageCode
+
+#: Builds of one binary, by path. It is enough that one of them loads.
+Variants = Mapping[str, BinaryNeeds]
+
+
+class Member(NamedTuple):
+    version: str
+    linkage: Linkage
+    code: PackageCode | None = None
+    torch_pin: str = ""  # of a package with GPU code: the very torch that its metadata asks for
+
+
+class LoadProblem(NamedTuple):
+    package: str
+    #: `fails`: it cannot be imported, or refuses the GPU. `system`: it works only if the system has what the
+    #: install lacks. `feature`: one of its parts does not load. `doubt`: it cannot be told.
+    outcome: Literal["fails", "system", "feature", "doubt"]
+    why: str  # a clause about the package
+    evidence: str
+    other: str = ""  # the distribution that is at odds with it; empty where NVIDIA's libraries are missing
+    requirements: tuple[str, ...] = ()  # what would bring the missing libraries, or the right version
+    lost: str = ""

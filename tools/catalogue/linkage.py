@@ -1,0 +1,19 @@
+"""Reads what a catalogued wheel needs in order to load."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import IO
+
+from gpumatrix._binaries import Linkage, WheelFiles, take_inventory
+from gpumatrix._compat.catalogue import Build
+
+
+def read_linkage(file: IO[bytes], build: Build) -> Linkage:
+    files = WheelFiles(file, build.wheel or "")
+    linkage = take_inventory(files, build.package, build.os, build.libraries).linkage
+    if "torch" not in build.pins:
+        return linkage
+    # Its pin tells which torch has all that it takes.
+    binaries = {path: replace(needs, symbols=()) for path, needs in linkage.binaries.items()}
+    return replace(linkage, binaries=binaries, imports=())
