@@ -103,7 +103,7 @@ def test_small_copies_are_true_until_work_is_skipped():
 def test_a_kernel_runs_only_with_code_for_the_card():
     code = f"answer = launch(register({fatbin_for(80)!r})), call('cudaGetLastError')"
     answer, seen = simulate("RTX 3060", code)
-    assert (answer, seen.launches, seen.doubts, seen.stand_ins) == ((0, 0), 1, (), ())
+    assert (answer, seen.launches, seen.doubts, seen.substituted) == ((0, 0), 1, (), ())
     for card in ("T4", "RTX 5090"):
         answer, seen = simulate(card, code)
         assert (answer, seen.launches) == ((209, 209), 0)
