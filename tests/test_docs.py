@@ -41,7 +41,7 @@ TRAINING = "import ctypes; d = ctypes.CDLL('libcuda.so.1'); d.cuInit(0); d.cuLau
 TESTS = """
 import pytest
 @pytest.mark.quick
-def test_matmul(gpu): pass
+def test_matmul(gpu): gpu.confirm_use()
 @pytest.mark.parametrize("device", ["cpu"])
 def test_8bit_optimizer(device):
     assert pytest.importorskip("bitsandbytes").VERSION >= "0.50"

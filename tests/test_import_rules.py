@@ -30,7 +30,7 @@ MATRIX_EXTRA = {
 SHARED = {f"pytest_gpumatrix.{part}" for part in ("_core", "_emulation", "_version")}
 #: By package; the longest name that fits a module decides.
 ALLOWED = {
-    "pytest_gpumatrix": {"pytest_gpumatrix", "pytest", "_pytest", "pluggy", "packaging"},
+    "pytest_gpumatrix": {"pytest_gpumatrix", "pytest", "_pytest", "pluggy", "packaging", "tomli"},
     # It runs inside a simulated program, whose environment may hold nothing but torch.
     "pytest_gpumatrix._simulation.values": {"pytest_gpumatrix._simulation.values", "torch"},
     "gpumatrix": {"gpumatrix", "packaging", *SHARED, *MATRIX_EXTRA},

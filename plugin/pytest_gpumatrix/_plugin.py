@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ._session import NO_MANAGED_MEMORY, PLANNER, PRELOADING, Planner, SessionInfo, asks_for_isolation, names
+from ._session import NO_MANAGED_MEMORY, PLANNER, START, Planner, SessionInfo, asks_for_isolation, names
 
 if TYPE_CHECKING:
     from ._api import Gpu
@@ -71,9 +71,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         return
     watch_launches = not isolated and (records or options.gpumatrix_require_gpu)  # workers get their own
     if watch_launches or NO_MANAGED_MEMORY in os.environ:
-        from ._session.startup import preload
+        from ._isolation import start
 
-        early_config.stash[PRELOADING] = preload(early_config, watch_launches=watch_launches)
+        watch_ending = records and not isolated
+        early_config.stash[START] = start(
+            early_config, watch_launches=watch_launches, watch_ending=watch_ending
+        )
     with ExitStack() as stack:
         if isolated:
             from ._isolation import conftests_on_trial
@@ -128,6 +131,8 @@ def pytest_configure(config: pytest.Config) -> None:
     info = SessionInfo(config)
     planner = config.stash[PLANNER] = Planner(info)
     config.pluginmanager.register(planner, "gpumatrix-planner")
+    if notes := config.pluginmanager.get_plugin("gpumatrix-progress"):
+        notes.join(planner)
     if worker := config.pluginmanager.get_plugin("gpumatrix-worker"):
         worker.join(planner)
     elif info.isolated:

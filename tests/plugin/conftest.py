@@ -64,12 +64,30 @@ def run(lean_pytester):
 
 
 @pytest.fixture
+def launching(pytester):
+    """Each test that is given a card launches a kernel there, as a pass needs."""
+    pytester.makeconftest(
+        """
+        import ctypes, pytest
+        from pytest_gpumatrix._session import PLANNER
+
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_runtest_call(item):
+            yield
+            attempt = item.config.stash[PLANNER].observer._attempts.get(item)
+            if attempt and attempt.placement.cards:
+                ctypes.CDLL("libcuda.so.1").cuLaunchKernel(None)
+        """
+    )
+
+
+@pytest.fixture
 def fake_torch(pytester):
     """Enough of torch to be loaded, to start CUDA, to count allocations and to be poisoned."""
     pytester.mkdir("torch").joinpath("__init__.py").write_text("from . import cuda\n")
     (pytester.path / "torch" / "cuda.py").write_text(
         """
-import collections, types
+import collections, ctypes, types
 started, poisoned, current, allocations = False, False, 0, collections.Counter()
 def is_available(): return True
 def is_initialized(): return started
@@ -80,6 +98,9 @@ def set_device(device): globals().update(current=device, started=True)
 def allocate(device=None):
     globals().update(started=True)
     allocations[current if device is None else device] += 1
+def compute(device=None):
+    allocate(device)
+    ctypes.CDLL("libcuda.so.1").cuLaunchKernel(None)
 def synchronize(device=None):
     if poisoned:
         raise RuntimeError("CUDA error: device-side assert triggered")

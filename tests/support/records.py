@@ -8,7 +8,16 @@ import itertools
 
 from pytest_gpumatrix._core.capability import Capability
 from pytest_gpumatrix._core.hardware.machine import Card, Driver, Machine, Profile
-from pytest_gpumatrix._core.records.model import Check, Kernels, Package, Result, Stack, Suite
+from pytest_gpumatrix._core.records.model import (
+    EVERY_FILE,
+    VERSION_METHOD,
+    Check,
+    Kernels,
+    Package,
+    Result,
+    Stack,
+    Suite,
+)
 from pytest_gpumatrix._core.records.writer import RecordWriter, new_run
 
 
@@ -37,7 +46,7 @@ _clock = itertools.count(1)
 
 def passed(check, card=0, **fields):
     """On the first card; `card=None` is the CPU."""
-    return Result(check, "passed", card, **fields)
+    return Result(check, "passed", card, **{"launches": None if card is None else 1, **fields})
 
 
 def failed(check, reason="AssertionError: wrong result", card=0, **fields):
@@ -80,13 +89,13 @@ def write_record(
 
     A result whose check is not in `checks` lists itself: as a GPU check if it has a card.
     `packages` maps names to a Package or a version, such as `2.7.1+cu126`. `profile` is a name or a Profile.
-    With `versioned`, every file has the suite's version and was collected whole, as the plugin now records.
+    `suite` is a version or a Suite. With `versioned`, every file was collected whole.
     """
     driver = Driver("ok", "580.95.05", "13.0") if cards else Driver("absent")
     run = new_run(
         Machine(os, "x86_64", driver, tuple(cards)),
         Stack(stack, "3.11", {name: _package(version) for name, version in (packages or {}).items()}),
-        Suite(suite_name, suite, {"./": suite, "tests/": suite} if versioned else {}),
+        Suite(suite_name, suite, {EVERY_FILE: suite}, VERSION_METHOD) if isinstance(suite, str) else suite,
         PROFILES.get(profile, profile),
         kernels,
     )
@@ -96,7 +105,10 @@ def write_record(
     listed = {check.id: check for check in checks}
     for result in results:
         listed.setdefault(
-            result.check, Check(result.check) if result.card is None else gpu_check(result.check)
+            result.check,
+            Check(result.check, collector="::" not in result.check)
+            if result.card is None
+            else gpu_check(result.check),
         )
     writer = RecordWriter(folder, run)
     writer.add_checks(listed.values())

@@ -80,7 +80,9 @@ def _rows_to_show(
     left_out = [n for n in rows if overview.features[n] not in tried] if tried else []
     rows = sorted(set(rows).difference(left_out))
     if len(rows) > _ROWS_SHOWN:
-        ranks = {row: STATUSES.index(row.status if row else "works") for g in groups for row in set(g.rows)}
+        ranks = {
+            row: STATUSES.index(row.status) if row else len(STATUSES) for g in groups for row in set(g.rows)
+        }
         rows.sort(key=lambda n: min([ranks[group.rows[n]] for group in groups]))
     return rows, left_out
 

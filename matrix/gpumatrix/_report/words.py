@@ -169,7 +169,7 @@ def _score_of(rows: list[RollUp]) -> str:
     counts = Counter(row.status for row in rows)
     if not counts.keys() - {"untested"}:
         return "untested"
-    lead: Status = "works" if "works" in counts else worst(counts)
+    lead = max(counts, key=STATUSES.index) if "works" in counts else worst(counts)
     evidence = weakest(row.evidence for row in rows if row.status == lead and row.evidence)
     share = "" if len(counts) == 1 and lead != "works" else f"{counts[lead]}/{len(rows)} "
     parts = [f"{share}{'work' if lead == 'works' else lead} ({evidence})"]
@@ -178,7 +178,8 @@ def _score_of(rows: list[RollUp]) -> str:
     ]
     if aside := emulated_counts(rows):
         parts.append(
-            "emulated: " + ", ".join(f"{n} {status.replace('works', 'work')}" for status, n in aside.items())
+            "emulated: "
+            + ", ".join(f"{n} {'work' if status == 'works' else status}" for status, n in aside.items())
         )
     return ", ".join(parts)
 

@@ -1,5 +1,8 @@
 """From run records to the support table."""
 
+from pytest_gpumatrix._core.records import BUILT_IN_SUITE
+
+from .answered import answered, is_twin
 from .boxes import BoxReport, box_problem
 from .build import Table, build_table
 from .cell import CardResult, Cell, EvidencedStatus, Facts, count_words, derive_cell
@@ -8,8 +11,8 @@ from .from_records import load_observed, load_table, table_of
 from .history import History, histories
 from .kernels import package_words
 from .loading import record_files
-from .merge import BUILT_IN_SUITE
-from .observe import Observation, ObservedRun
+from .observation import Observation
+from .observe import ObservedRun, observe
 from .outlook import (
     FEATURE_WORDS,
     PROSPECTS,
@@ -65,6 +68,7 @@ __all__ = [
     "Target",
     "Timeline",
     "ToolkitRow",
+    "answered",
     "as_lines",
     "box_problem",
     "build_table",
@@ -73,10 +77,12 @@ __all__ = [
     "derive_cell",
     "experience_of",
     "histories",
+    "is_twin",
     "kernel_rows",
     "load_observed",
     "load_table",
     "narrow",
+    "observe",
     "outlook_key",
     "overviews",
     "package_words",

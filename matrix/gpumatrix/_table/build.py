@@ -14,7 +14,7 @@ from .cell import RECENT_RUNS, Cell, Facts, derive_cell
 from .checks import INSTALL, CheckIndex, row_of
 from .columns import Column, run_column, unrun_columns
 from .gather import gather
-from .merge import group_by_cell, select_runs
+from .merge import ColumnRuns, group_by_cell, select_runs
 from .observe import ObservedRun
 from .vocabulary import Target
 
@@ -73,19 +73,13 @@ def build_table(observed: Iterable[ObservedRun]) -> Table:
         size = f"{len(index.checks):,} checks on {len(targets)} targets and {len(by_label):,} stacks"
         raise UserError(f"{size} are more than the {CELL_LIMIT:,} cells that one table takes")
 
-    columns, replaced = {}, []
-    grouped = group_by_cell([gather(selection, index) for selection in selections])
-    for selection, seen in zip(selections, grouped, strict=True):
-        if selection.shown:
-            columns[selection.label, selection.target] = run_column(selection, seen, index)
-        else:
-            replaced.append(run_column(selection, seen, index))
+    columns, replaced = _run_columns(selections, index)
     used = set().union(*(column.cells for column in columns.values()))
 
     for label, own in by_label.items():
         for os in {target.os for target in targets}:
             missing = [target for target in targets if target.os == os and (label, target) not in columns]
-            for column in unrun_columns(missing, _stand_in_runs(own, os), index):
+            for column in unrun_columns(missing, _runs_that_it_stands_for(own, os), index):
                 columns[label, column.target] = column
     used.update(*{id(column.cells): column.cells for column in columns.values() if not column.runs}.values())
 
@@ -100,13 +94,33 @@ def build_table(observed: Iterable[ObservedRun]) -> Table:
     )
 
 
+def shown_columns(runs: Sequence[ObservedRun]) -> dict[tuple[str, Target], Column]:
+    """Only those of the table that these runs were made for."""
+    runs = sorted(runs, key=lambda run: run_order(run.run))
+    return _run_columns(list(select_runs(runs)), CheckIndex(runs))[0]
+
+
+def _run_columns(
+    selections: Sequence[ColumnRuns], index: CheckIndex
+) -> tuple[dict[tuple[str, Target], Column], list[Column]]:
+    """Those that are shown, and those of earlier identities."""
+    columns, replaced = {}, []
+    grouped = group_by_cell([gather(selection, index) for selection in selections])
+    for selection, seen in zip(selections, grouped, strict=True):
+        if selection.shown:
+            columns[selection.label, selection.target] = run_column(selection, seen, index)
+        else:
+            replaced.append(run_column(selection, seen, index))
+    return columns, replaced
+
+
 def _all_targets(were_run: Sequence[Target]) -> set[Target]:
     oses = {*_USUAL_OSES, *(target.os for target in were_run)}
     cards = [cc for cc in CAPABILITIES if not cc.is_tegra]
     return {*were_run, *(Target(cc, os) for os in oses for cc in (None, *(cards if os != "macos" else ())))}
 
 
-def _stand_in_runs(runs: Sequence[ObservedRun], os: str) -> list[ObservedRun]:
+def _runs_that_it_stands_for(runs: Sequence[ObservedRun], os: str) -> list[ObservedRun]:
     """The runs whose versions a label stands for on the targets of this OS where nobody ran it."""
 
     def fitness(run: ObservedRun) -> tuple[bool, bool, bool]:

@@ -13,7 +13,7 @@ from pytest_gpumatrix._core.facts import known_issues
 from pytest_gpumatrix._core.records import Timing
 
 from .._base import error_message
-from .observe import Observation, Source
+from .observation import Observation, Source
 from .vocabulary import EVIDENCE, STATUSES, Evidence, Status, worst
 
 #: How many runs decide whether a cell is flaky.
@@ -126,11 +126,11 @@ class Cell:
 
     def on(self, source: Source) -> Cell:
         """The cell as it would be with the results of one card model and box alone."""
-        finding = self.findings.get(source.evidence)
-        for card in finding.cards if finding else ():
-            if card.observations[0].source == source:
-                own = EvidencedStatus(source.evidence, card.status, card.reason, cards=[card])
-                return Cell(card.status, source.evidence, card.reason, True, {source.evidence: own})
+        for evidence, finding in self.findings.items():
+            for card in finding.cards:
+                if card.observations[0].source == source:
+                    own = EvidencedStatus(evidence, card.status, card.reason, cards=[card])
+                    return Cell(card.status, evidence, card.reason, True, {evidence: own})
         return Cell("untested", None, f"no result on {source}", self.applies)
 
     @property
@@ -172,8 +172,8 @@ def derive_cell(observations: Sequence[Observation], facts: Facts) -> Cell:
     if not observations:
         return Cell("untested", None, facts.why_not_run or NEVER_RUN, facts.applies)
     # A skip with a reason of its own says more than a run that never got there.
-    best = max(reversed(observations), key=lambda seen: (seen.reached or not seen.applies, seen.applies))
-    applies = best.applies and (best.reached or facts.applies)
+    best = max(reversed(observations), key=lambda seen: (seen.is_attempt or not seen.applies, seen.applies))
+    applies = best.applies and (best.stage == "answered" or facts.applies)
     return Cell("untested", None, best.reason, applies, findings, observations)
 
 
@@ -201,7 +201,7 @@ def _recent(
         seen.run.id for finding in findings.values() for card in finding.cards for seen in card.observations
     }
     untested = (seen for seen in observations if seen.status == "untested")
-    attempts = {(seen.source, seen.applies, seen.reached, seen.selected): seen for seen in untested}.values()
+    attempts = {(seen.source, seen.applies, seen.stage): seen for seen in untested}.values()
     return [
         seen
         for seen in observations

@@ -6,21 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_gpumatrix._core.records import (
-    ANY_FEATURE,
-    SET_UP_ERROR,
-    Check,
-    Suite,
-    holds,
-    is_stand_in,
-    stand_in_id,
-)
+from pytest_gpumatrix._core.records import ANY_FEATURE, Check, Suite, file_of, holds, placeholder_id
 
 from .facts import Demands
 from .merge import suite_age
 from .observe import ObservedRun
 from .parameters import Parameters
-from .suite_state import SuiteState, SuiteStates, file_of
+from .suite_state import SuiteState, SuiteStates
+from .unmarked import is_for_another_device
+from .vocabulary import PASSES
 
 #: Carries a setback where no record lists a check that could.
 INSTALL = Check("(install)")
@@ -39,10 +33,6 @@ def _grouped(check: Check, group_by: str) -> Check:
     steps = name.partition("[")[0].split("::")
     kept = {"function": steps, "class": steps if check.collector else steps[:-1], "file": []}[group_by]
     return replace(check, feature="::".join([file, *kept]))
-
-
-def _part(check: Check) -> tuple[str, str | None]:
-    return file_of(check.id), check.feature
 
 
 @dataclass(eq=False)
@@ -71,15 +61,15 @@ class CheckIndex:
                 _, members = grouping.get(run.run.suite.name, ("", set()))
                 members.update(own)
                 grouping[run.run.suite.name] = run.run.group_by, members
-        self._drop_needless_stand_ins(runs)
+        self.placeholders: set[str] = set()
         for group_by, members in grouping.values():
             self.checks.update({check: _grouped(self.checks[check], group_by) for check in members})
         #: The checks that were removed or renamed.
         self.gone = set().union(*(state.gone for state in self.states.values()))
         self.gone -= set().union(*(state.checks for state in self.states.values()))
-        self._alive = {name: self._with_stand_ins(state) for name, state in self.states.items()}
-        #: The stand-ins for tests that ask for no GPU and have never run beside one.
-        self.unplaced = self._stand_ins_for_unplaced(runs) if self.seen_on_gpu else set()
+        self._alive = {name: self._with_placeholders(state) for name, state in self.states.items()}
+        #: The placeholders for tests that ask for no GPU and have never passed beside one.
+        self.unplaced = self._placeholders_for_unplaced(runs) if self.seen_on_gpu else set()
         self._demands = {check.id: Demands.of(check) for check in (*self.checks.values(), INSTALL)}
         self.parameters = Parameters(list(self.ages), self.states)
         self._held: dict[str, list[str]] = {}
@@ -93,33 +83,23 @@ class CheckIndex:
             self.seen_on_gpu.add(check.id)
             self._version_on_gpu[check.id] = suite.version_of(file_of(check.id))
         self.checks.update({**own, **dict(self._still_on_gpu(run, own))} if self.seen_on_gpu else own)
-        self.states[suite.name].add(run.run, own.keys() - run.collectors)
-        self._listed.setdefault(suite, set()).update(own.keys() - run.collectors)
+        self.states[suite.name].add(run.run, run.listed)
+        self._listed.setdefault(suite, set()).update(run.listed)
         if own:
             self._newest[suite.name] = suite
         return own
 
     def _still_on_gpu(self, run: ObservedRun, own: dict[str, Check]) -> Iterator[tuple[str, Check]]:
         """Such a check is the CPU's again only once a new version of it has passed beside an idle GPU."""
-        passed = {
-            check for seen, checks in run.observed.items() if seen.status == "works" for check in checks
-        }
+        passed = {check for seen, checks in run.observed.items() if seen.status in PASSES for check in checks}
         for check in self.seen_on_gpu.intersection(own):
             if not own[check].gpu and self.checks[check].seen:
                 has_changed = run.run.suite.version_of(file_of(check)) != self._version_on_gpu[check]
                 if not (has_changed and run.run.machine.gpus and check in passed):
                     yield check, replace(own[check], gpu=True, seen=True)
 
-    def _drop_needless_stand_ins(self, runs: Sequence[ObservedRun]) -> None:
-        """Records without versions of files list stand-ins themselves, until a run collects the file."""
-        self.stand_ins = set(filter(is_stand_in, self.checks))
-        for run in runs if self.stand_ins else ():
-            partial = {_part(check) for check in run.checks if check.id in self.stand_ins}
-            whole = set(map(_part, run.checks)) - partial
-            self._listed[run.run.suite] -= {c for c in self.stand_ins if _part(self.checks[c]) in whole}
-
-    def _with_stand_ins(self, state: SuiteState) -> set[str]:
-        """A stand-in keeps a row from working on the strength of those of its checks that are known."""
+    def _with_placeholders(self, state: SuiteState) -> set[str]:
+        """A placeholder keeps a row from working on the strength of those of its checks that are known."""
         alive = state.checks
         rows = {(check.feature, check.gpu): check for check in map(self.checks.__getitem__, sorted(alive))}
         for (feature, gpu), example in rows.items():
@@ -132,34 +112,35 @@ class CheckIndex:
                     file for file, named in state.open_files.items() if {feature, ANY_FEATURE} & {*named}
                 ]
             for file in files:
-                stand_in = Check(stand_in_id(file, feature, gpu=gpu), feature, gpu, example.kernels)
-                self.checks[stand_in.id] = stand_in
-                self.stand_ins.add(stand_in.id)
-                self.gone.discard(stand_in.id)
-                alive.add(stand_in.id)
+                placeholder = Check(placeholder_id(file, feature, gpu=gpu), feature, gpu, example.kernels)
+                self.checks[placeholder.id] = placeholder
+                self.placeholders.add(placeholder.id)
+                self.gone.discard(placeholder.id)
+                alive.add(placeholder.id)
         return alive
 
-    def _stand_ins_for_unplaced(self, runs: Sequence[ObservedRun]) -> set[str]:
-        """Only a run tells whether such a test uses the GPU, as others of its row do."""
+    def _placeholders_for_unplaced(self, runs: Sequence[ObservedRun]) -> set[str]:
+        """Only a pass shows that such a test leaves the GPU alone, while others of its row use it."""
         placed = {
             check
             for run in runs
             if run.run.machine.gpus
             for seen, checks in run.observed.items()
-            if seen.reached and not seen.reason.startswith(SET_UP_ERROR)
+            if seen.status in PASSES or not seen.applies
             for check in checks
         }
         added = set()
         for alive in self._alive.values():
-            checks = [self.checks[check] for check in sorted(alive - self.stand_ins)]
+            checks = [self.checks[check] for check in sorted(alive - self.placeholders)]
             rows = {check.feature: check for check in checks if check.seen}
             for check in checks:
-                if check.feature and check.feature in rows and not check.gpu and check.id not in placed:
-                    name = stand_in_id(file_of(check.id), check.feature, gpu=True)
+                may_use_gpu = not (check.gpu or check.id in placed or is_for_another_device(check.id))
+                if check.feature and check.feature in rows and may_use_gpu:
+                    name = placeholder_id(file_of(check.id), check.feature, gpu=True)
                     self.checks[name] = Check(name, check.feature, True, rows[check.feature].kernels)
                     added.add(name)
                     alive.add(name)
-        self.stand_ins |= added
+        self.placeholders |= added
         self.gone -= added
         return added
 
@@ -171,7 +152,7 @@ class CheckIndex:
 
     def _rows_of(self, listed: set[str]) -> frozenset[str]:
         """The rows of a stack: those that its runs list or could not collect. With none listed, all."""
-        collectors = (check for check in listed if "::" not in check or self.checks[check].collector)
+        collectors = (check for check in listed if self.checks[check].collector)
         missed = [check for collector in collectors for check in self.held_by(collector)]
         return frozenset(row_of(self.checks[check]) for check in ([*listed, *missed] or self.checks))
 

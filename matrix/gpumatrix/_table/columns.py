@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from pytest_gpumatrix._core.records import Run, Setback, Stack, run_order
+from pytest_gpumatrix._core.records import Run, Setback, Stack, file_of, run_order
 
 from .cell import RECENT_RUNS, Cell, Facts, derive_cell
 from .checks import CheckIndex, CheckSet
 from .facts import ColumnFacts
 from .merge import ColumnRuns
-from .observe import Observation, ObservedRun
+from .observation import Observation
+from .observe import ObservedRun
 from .standing import Standing
-from .suite_state import file_of
-from .vocabulary import Target
+from .vocabulary import PASSES, Target
 
 _ByCheck = Mapping[str, tuple[Observation, ...]]
 
@@ -30,6 +30,15 @@ class Column:
     cells: Mapping[str, Cell]  # by check id, in the order of the ids
     setback: Setback | None = None
     every_result: _ByCheck = field(default_factory=dict)  # also those that no longer count
+
+    @property
+    def failed_imports(self) -> list[tuple[Run, Setback]]:
+        """The runs in which a library did not import, on the cards that have not got past that since."""
+        seen = dict.fromkeys(seen for cell in set(self.cells.values()) for seen in cell.observations)
+        failed = {
+            each.run.id: (each.run, each.setback) for each in seen if each.setback and each.setback.module
+        }
+        return sorted(failed.values(), key=lambda entry: run_order(entry[0]))
 
     @cached_property
     def cited_runs(self) -> list[Run]:
@@ -47,17 +56,17 @@ def run_column(own: ColumnRuns, seen: _ByCheck, index: CheckIndex) -> Column:
     checks = expected = index.expected(runs, on_gpu=bool(target.cc))
     if unexpected := seen.keys() - expected.numbers.keys():
         seen = {**seen, **{check: _unless_gone(check, seen[check], own, index) for check in unexpected}}
-        checks = index.check_set(expected.numbers.keys() | (unexpected - index.stand_ins))
+        checks = index.check_set(expected.numbers.keys() | (unexpected - index.placeholders))
     about = list(map(facts.about, checks.demands))
     cells = _derive(checks, seen, about, Standing(own, index.states))
 
-    for check in unexpected - index.stand_ins:
+    for check in unexpected - index.placeholders:
         if not (_shows_a_fault(cells[check]) if check in index.gone else cells[check].observations):
             del cells[check]
-    unlisted = cells.keys() - seen.keys() - index.stand_ins if runs[-1].run.suite.files else ()
+    unlisted = cells.keys() - seen.keys() - index.placeholders
     for check in index.parameters.replaced_in(runs, unlisted):
         del cells[check]
-    for check, reason in _reasons_not_run(cells, runs, index):
+    for check, reason in _reasons_for_placeholders(cells, index):
         cells[check] = derive_cell((), about[checks.numbers[check]]._replace(why_not_run=reason))
     setback = next((run.setback for run in runs if run.setback), None)
     return Column(stack, target, [run.run for run in runs], cells, setback, every_result)
@@ -65,10 +74,6 @@ def run_column(own: ColumnRuns, seen: _ByCheck, index: CheckIndex) -> Column:
 
 def _derive(checks: CheckSet, seen: _ByCheck, about: Sequence[Facts], standing: Standing) -> dict[str, Cell]:
     """Checks that fared alike are worked out once, and share their cell."""
-    if standing.is_plain:
-        keys = [(seen.get(check, ()), number) for check, number in checks.numbers.items()]
-        derived = {key: derive_cell(key[0], about[key[1]]) for key in set(keys)}
-        return dict(zip(checks.numbers, map(derived.__getitem__, keys), strict=True))
     derive = lru_cache(maxsize=None)(
         lambda own, number, versions: derive_cell(standing.counting(own, versions), about[number])
     )
@@ -84,7 +89,7 @@ def _unless_gone(
     """A card is rid of a check once its own run lacks it: ids may depend on the machine that collects."""
     if check not in index.gone:
         return observations
-    ages = {run.run.id: index.ages[run] for run in (*own.runs, *own.left_behind)}
+    ages = {run.run.id: index.ages[run] for run in (*own.runs, *own.left_behind, *own.overcome)}
     rid_at = {
         cleared: index.ages[run]
         for run in own.runs
@@ -97,33 +102,21 @@ def _unless_gone(
 
 def _shows_a_fault(cell: Cell) -> bool:
     return any(
-        finding.cards and finding.status not in ("works", "unsupported") for finding in cell.findings.values()
+        finding.cards and finding.status not in (*PASSES, "unsupported") for finding in cell.findings.values()
     )
 
 
-def _reasons_not_run(
-    cells: Mapping[str, Cell], runs: Sequence[ObservedRun], index: CheckIndex
-) -> list[tuple[str, str]]:
-    """For stand-ins, and for what a record without versions of files could not collect after an edit."""
-    reasons = [
+def _reasons_for_placeholders(cells: Mapping[str, Cell], index: CheckIndex) -> list[tuple[str, str]]:
+    return [
         (
             check,
-            f"{file_of(check)} has tests that did not run, and may use the GPU"
+            f"{file_of(check)} has tests that have not passed, and may use the GPU"
             if check in index.unplaced
             else f"{file_of(check)} may hold checks of {index.checks[check].feature}, "
             "and was not collected whole",
         )
-        for check in index.stand_ins.intersection(cells)
+        for check in index.placeholders.intersection(cells)
         if not cells[check].observations
-    ]
-    suite = max(runs, key=index.ages.__getitem__).run.suite
-    modules = set().union(*(run.collectors for run in runs if run.run.suite == suite and not suite.files))
-    return reasons + [
-        (check, f"{module} was not collected")
-        for module in modules
-        for check in index.held_by(module)
-        if check in cells and cells[check].applies
-        if all(seen.run.suite != suite for seen in cells[check].observations)
     ]
 
 

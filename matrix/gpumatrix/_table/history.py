@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .build import Table
 from .columns import Column
-from .observe import Observation, Source
+from .observation import Observation, Source
 from .vocabulary import Status, Target
 
 

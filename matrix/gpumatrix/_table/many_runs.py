@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 import pandas as pd
 
-from .observe import Observation
+from .observation import Observation
 
 
 def group_many_runs(

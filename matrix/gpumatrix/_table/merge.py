@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core.records import Run, run_order
+from pytest_gpumatrix._core.records import BUILT_IN_SUITE, Run, run_order
 
-from .observe import Observation, ObservedRun, Source
+from .observation import Observation, Source
+from .observe import ObservedRun
 from .vocabulary import Target, version_order
 
-BUILT_IN_SUITE = "gpumatrix"
+#: pandas takes as long to load as this many results take to merge without it.
+_WORTH_PANDAS = 200_000
 
 
 def suite_age(run: Run) -> tuple[Version, tuple[bool, str, str]]:
@@ -30,6 +33,8 @@ class ColumnRuns(NamedTuple):
     shown: bool  # false for an identity that a newer one has replaced under this label
     #: Runs with other versions, each with the cards that have not run since. Their faults still stand.
     left_behind: dict[ObservedRun, set[Source]]
+    #: Runs in which these versions did not import. A later one got past that, and earlier passes stay void.
+    overcome: list[ObservedRun]
 
 
 def select_runs(runs: Sequence[ObservedRun]) -> Iterator[ColumnRuns]:
@@ -50,7 +55,10 @@ def select_runs(runs: Sequence[ObservedRun]) -> Iterator[ColumnRuns]:
                 by_identity.setdefault(newest.identity, []).append(run)
         for identity, own in by_identity.items():
             shown = identity == newest.identity
-            yield ColumnRuns(label, target, own, shown, _left_behind(target, started, own) if shown else {})
+            behind = _left_behind(target, started, own) if shown else {}
+            failed = (run for run in started if run.setback and run.identity == identity)
+            overcome = [run for run in failed if run not in own and run not in behind]
+            yield ColumnRuns(label, target, own, shown, behind, overcome)
 
 
 def _left_behind(
@@ -74,16 +82,17 @@ def group_by_cell(
     columns: Sequence[Mapping[Observation, Sequence[str]]],
 ) -> Iterator[dict[str, tuple[Observation, ...]]]:
     """For each column, the observations of each check. Each column's come oldest first, and stay so."""
-    if len({seen.run.id for column in columns for seen in column}) < 2:
+    results = sum(len(checks) for column in columns for checks in column.values())
+    if results < _WORTH_PANDAS or len({seen.run.id for column in columns for seen in column}) < 2:
         return map(_by_check, columns)
-    from .many_runs import group_many_runs  # pandas is slow to load, and one run has nothing to merge
+    from .many_runs import group_many_runs
 
     return group_many_runs(columns)
 
 
 def _by_check(column: Mapping[Observation, Sequence[str]]) -> dict[str, tuple[Observation, ...]]:
-    cells: dict[str, tuple[Observation, ...]] = {}
+    cells: defaultdict[str, list[Observation]] = defaultdict(list)
     for seen, checks in column.items():
         for check in checks:
-            cells[check] = (*cells.get(check, ()), seen)
-    return cells
+            cells[check].append(seen)
+    return {check: tuple(own) for check, own in cells.items()}

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, cast
 
-from pytest_gpumatrix._core.records import Check, Compile, Record, Result, Run, Setback, Timing, is_stand_in
+from pytest_gpumatrix._core.proof import Witnessed, prove_pass
+from pytest_gpumatrix._core.records import Check, Compile, Record, Result, Run, Setback, file_of
 
 from .._base import excusing_fault
-from .vocabulary import Evidence, Status, Target
+from .observation import Observation, Source, Stage, place, places, places_of_imports
+from .unmarked import with_early_failures_placed
+from .vocabulary import Status, Target
 
-_STATUS: dict[str, Status] = {"passed": "works", "failed": "fails", "crashed": "crashes", "hung": "hangs"}
+_FAULTS: dict[str, Status] = {"failed": "fails", "crashed": "crashes", "hung": "hangs"}
 #: Coarse, so that checks which ended alike still share one observation.
 _MEMORY_STEP = 256 * 2**20
-_DIED = "pytest was killed or crashed while it ran, and only --gpumatrix-isolate tells which"
 _SKIPS = {
     "floor": "the card lies below a hardware floor",
     "refused": "the check refused this card",
@@ -24,55 +26,6 @@ _SKIPS = {
     "emulation": "a profile cannot answer it",
     "deselected": "deselected",
 }
-
-
-class Source(NamedTuple):
-    """Only the runs of one source can agree or disagree: one card never speaks for another."""
-
-    evidence: Evidence
-    card: str
-    box: str
-
-    @property
-    def without_box(self) -> Source:
-        return Source(self.evidence, self.card, "")
-
-    def __str__(self) -> str:
-        return f"{self.card} on {self.box}" if self.box else self.card
-
-
-@dataclass(eq=False, slots=True)
-class Observation:
-    """What one run saw on one card model. The checks of a run that ended alike share one."""
-
-    run: Run
-    target: Target
-    card: str  # the model that a profile is named for, or else the real card
-    evidence: Evidence  # measured or emulated
-    status: Status
-    reason: str = ""
-    detail: str = ""
-    known_issue: str | None = None
-    notes: tuple[str, ...] = ()
-    timings: Mapping[str, Timing] = field(default_factory=dict)
-    applies: bool = True
-    reached: bool = True  # false where the run never got to the check, or the machine got in its way
-    selected: bool = True  # false where the run's arguments left the check out
-    retires_passes: bool = False  # it is untested, and shows that earlier passes no longer hold
-    out_of_memory: bool = False  # for the size of the profile's card
-    peak_memory: int | None = None  # bytes, rounded up
-    dropped: tuple[str, ...] = ()  # the libraries that ran on under a profile without code for its card
-
-    @property
-    def is_of_named_profile(self) -> bool:
-        """Whether `card` is the model of a profile, and not the card beneath it."""
-        return bool(
-            self.target.cc and self.run.profile and (self.run.profile.card or self.run.profile.memory)
-        )
-
-    @property
-    def source(self) -> Source:
-        return Source(self.evidence, self.card, self.run.box)
 
 
 @dataclass(eq=False)
@@ -100,40 +53,33 @@ class ObservedRun:
     def sources(self) -> dict[Target, set[Source]]:
         """For every target that the run was made for, whatever became of it."""
         sources: dict[Target, set[Source]] = {}
-        for card in (None, *self.run.machine.models):
-            target, name, evidence = place(self.run, card)
-            sources.setdefault(target, set()).add(Source(evidence, name, self.run.box))
+        for target, source in (*places(self.run), *places_of_imports(self.run)):
+            sources.setdefault(target, set()).add(source)
         return sources
 
     @cached_property
+    def listed(self) -> set[str]:
+        """The ids of its tests."""
+        return {check.id for check in self.checks} - self.collectors
+
+    @cached_property
     def files(self) -> set[str]:
-        """Those of which it lists a test."""
-        tests = (check.id for check in self.checks if check.id not in self.collectors)
-        return {check.partition("::")[0] for check in tests if not is_stand_in(check)}
+        return set(map(file_of, self.listed))
 
 
 def observe(record: Record) -> ObservedRun:
-    run = record.run
+    record = with_early_failures_placed(record)
+    run, collectors = record.run, record.collectors
     asks_for_gpu = {check.id: check.gpu for check in record.checks}
     alike: dict[Any, tuple[Result, list[str]]] = {}
     for r in record.results:
-        gpu = asks_for_gpu.get(r.check, r.card is not None)
-        timed = id(r) if r.timings else None
         key = (
-            gpu,
-            r.outcome,
-            r.card,
-            r.cuda_unused,
-            r.cause,
-            r.reason,
-            r.detail,
-            r.known_issue,
-            r.notes,
-            r.error,
-            r.out_of_memory,
-            r.dropped,
+            asks_for_gpu.get(r.check, r.card is not None),
+            r.check in collectors,
+            *(r.outcome, r.card, r.cuda_unused, r.cause, r.no_answer, r.reason, r.detail, r.error, r.notes),
+            *(r.known_issue, r.out_of_memory, r.dropped, r.pinned_memory, bool(r.launches or r.confirmed)),
             r.peak_memory and _rounded_up(r.peak_memory),
-            timed,
+            id(r) if r.timings else None,
         )
         if key in alike:
             alike[key][1].append(r.check)
@@ -141,97 +87,64 @@ def observe(record: Record) -> ObservedRun:
             alike[key] = (r, [r.check])
 
     observed: dict[Observation, list[str]] = {}
-    answered: dict[tuple[Target, str], set[str]] = {}
-    for (gpu, *_), (result, ids) in alike.items():
-        for observation in _observations(run, result, gpu):
+    answered: dict[tuple[Target, Source], set[str]] = {}
+    for (gpu, is_collector, *_), (result, ids) in alike.items():
+        of_import = (_judged(run, *where, result) for where in places_of_imports(run))
+        for observation in of_import if is_collector else _observations(run, result, gpu):
             observed[observation] = ids
-            answered.setdefault((observation.target, observation.card), set()).update(ids)
+            answered.setdefault((observation.target, observation.source), set()).update(ids)
     observed.update(_interrupted(record, answered))
 
     unlisted = {
         check: gpu for (gpu, *_), (_, ids) in alike.items() for check in set(ids).difference(asks_for_gpu)
     }
     checks = record.checks + [Check(check, gpu=gpu) for check, gpu in sorted(unlisted.items())]
-    return ObservedRun(
-        run, checks, observed, record.compiles, record.setback, record.end is not None, record.collectors
-    )
+    return ObservedRun(run, checks, observed, record.compiles, record.setback, bool(record.end), collectors)
 
 
 def _rounded_up(size: int) -> int:
     return -(-size // _MEMORY_STEP) * _MEMORY_STEP
 
 
-def place(run: Run, card: int | None) -> tuple[Target, str, Evidence]:
-    """The target that a card of this run, or its CPU, speaks for; the card's model; and the evidence."""
-    machine, profile = run.machine, run.profile
-    if card is None:
-        # A test that asked for no GPU may have used one all the same, and so have met the profile.
-        return Target(None, machine.os), f"CPU ({machine.processor})", "emulated" if profile else "measured"
-    gpu = machine.gpus[card]
-    if profile is None:
-        return Target(gpu.cc, machine.os), gpu.name, "measured"
-    # The name has the size too, where a model comes in several.
-    name = profile.name.removesuffix("+no-prefetch") if profile.card or profile.memory else gpu.name
-    return Target(profile.cc or gpu.cc, machine.os, profile.variant), name, "emulated"
-
-
-def setback_observations(run: Run, setback: Setback) -> Iterator[Observation]:
-    """One for each card model and the CPU. It holds for every check."""
-    stack = setback.blame == "stack"
-    status: Status = "uninstallable" if stack else "untested"
-    for card in (None, *run.machine.models):
-        yield Observation(run, *place(run, card), status, setback.reason, setback.detail, reached=stack)
-
-
 def _observations(run: Run, result: Result, asks_for_gpu: bool) -> Iterator[Observation]:
-    models = run.machine.models
-    cards = models if result.card is None else (result.card,)
+    cards = run.machine.models if result.card is None else (result.card,)
     if result.cuda_unused or (result.card is None and not asks_for_gpu):
-        yield _judged(run, None, result)
+        yield _judged(run, *place(run, None), result)
         for card in cards if asks_for_gpu or result.card is not None else ():
-            reason = "it loaded torch and did no work on the card, so it counts for the CPU"
-            yield Observation(
-                run, *place(run, card), "untested", reason, retires_passes=bool(run.suite.files)
-            )
-    elif result.card is not None:
-        yield _judged(run, result.card, result)
-    elif not models:
+            reason = "it did no work on the card, so it counts for the CPU"
+            yield Observation(run, *place(run, card), "untested", reason)
+    elif not cards:
         # No cell of the CPU, and no card to speak for. The CPU's column keeps the reason, and no more.
-        reason = result.reason or _SKIPS["no-gpu"]
-        yield Observation(
-            run,
-            *place(run, None),
-            "untested",
-            reason,
-            applies=False,
-            reached=False,
-            selected=result.cause != "deselected",
-        )
+        reason, stage = result.reason or _SKIPS["no-gpu"], _stage(result)
+        stage = stage if stage == "left out" else "stopped"
+        yield Observation(run, *place(run, None), "untested", reason, stage=stage, applies=False)
     else:
-        # It got none of the cards. That tells about a card only if there is no other, and never a pass.
         for card in cards:
-            seen = _judged(run, card, result)
-            if seen.status == "works" or (len(cards) > 1 and seen.status != "untested"):
+            seen = _judged(run, *place(run, card), result)
+            # A result that names no card tells about one only if there is no other.
+            if len(cards) > 1 and seen.status != "untested":
                 seen = Observation(run, *place(run, card), "untested", result.reason or "it got no GPU")
             yield seen
 
 
-def _judged(run: Run, card: int | None, result: Result) -> Observation:
-    seen = Observation(run, *place(run, card), "untested", result.reason, result.detail, notes=result.notes)
+def _judged(run: Run, target: Target, source: Source, result: Result) -> Observation:
+    seen = Observation(run, target, source, "untested", result.reason, result.detail, notes=result.notes)
     if result.outcome == "skipped":
         seen.reason = result.reason or _SKIPS.get(result.cause or "", "skipped")
-        if result.cause in ("floor", "refused"):
-            seen.status = "unsupported"
-        seen.applies = result.cause != "inapplicable"
-        seen.reached = result.cause not in ("deselected", "no-gpu")
-        seen.selected = result.cause != "deselected"
+        seen.status = "unsupported" if result.cause in ("floor", "refused") else "untested"
+        seen.applies, seen.stage = result.cause != "inapplicable", _stage(result)
         return seen
-    unexpected = result.outcome != "passed" and not result.known_issue
-    if unexpected and (fault := excusing_fault(result)):
-        seen.reason, seen.reached = f"a fault of the machine: {fault} ({result.reason})", False
+    if result.outcome == "passed":
+        worked = result.card is not None and bool(result.launches or result.confirmed)
+        proof = prove_pass(Witnessed(for_card=bool(target.cc), worked_on_card=worked))
+        seen.status, seen.reason = cast(Status, proof.status), proof.reason or seen.reason
+    elif not result.known_issue and (fault := excusing_fault(result)):
+        seen.reason, seen.stage = f"a fault of the machine: {fault} ({result.reason})", "stopped"
         return seen
-    seen.status, seen.known_issue = _STATUS[result.outcome], result.known_issue
-    seen.reason = seen.reason.removeprefix(f"{seen.status}: ")  # every output has the status beside it
+    else:
+        seen.status = _FAULTS[result.outcome]
+        seen.reason = seen.reason.removeprefix(f"{seen.status}: ")  # every output has the status beside it
+    seen.known_issue, seen.pinned_memory = result.known_issue, result.pinned_memory
     seen.out_of_memory, seen.dropped = result.out_of_memory, result.dropped
     seen.peak_memory = result.peak_memory and _rounded_up(result.peak_memory)
     if seen.evidence == "measured":  # a profile says nothing about speed
@@ -239,22 +152,33 @@ def _judged(run: Run, card: int | None, result: Result) -> Observation:
     return seen
 
 
+def _stage(skip: Result) -> Stage:
+    if skip.cause == "deselected":
+        return "left out"
+    if skip.cause == "no-gpu" or skip.no_answer == "stopped":
+        return "stopped"
+    return "blocked" if skip.no_answer or excusing_fault(skip) else "answered"
+
+
 def _interrupted(
-    record: Record, answered: Mapping[tuple[Target, str], set[str]]
+    record: Record, answered: Mapping[tuple[Target, Source], set[str]]
 ) -> Iterator[tuple[Observation, list[str]]]:
-    run, died_in = record.run, record.died_in
+    run, killed_in = record.run, record.killed_in
     reason = "the run ended without a result for it" if record.end else "interrupted: the run was cut off"
     on_gpu = {check.id for check in record.checks if check.gpu}
-    on_cpu = {check.id for check in record.checks if not check.gpu}
+    on_cpu = {check.id for check in record.checks if not check.gpu and not check.collector}
     wanted = [(None, on_cpu, True), *((card, on_gpu, True) for card in run.machine.models)]
     if not run.machine.gpus:
         wanted.append((None, on_gpu, False))
     for card, ids, applies in wanted:
-        target, name, evidence = place(run, card)
-        missing = ids.difference(answered.get((target, name), ()))
-        seen = Observation(run, target, name, evidence, "untested", reason, applies=applies, reached=False)
-        if applies and died_in in missing:
-            missing.remove(died_in)
-            yield replace(seen, reason=_DIED, retires_passes=True), [died_in]
+        where = place(run, card)
+        missing = ids.difference(answered.get(where, ()))
+        if applies and killed_in in missing:
+            missing.remove(killed_in)
+            died = "pytest was killed or crashed while it ran"
+            yield Observation(run, *where, "untested", died, stage="blocked"), [killed_in]
         if missing:
-            yield seen, sorted(missing)
+            yield (
+                Observation(run, *where, "untested", reason, stage="stopped", applies=applies),
+                sorted(missing),
+            )

@@ -8,19 +8,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
+from pytest_gpumatrix._core.records import file_of
+
 from .observe import ObservedRun
-from .suite_state import SuiteStates, file_of
-
-
-def _function_of(check: str) -> str:
-    file, _, name = check.partition("::")
-    return f"{file}::{name.partition('[')[0]}"
+from .suite_state import SuiteStates
+from .vocabulary import function_of
 
 
 def _by_function(run: ObservedRun) -> dict[str, set[str]]:
     functions: dict[str, set[str]] = {}
     for check in run.checks:
-        functions.setdefault(_function_of(check.id), set()).add(check.id)
+        functions.setdefault(function_of(check.id), set()).add(check.id)
     return functions
 
 
@@ -49,5 +47,5 @@ class Parameters:
         for run in reversed(runs):
             suite = run.run.suite
             state = self._states[suite.name]
-            if suite.version_of(file) == state.version_of(file) and state.accounts_for(run.run, file):
-                yield self._by_function(run).get(_function_of(check), set())
+            if state.is_present(suite, file) and state.accounts_for(run.run, file):
+                yield self._by_function(run).get(function_of(check), set())

@@ -8,6 +8,7 @@ from functools import cache
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import KnownIssue, known_issues
+from pytest_gpumatrix._core.records import BUILT_IN_SUITE
 
 from .._compat import packages_for
 from .build import Table
@@ -15,7 +16,6 @@ from .cell import Cell
 from .columns import Column
 from .facts import reports_for
 from .kernels import kernel_verdict
-from .merge import BUILT_IN_SUITE
 from .releases import KernelRow
 from .rollup import roll_up
 from .vocabulary import EVIDENCE, FAULTS, STATUSES, Evidence, Status, Target, version_order, weakest

@@ -18,6 +18,8 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 #: The statuses of a check that ran and went wrong.
 FAULTS: frozenset[Status] = frozenset({"crashes", "hangs", "fails", "flaky"})
+#: The statuses of a check that ran and passed.
+PASSES: frozenset[Status] = frozenset({"works"})
 OS_NAMES = {"linux": "Linux", "windows": "Windows", "wsl": "WSL", "macos": "macOS"}
 
 
@@ -57,3 +59,9 @@ class Target(NamedTuple):
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.arch, self.cc and str(self.cc), self.os, self.variant]))
+
+
+def function_of(check: str) -> str:
+    """A check's id without its parameters."""
+    file, _, name = check.partition("::")
+    return f"{file}::{name.partition('[')[0]}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import queue
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +45,11 @@ class Launcher:
             except EmulationError as error:
                 raise pytest.UsageError(f"gpumatrix: {error}") from None
         elif sys.platform == "linux" and info.machine.gpus and self._needs_library():
-            with suppress(EmulationError):  # torch's own counts then have to do
+            try:
                 self._preload(None)
                 info.unwatched = ""
+            except EmulationError as error:  # torch's profiler then has to do
+                info.unwatched = str(error)
 
     def _needs_library(self) -> bool:
         info = self._info
@@ -77,6 +78,7 @@ class Launcher:
             basetemp=self._basetemp(number),
             probed=probed,
             cards=cards,
+            unwatched=self._info.unwatched,
             shares_cards=self.workers > 1,
             fatal_collectors=fatal,
             test_seconds=self.test_seconds,

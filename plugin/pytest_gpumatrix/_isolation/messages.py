@@ -60,6 +60,7 @@ class Job:
     basetemp: str | None
     probed: ProbeResult
     cards: tuple[int, ...]
+    unwatched: str  # why it has no preloaded library
     shares_cards: bool
     fatal_collectors: frozenset[str]  # these ended an earlier worker
     test_seconds: float

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from .._core.records import Outcome, Result
+from .._core.records import NoAnswer, Outcome, Result
 from .._session import Planner
 from .._session.marks import Expectation, Listing, excuse, observe
 from .._session.startup import empty_listing
@@ -51,7 +51,7 @@ class Death:
         return Result("", self.outcome, reason=self.headline(moment), detail=detail, error=self.cause)
 
 
-class _StandIn(pytest.Item):
+class _Counted(pytest.Item):
     """Lets the terminal count a test that only a worker has collected."""
 
     def runtest(self) -> None:
@@ -73,9 +73,9 @@ class Relay:
         if seen_before := plugins.get_plugin("nfplugin"):
             seen_before.cached_nodeids.update(entry.nodeid for entry in listing.entries)
         if terminal := plugins.get_plugin("terminalreporter"):
-            stand_in = _StandIn.from_parent(self._session, name="")
+            counted = _Counted.from_parent(self._session, name="")
             left_out = sum(not entry.runs for entry in listing.entries)
-            found = [stand_in] * (self._session.testscollected + left_out)
+            found = [counted] * (self._session.testscollected + left_out)
             terminal.pytest_collectreport(pytest.CollectReport("", "passed", None, list(found)))
             if left_out:
                 terminal.pytest_deselected(found[:left_out])
@@ -103,6 +103,9 @@ class Relay:
 
     def worker_died(self, worker: int, death: Result) -> None:
         self._planner.result_log.worker_died(worker, death)
+
+    def others_died(self, worker: int, deaths: list[tuple[int, str]]) -> None:
+        self._planner.result_log.others_died(worker, deaths)
 
     def warning(self, warned: Warned) -> None:
         if warned not in self._warned:
@@ -156,10 +159,10 @@ def death_reports(
     return [report] if phase == "teardown" else [report, _report(task, "teardown", "passed", None)]
 
 
-def lost_reports(task: Task, phase: str, reason: str) -> list[pytest.TestReport]:
+def lost_reports(task: Task, phase: str, reason: str, why: NoAnswer = "death") -> list[pytest.TestReport]:
     """For a test that could not be run, through no fault of its own: an error, and untested."""
     report = _report(task, phase, "failed", reason)
-    observe(report, doubt=reason)
+    observe(report, doubt=reason, no_answer=why)
     return [report] if phase == "teardown" else [report, _report(task, "teardown", "passed", None)]
 
 

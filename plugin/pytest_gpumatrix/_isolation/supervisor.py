@@ -13,7 +13,7 @@ import pytest
 
 from .._core.records import Result
 from .._session import Planner
-from .._session.marks import observe
+from .._session.marks import Usage, observe
 from . import crash_log, messages
 from .collection import Collection
 from .launch import Launcher
@@ -255,6 +255,8 @@ class Supervisor:
         limits = self._launcher.test_seconds, self._launcher.import_seconds
         death = None if status is None else worker.describe_death(status, *limits)
         last_reports = worker.last_reports(death, self._planner.info)
+        if worker.stopping and worker.process.watch:
+            self._relay.others_died(worker.number, Usage.unfinished(worker.process.watch.read()))
         self._workers.remove(worker)
         worker.process.close()
         if worker.stopping:
@@ -287,7 +289,7 @@ class Supervisor:
             self._give_up(worker, death)
         elif task := worker.task:  # losing the test makes sure that the run ends, should every new worker die
             reason = f"before the test began, its worker {death.cause if death else 'was ended from outside'}"
-            self._report_unrun(task, lost_reports(task, "setup", reason))
+            self._report_unrun(task, lost_reports(task, "setup", reason, "death" if death else "stopped"))
             worker.task = None
 
     def _give_up(self, worker: WorkerState, death: Death | None) -> None:

@@ -70,7 +70,7 @@ class Worker:
     def join(self, planner: Planner) -> None:
         self._planner, info, job = planner, planner.info, self._job
         info.probe = lambda: job.probed
-        info.pinned, info.shares_cards = job.cards, job.shares_cards
+        info.pinned, info.shares_cards, info.unwatched = job.cards, job.shares_cards, job.unwatched
         planner.is_worker = True
         planner.announce = self._listings.append
         # Live logs and the like still need a reporter to write through. Progress is the supervisor's.

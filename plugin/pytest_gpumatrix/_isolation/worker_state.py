@@ -76,7 +76,7 @@ class WorkerState:
             reports = death_reports(task, death, attempt.phase, seconds, attempt.start.expected)
         else:
             reason = "pytest itself failed in the worker" if death else "its worker was ended from outside"
-            reports = lost_reports(task, attempt.phase, reason)
+            reports = lost_reports(task, attempt.phase, reason, "death" if death else "stopped")
         usage = Usage.of(watch.read(attempt.start.mark)) if watch else Usage()
         observe(reports[0], usage=vars(usage))
         if self.cards and not task.placement.cards and (usage.tried_work or attempt.start.names_cuda):
@@ -92,5 +92,5 @@ class WorkerState:
         quiet = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if self.pytest_status not in quiet and not self.has_failures:
             reason = f"a plugin or conftest.py ended a worker's session with status {self.pytest_status}"
-            return Result("", "skipped", cause="other", reason=reason)
+            return Result("", "skipped", cause="other", reason=reason, no_answer="death")
         return None

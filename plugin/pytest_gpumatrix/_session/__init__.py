@@ -2,14 +2,15 @@
 
 from . import names
 from .planner import PLANNER, Planner
-from .session_info import NO_MANAGED_MEMORY, PRELOADING, SessionInfo, asks_for_isolation
+from .session_info import NO_MANAGED_MEMORY, START, SessionInfo, Start, asks_for_isolation
 
 __all__ = [
     "NO_MANAGED_MEMORY",
     "PLANNER",
-    "PRELOADING",
+    "START",
     "Planner",
     "SessionInfo",
+    "Start",
     "asks_for_isolation",
     "names",
 ]

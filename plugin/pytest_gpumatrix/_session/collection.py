@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import glob
-import os
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -58,10 +56,8 @@ class CollectionWatch:
 def suite_places(paths: set[Path], info: SessionInfo) -> list[Path]:
     """The whole test folders of these paths and of `testpaths`, whichever tests are chosen."""
     root = info.root
-    patterns = (os.path.join(glob.escape(str(root)), entry) for entry in info.config.getini("testpaths"))
-    usual = (Path(os.path.abspath(path)) for pattern in patterns for path in glob.glob(pattern))
     places: set[Path] = set()
-    for path in {*paths, *usual}:
+    for path in {*paths, *info.usual_places}:
         steps = path.relative_to(root).parts if root in path.parents else ()
         if len(steps) == 1 and not path.is_dir():
             places.update([path, *root.glob("*.py")])

@@ -104,7 +104,7 @@ class Planner(HooksOnly):
         from .marks import Listing, Rules, list_entries
 
         theirs = left_to_the_project(info.config)
-        rules = Rules(info.context.rules)
+        rules = Rules(info)
         self.demands.update(_read(marks, theirs, rules, items if info.tracks_all_tests else ()))
         self.entries.update(list_entries(self.demands, session.items, info))
         finished = [item for item in session.items if item in self.entries and not self.entries[item].runs]
@@ -124,13 +124,11 @@ class Planner(HooksOnly):
 
 
 def describe_files(listing: Listing, files: set[Path], info: SessionInfo) -> None:
-    """Fills in the suite to which these files belong."""
-    from .._core.records import describe_suite
+    """Fills in the places of the suite to which these files belong."""
     from .collection import suite_places
 
     given = info.context
     listing.places = [*map(Path, given.places)] if given.suite else suite_places(files, info)
-    listing.suite = given.suite or describe_suite(info.root, listing.places)
 
 
 def _read(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import sys
 from collections.abc import Iterable
@@ -13,21 +14,24 @@ import pytest
 
 if TYPE_CHECKING:
     from .._core.hardware import Machine, ProbeResult, Profile
-    from .._core.records import Package, RunContext
+    from .._core.project_config import ProjectConfig
+    from .._core.records import Package, RunContext, Suite
     from .._emulation import Watch
 
 NO_MANAGED_MEMORY = "GPUMATRIX_NO_MANAGED_MEMORY"
 
 
-class Preloading(NamedTuple):
-    """What came of bringing the preloaded library into this process."""
+class Start(NamedTuple):
+    """What came of giving this process the preloaded library and a watcher."""
 
     probed: ProbeResult | None = None  # kept, so that a run probes once
     watch: Watch | None = None  # where this run started one
-    problem: str = ""
+    progress: Path | None = None  # the file that its watcher reads
+    no_library: str = ""  # why not
+    no_watcher: str = ""
 
 
-PRELOADING: pytest.StashKey[Preloading] = pytest.StashKey()
+START: pytest.StashKey[Start] = pytest.StashKey()
 
 
 def asks_for_isolation(option: Any) -> bool:
@@ -46,10 +50,12 @@ class SessionInfo:
         self.search_path = list(sys.path)
         #: Replaced in a worker, so that a run probes once.
         self.probe: Callable[[], ProbeResult] = self._probe
-        preloading = config.stash.get(PRELOADING, None)
-        self._early_probe = preloading and preloading.probed
+        start = config.stash.get(START, Start())
+        self._early_probe = start.probed
         #: Why the tests run without the preloaded library, where they should have it.
-        self.unwatched = preloading.problem if preloading else ""
+        self.unwatched = start.no_library
+        #: Why nothing would see this process crash. xdist's controller sees that of its workers.
+        self.no_watcher = "" if hasattr(config, "workerinput") else start.no_watcher
         #: The cards that this process sees, as positions in `machine.gpus`. None where it sees all.
         self.pinned: tuple[int, ...] | None = None
         #: Other workers use the same cards, so times mean nothing.
@@ -67,24 +73,71 @@ class SessionInfo:
 
     @cached_property
     def context(self) -> RunContext:
+        """The runner's. Without a runner, what the project's config says."""
         from .._core.records import RunContext
 
-        path = self.config.option.gpumatrix_context
+        path, project = self.config.option.gpumatrix_context, self._project
+        if not path:
+            return RunContext(rules=project.rules, group_by=project.group_by) if project else RunContext()
         try:
-            return RunContext.load(self.path(path)) if path else RunContext()
+            return RunContext.load(self.path(path))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise pytest.UsageError(f"{path}: is no context file of gpumatrix: {error}") from None
 
     @cached_property
+    def _project(self) -> ProjectConfig | None:
+        if not self.tracks_all_tests or self.config.option.gpumatrix_context:
+            return None
+        from .._core.project_config import find_project_config
+
+        try:
+            return find_project_config(next(iter(self._named_places), self.config.invocation_params.dir))
+        except ValueError as error:
+            raise pytest.UsageError(f"gpumatrix: {error}") from None
+
+    @cached_property
+    def _named_places(self) -> list[Path]:
+        words = self.config.option.file_or_dir or ()
+        named = (Path(os.path.abspath(self.path(str(word).partition("::")[0]))) for word in words)
+        return list(filter(os.path.exists, named))
+
+    @cached_property
     def root(self) -> Path:
-        """Where check ids start.
+        """Where check ids start: in the folder of a config that names the tests, as under the runner.
 
         pytest chooses its root before it knows our options, and so takes the folder in
         `--gpumatrix-record DIR` for a test path. Where nothing anchors its choice, that must not move ids.
         """
         config = self.config
+        if self._project and self._project.tests and not config.option.rootdir:
+            return self._project.folder
         anchored = config.inipath or config.option.rootdir or (config.rootpath / "setup.py").exists()
         return config.rootpath if anchored else config.invocation_params.dir
+
+    def rooted(self, nodeid: str) -> str:
+        """A node id as it is from `root`."""
+        file, *names = nodeid.split("::", 1)
+        path = Path(os.path.abspath(self.config.rootpath / file))
+        if not file or self.root == self.config.rootpath or self.root not in path.parents:
+            return nodeid
+        return "::".join([path.relative_to(self.root).as_posix(), *names])
+
+    @cached_property
+    def usual_places(self) -> list[Path]:
+        """The files and folders of `testpaths`, and of the config's `tests`."""
+        start = glob.escape(str(self.config.rootpath))
+        patterns = (os.path.join(start, entry) for entry in self.config.getini("testpaths"))
+        found = [Path(path) for pattern in patterns for path in glob.glob(pattern)]
+        found += self._project.tests if self._project else ()
+        return [Path(os.path.abspath(path)) for path in found]
+
+    @cached_property
+    def suite(self) -> Suite:
+        """Taken before any test is collected, so that it is of what ran."""
+        from .._core.records import describe_suite
+
+        named = (place for place in self._named_places if not self.root.is_relative_to(place))
+        return self.context.suite or describe_suite(self.root, [*self.usual_places, *named])
 
     @cached_property
     def watch(self) -> Watch | None:

@@ -8,9 +8,9 @@ TESTS = """
 import pytest
 
 def test_plain(): pass
-def test_any_card(gpu): assert gpu.cc > (6, 0)
+def test_any_card(gpu): gpu.confirm_use(); assert gpu.cc > (6, 0)
 @pytest.mark.maxwell
-def test_maxwell(): pass
+def test_maxwell(gpu): gpu.confirm_use()
 @pytest.mark.hardware(features=["bf16"])
 def test_bf16(): pass
 @pytest.mark.known_issue("https://example.org/issues/1", cc="<7.5", match="same dtype")

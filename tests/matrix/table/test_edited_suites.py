@@ -6,6 +6,8 @@ import pytest
 from gpumatrix._execution.runner.staging import SUITE
 from gpumatrix._table import load_table, roll_up
 from pytest_gpumatrix._core.records import ANY_FEATURE
+from pytest_gpumatrix._isolation import restart
+from pytest_gpumatrix._session import Start
 from pytest_gpumatrix._session.outcomes.uncollected import _named_features
 from tests.support.records import target
 
@@ -39,6 +41,8 @@ class Suite:
 @pytest.fixture
 def suite(pytester, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    # A watcher would fork this very process.
+    monkeypatch.setattr(restart, "_start_over", lambda *_, **__: Start())
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     return Suite(pytester)
 
@@ -50,13 +54,12 @@ def test_a_pass_goes_with_the_edit_of_its_test(suite, words):
     suite.write("tests/test_b.py", MARK + "def test_it(): assert 0")
     assert "untested" in suite.run(*words)
     assert "has changed since" in suite.cells["tests/test_b.py::test_it"].reason
-    assert suite.cells["tests/test_a.py::test_it"].status == "works"
 
 
-def test_a_pass_outlasts_an_edit_of_another_test_file_but_not_of_a_helper(suite):
+def test_a_pass_outlasts_an_edit_of_prose_but_not_of_data(suite):
     suite.write("tests/test_b.py", PASSES)
     suite.run()
-    suite.write("tests/test_a.py", PASSES + "# a comment")
+    suite.write("README.md", "Words.")
     assert suite.run("-k", "test_a") == {"works": 2}
     suite.write("tests/data/expected.txt", "7")
     assert suite.run("-k", "test_a") == {"untested": 1, "works": 1}
@@ -66,7 +69,7 @@ def test_a_new_test_is_listed_although_only_the_last_failures_run(suite):
     suite.write("tests/test_b.py", "def test_it(): assert 0")
     suite.run()
     suite.write("tests/test_c.py", MARK + "def test_new(): assert 0")
-    assert suite.run("--lf") == {"untested": 1, "works": 1}
+    assert suite.run("--lf") == {"untested": 2}
     assert suite.cells["tests/test_c.py::test_new"].status == "untested"
 
 
@@ -118,14 +121,14 @@ def test_a_failure_to_collect_retires_passes_without_any_edit(suite):
     assert "tests/test_b.py" not in suite.cells
 
 
-def test_a_crash_without_isolation_retires_the_pass_of_the_test_that_was_running(suite, pytester):
+def test_a_crash_without_isolation_is_the_fault_of_the_test_that_was_running(suite, pytester):
     suite.write("tests/test_b.py", MARK + "import os\ndef test_it(): os.path.exists('flag') and os._exit(0)")
     suite.write("tests/test_c.py", PASSES)
     suite.run()
     suite.write("flag", "")
     pytester.runpytest_subprocess("-p", "gpumatrix", "--gpumatrix-record=records", "-k", "not test_a")
-    assert suite.run("-k", "test_a") == {"untested": 1, "works": 2}
-    assert "killed or crashed while it ran" in suite.cells["tests/test_b.py::test_it"].reason
+    assert suite.run("-k", "test_a") == {"flaky": 1, "works": 2}
+    assert "exited with status 0 during the test" in suite.cells["tests/test_b.py::test_it"].reason
 
 
 @pytest.mark.parametrize(
@@ -168,13 +171,6 @@ def test_a_renamed_or_deleted_top_folder_takes_its_checks_along(suite, old):
     file.unlink()
     assert suite.run("tests") == {"works": 1}
     assert list(suite.cells) == ["tests/test_a.py::test_it"]
-
-
-def test_another_project_without_a_name_takes_no_checks_away(suite):
-    file = suite.write("checks/test_b.py", MARK + "def test_it(): assert 0")
-    suite.run("checks")
-    file.unlink()
-    assert suite.run("tests") == {"fails": 1, "works": 1}
 
 
 def test_one_named_test_does_not_answer_for_its_file(suite):

@@ -56,11 +56,12 @@ def test_a_partial_run_adds_to_earlier_ones(runs):
         (failed(A), passed(A), "works"),
         (passed(A), failed(A), "fails"),
         (passed(A), skipped(A), "untested"),
-        (passed(A), skipped(A, "deselected"), "works"),
-        (passed(A), failed(A, "OSError: No space left on device"), "works"),
+        (passed(A), skipped(A, "deselected"), "untested"),
+        (passed(A), failed(A, "OSError: No space left on device"), "untested"),
+        (failed(A), skipped(A), "fails"),
     ],
 )
-def test_the_newest_suite_version_that_reached_the_check_wins(runs, old, new, status):
+def test_after_an_edit_a_pass_is_void_and_a_fault_stands_until_a_pass(runs, old, new, status):
     runs.add(old, suite="old")
     runs.add(new, suite="new")
     assert runs.cell(A).status == status
@@ -164,13 +165,5 @@ def test_a_pass_does_not_outlive_the_edit_that_broke_its_module(runs):
     runs.add(passed("a.py::test_a"), passed("b.py::test_b"), suite="v1")
     runs.add(passed("a.py::test_a"), failed("b.py", "ImportError", card=None), suite="v2")
     cell = runs.cell("b.py::test_b")
-    assert (cell.status, cell.reason) == ("untested", "b.py was not collected")
-
-
-def test_a_stand_in_goes_only_when_its_own_checks_are_collected_whole(runs):
-    one, two, stand_in = (gpu_check(f"a.py::{name}", "f") for name in ("test_1", "test_2", "*[gpu-f]"))
-    runs.add(passed(one.id), skipped(stand_in.id, "deselected"), checks=[one, stand_in])
-    runs.add(passed("a.py::test_of_no_feature"))
-    assert runs.roll_up("f").counts == {"untested": 1, "works": 1}
-    runs.add(passed(two.id), checks=[one, two])
-    assert runs.roll_up("f").counts == {"works": 2}
+    assert cell.status == "untested"
+    assert cell.reason.endswith("b.py was not collected")

@@ -1,4 +1,4 @@
-"""Over any sequence of edits, partial runs, kills, cards and resumes, `works` is true of the newest suite.
+"""Over any sequence of edits, skips, deaths, failed imports, unwatched runs and resumes, `works` is true.
 
 The suite's files, the writer, the rule of `--resume` and the table are the real ones. Only pytest is played.
 """
@@ -16,13 +16,23 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 from gpumatrix._execution.runner.resume import find_earlier
 from gpumatrix._table import load_table, roll_up
 from pytest_gpumatrix._core.hardware import Driver, Machine
-from pytest_gpumatrix._core.records import Check, RecordWriter, Result, Stack, describe_suite, new_run
+from pytest_gpumatrix._core.records import (
+    Check,
+    RecordWriter,
+    Result,
+    Setback,
+    Stack,
+    describe_suite,
+    new_run,
+)
+from pytest_gpumatrix._session.outcomes import ProcessHistory
 from tests.support.records import GTX1660, P40, T4, failed, passed, skipped, target
 
 CARDS = (P40, T4, GTX1660)
 FILES = ("tests/test_a.py", "tests/test_b.py")
 FEATURES = {"test_1": "f", "test_2": "f", "test_3": "g"}
 files, names, cards = map(st.sampled_from, (FILES, sorted(FEATURES), CARDS))
+MISHAPS = ("skips", "unwatched", "idle", "death at exit", "crash at import", "stack does not import")
 #: The cards on which a test fails.
 faults = st.sampled_from([(), (), (P40.name,), (T4.name,), tuple(card.name for card in CARDS)])
 
@@ -70,11 +80,16 @@ class Project(RuleBasedStateMachine):
     def partial_run(self, card, left_out, deselected, killed_after, resume):
         self.run(card, left_out, deselected, killed_after, resume=resume)
 
+    @rule(card=cards, mishap=st.sampled_from(MISHAPS), deselected=st.sets(names, max_size=1))
+    def unlucky_run(self, card, mishap, deselected):
+        self.run(card, deselected=deselected, mishap=mishap)
+
     @rule(card=cards, resume=st.booleans())
     def whole_run(self, card, resume):
         table = self.run(card, resume=resume)
         for check in (check for check in self.checks() if check.partition("::")[0] not in self.broken):
-            assert table.cell(check, target(str(card.cc)), "main").status != "untested"
+            cell = table.cell(check, target(str(card.cc)), "main")
+            assert cell.status != "untested" or "was not collected" in cell.reason  # on another card
 
     def checks(self):
         return {f"{file}::{name}": (file, name) for file, own in self.tests.items() for name in own}
@@ -82,13 +97,14 @@ class Project(RuleBasedStateMachine):
     def content(self, file):
         return repr(sorted(self.tests[file].items())), self.helper
 
-    def run(self, card, left_out=(), deselected=(), killed_after=None, *, resume=False):
+    def run(self, card, left_out=(), deselected=(), killed_after=None, *, resume=False, mishap=None):
         for file in FILES:
             (self.root / file).write_text(self.content(file)[0])
         (self.root / "tests" / "helper.txt").write_text(str(self.helper))
         machine = Machine("linux", "x86_64", Driver("ok", "580.95.05", "13.0"), (card,))
         run = new_run(machine, Stack("main", "3.11", {}), describe_suite(self.root, [self.root / "tests"]))
-        missing = {*left_out, *self.broken}
+        broken = {*self.broken, *FILES[:1] * (mishap == "crash at import")}
+        missing = set(FILES) if mishap == "stack does not import" else {*left_out, *broken}
         run = replace(
             run,
             in_process=True,
@@ -96,29 +112,56 @@ class Project(RuleBasedStateMachine):
             collected=tuple(set(FILES) - missing) if missing else ("tests",),
             uncollected={file: tuple({FEATURES[name] for name in self.tests[file]}) for file in missing},
         )
-        job = SimpleNamespace(**vars(run), records=self.root / "records")
-        done = find_earlier(job, machine).results if resume else {}
+        job = SimpleNamespace(**vars(run), records=self.root / "records", new_run=lambda machine: run)
+        done = find_earlier(job, machine).without_skips().results if resume else {}
 
         listed = {check: place for check, place in self.checks().items() if place[0] not in missing}
         writer = RecordWriter(job.records, run)
         writer.add_checks(Check(check, FEATURES[name], True) for check, (_, name) in listed.items())
-        for file in self.broken.difference(left_out):
+        if mishap == "stack does not import":
+            writer.add_setback(Setback("stack", "lib does not import"))
+            self.void(card, self.checks())
+        for file in broken.difference(left_out) if mishap != "stack does not import" else ():
             writer.add_checks([Check(file, collector=True)])
-            writer.add_result(Result(file, "failed", reason="ImportError"))
+            writer.add_result(
+                Result(file, "failed" if file in self.broken else "crashed", reason="at import")
+            )
+            self.void(card, [check for check in self.checks() if check.startswith(file)])
+        history = ProcessHistory()
         for check in [check for check in listed if (check, card.name) not in done][:killed_after]:
             file, name = listed[check]
+            passes = card.name not in self.tests[file][name]
             if name in deselected:
                 writer.add_result(skipped(check, "deselected"))
                 continue
-            passes = card.name not in self.tests[file][name]
-            writer.add_result(passed(check) if passes else failed(check))
-            self.last = {key: outcome for key, outcome in self.last.items() if key[:2] != (card, check)}
-            self.last[card, check, self.content(file)] = passes
+            launches = {"unwatched": None, "idle": 0}.get(mishap, 1)
+            result = (
+                skipped(check)
+                if mishap == "skips"
+                else passed(check, launches=launches)
+                if passes
+                else failed(check)
+            )
+            writer.add_result(result)
+            history.add(result)
+            if result.outcome == "failed" or mishap in (None, "crash at import"):
+                self.last = {key: outcome for key, outcome in self.last.items() if key[:2] != (card, check)}
+                self.last[card, check, self.content(file)] = passes
+            else:
+                self.void(card, [check])
+        for correction in history.after_own_death(Result("", "crashed")) if mishap == "death at exit" else ():
+            writer.add_result(correction)
         writer.end(0) if killed_after is None else writer.close()
 
         table = load_table([job.records])
         self.check(table)
         return table
+
+    def void(self, card, checks):
+        """An attempt that proved nothing takes that card's passes away, and leaves its faults."""
+        self.last = {
+            key: ok for key, ok in self.last.items() if not (ok and key[0] == card and key[1] in checks)
+        }
 
     def check(self, table):
         for column in (column for column in table.columns.values() if column.runs and column.target.cc):
@@ -141,4 +184,4 @@ class Project(RuleBasedStateMachine):
 
 
 TestProject = Project.TestCase
-TestProject.settings = settings(max_examples=25, stateful_step_count=14)
+TestProject.settings = settings(max_examples=40, stateful_step_count=14)

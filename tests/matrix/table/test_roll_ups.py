@@ -36,14 +36,14 @@ def test_a_feature_works_only_if_all_its_checks_that_apply_do(runs, other, statu
 
 
 def test_a_check_that_only_another_run_collected_keeps_the_feature_untested(runs):
-    runs.add(passed(A), checks=CHECKS[:1], suite="old")
-    runs.add(passed(A), passed(B), checks=CHECKS, cards=[H100], suite="new")
+    runs.add(passed(A), checks=CHECKS[:1])
+    runs.add(passed(A), passed(B), checks=CHECKS, cards=[H100])
     assert runs.roll_up("int8").counts == {"untested": 1, "works": 1}
 
 
 def test_a_check_that_the_suite_has_lost_does_not_hold_back_new_runs(runs):
     runs.add(passed(A), passed(B), checks=CHECKS, cards=[H100], suite="old")
-    runs.add(passed(A), checks=CHECKS[:1], suite="new")
+    runs.add(passed(A), checks=CHECKS[:1], suite="new", versioned=True)
     assert runs.roll_up("int8").counts == {"works": 1}
 
 

@@ -40,7 +40,7 @@ def test_a_pass_on_the_third_try_is_flaky(runs):
     assert runs.cell(A).status == "flaky"
 
 
-@pytest.mark.parametrize("files", [False, True], ids=["format-1", "with-versions"])
+@pytest.mark.parametrize("files", [False, True], ids=["partial", "whole"])
 @pytest.mark.parametrize("fault", [failed(A), OUTCOMES["c"], skipped(A, "refused")])
 def test_a_fault_stands_until_its_card_model_runs_again(runs, fault, files):
     runs.add(fault, suite="v1", versioned=files)
@@ -136,7 +136,7 @@ def test_a_build_that_dropped_the_card_gives_both_facts(runs):
 @pytest.mark.parametrize(
     ("later", "status"),
     [
-        (failed(A, card=None), "untested"),
+        (failed(A, card=None), "fails"),
         (passed(A, card=None), "untested"),
         (skipped(A, card=None), "untested"),
         (skipped(A, "deselected", card=None), "works"),

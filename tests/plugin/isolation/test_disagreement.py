@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.driver import P40, RTX_3090
 
+pytestmark = pytest.mark.usefixtures("launching")
+
 OLD, NEW = "Tesla P40", "NVIDIA GeForce RTX 3090"
 LOOKS = """
 import os, pytest

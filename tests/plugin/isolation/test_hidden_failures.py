@@ -17,16 +17,16 @@ def test_skipped(): pytest.skip()
 """
 
 
-def test_a_death_after_the_last_test_leaves_no_feature_of_that_worker_passed(run):
+def test_a_death_after_the_last_test_leaves_no_pass_of_that_worker(run):
     ran = run(FEATURES, "--gpumatrix-isolate")
     expected = {
         "test_cause": "other",
-        "test_plain": "passed",
+        "test_plain": "other",
         "test_last": "crashed",
         "test_skipped": "other",
     }
     assert (ran.status, ran.outcomes) == (1, expected)
-    assert "may be the cause" in ran["test_cause"].reason
+    assert "did not end well" in ran["test_cause"].reason
 
 
 @pytest.mark.parametrize("death", ["os._exit(0)", "atexit.register(os.abort)"])

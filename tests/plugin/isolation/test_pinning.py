@@ -3,6 +3,8 @@ import pytest
 from pytest_gpumatrix._isolation.schedule import match_ids
 from tests.support.driver import H100, P40, RTX_3090
 
+pytestmark = pytest.mark.usefixtures("launching")
+
 SEES = """
 import os, pytest
 from pytest_gpumatrix._core.hardware import probe

@@ -90,7 +90,7 @@ def test_managed_memory_is_kept_from_the_driver_without_any_option(lean_pytester
     lean_pytester.runpytest_subprocess().assert_outcomes(passed=1)
 
 
-def test_without_a_compiler_torch_tells_and_marked_tests_are_held_back(
+def test_without_a_compiler_an_allocation_proves_nothing_and_marked_tests_are_held_back(
     run, cards, fake_torch, monkeypatch, tmp_path
 ):
     cards(P40)
@@ -103,8 +103,9 @@ def test_without_a_compiler_torch_tells_and_marked_tests_are_held_back(
         @pytest.mark.managed_memory
         def test_managed(): pass
     """)
-    expected = {("test_gpu", "Tesla P40"): "passed", ("test_cpu", False): "passed"}
+    expected = {("test_gpu", "Tesla P40"): "other", ("test_cpu", False): "passed"}
     assert ran.outcomes_by_card == {**expected, ("test_managed", "Tesla P40"): "other"}
+    assert "torch was not seen to run a kernel" in ran["test_gpu"].reason
     assert (ran["test_gpu"].launches, ran["test_gpu"].peak_memory) == (None, None)
     assert "cannot stop others: emulation needs a C compiler" in ran.output
 
@@ -120,7 +121,7 @@ def run_stand_in(): ctypes.CDLL({both!r}).run(b"kernel", 0)
 @pytest.fixture(scope="module")
 def doubtful():
     with pytest.raises(AssertionError): run_kernel(ONLY_THE_CARDS)
-def test_card(gpu): assert (gpu.name, gpu.memory) == ("Tesla T4", 15 << 30)
+def test_card(gpu): launch(); assert (gpu.name, gpu.memory) == ("Tesla T4", 15 << 30)
 def test_stand_in(): run_stand_in()
 def test_too_large(): allocate(20000)
 def test_floor(): assert driver.cuFuncSetAttribute(None, 8, 100000) == 0
@@ -137,9 +138,9 @@ def test_silicon_with_its_own_code(): run_kernel(b".target sm_75")
     ran = run(source, "--gpumatrix-emulate=T4")
     assert list(ran.outcomes.values()) == [
         *("passed", "passed", "failed", "failed", "emulation", "crashed"),
-        *("emulation", "emulation", "emulation", "emulation", "passed"),
+        *["emulation"] * 5,
     ]
-    ran.process.assert_outcomes(passed=3, failed=3, skipped=5)
+    ran.process.assert_outcomes(passed=2, failed=3, skipped=6)
     assert {result.card for result in ran.record.results} == {0}
     assert (ran.record.run.profile.card, ran.record.run.profile.memory) == ("Tesla T4", 15 << 30)
     assert ran["test_stand_in"].stand_ins == ("libkernels.so",)
@@ -148,7 +149,7 @@ def test_silicon_with_its_own_code(): run_kernel(b".target sm_75")
     assert "shared memory" in ran["test_floor"].reason
 
 
-def test_rules_mark_tests_as_they_are(run, cards, pytester):
+def test_rules_mark_tests_as_they_are(run, cards, launching, pytester):
     cards(P40)
     rules = (
         Rule(match="int8 and cuda", hardware={"cc": ">=7.5"}, feature="int8"),
@@ -166,7 +167,7 @@ def test_rules_mark_tests_as_they_are(run, cards, pytester):
         def test_marked(): pass
     """
     pytester.makepyfile(**{"deep/test_it": source})
-    ran = run("", "--gpumatrix-context=context.json", "--strict-markers")
+    ran = run("", "--gpumatrix-context=context.json", "--gpumatrix-isolate", "--strict-markers")
     assert list(ran.outcomes.values()) == ["passed", "floor", "passed"]
     checks = [(check.feature, check.gpu) for check in ran.record.checks]
     assert checks == [("rest", False), ("int8", True), ("own", True)]

@@ -105,7 +105,7 @@ def test_a_fault_of_the_machine_hides_no_other_failure(run):
 
 
 def test_running_only_the_fixtures_is_no_pass(run):
-    assert run("def test_it(): pass", "--setup-only").outcomes == {"test_it": "other"}
+    assert run("def test_it(): pass", "--setup-only").outcomes == {"test_it": "deselected"}
 
 
 @ISOLATION
@@ -117,9 +117,13 @@ def test_a_module_that_cannot_be_collected_is_a_check(run, pytester, options):
     assert {check.id for check in ran.record.checks} == {"test_it.py::test_it", "test_broken.py"}
 
 
-def test_an_exit_leaves_what_had_finished_and_no_end(run):
+def test_an_exit_leaves_what_had_finished_and_is_a_crash(run):
     ran = run("import os\ndef test_a(): pass\ndef test_b(): os._exit(0)\ndef test_c(): pass")
-    assert (ran.outcomes, len(ran.record.checks), ran.record.end) == ({"test_a": "passed"}, 3, None)
+    assert (ran.outcomes, len(ran.record.checks), ran.status) == (
+        {"test_a": "passed", "test_b": "crashed"},
+        3,
+        1,
+    )
 
 
 def test_the_suite_version_follows_the_source_not_the_selection(run, pytester):
@@ -139,7 +143,7 @@ def test_the_records_folder_does_not_move_check_ids(lean_pytester, tmp_path):
 
 def test_a_folder_that_cannot_be_written_is_refused_before_any_test(lean_pytester):
     lean_pytester.makepyfile(test_it="def test_it(): pass")
-    result = lean_pytester.runpytest("--gpumatrix-record=test_it.py")
+    result = lean_pytester.runpytest_subprocess("--gpumatrix-record=test_it.py")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines(["*test_it.py: it is a file, not a folder"])
 
@@ -168,7 +172,7 @@ def test_what_an_earlier_run_did_is_left_out(run, cards, pytester, options):
         ("test_it.py::test_c", "Tesla T4"),
     ]
     RunContext(done=tuple(done)).save(pytester.path / "context.json")
-    source = "def test_a(): pass\ndef test_b(gpu): pass\ndef test_c(gpu): pass"
+    source = "def test_a(): pass\ndef test_b(gpu): pass\ndef test_c(gpu): gpu.confirm_use()"
     assert run(source, "--gpumatrix-context=context.json", *options).outcomes == {"test_c": "passed"}
 
 

@@ -6,7 +6,7 @@ pytest.importorskip("xdist")
 XDIST = ("-p", "xdist", "-n", "2")
 
 
-def test_one_probe_and_one_record(run, cards, pytester, monkeypatch):
+def test_one_probe_and_one_record(run, cards, launching, pytester, monkeypatch):
     cards(P40)
     monkeypatch.setenv("STAND_IN_LOG", str(log := pytester.path / "probes"))
     ran = run(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from pytest_gpumatrix._core.facts import Condition, Situation
-from pytest_gpumatrix._core.records import Check, Record, is_stand_in
+from pytest_gpumatrix._core.records import Check, Record, is_placeholder
 
 from ..._table import FAULTS, Cell, Status, Target, roll_up, table_of
 from ..doctor import Notice
@@ -100,7 +100,7 @@ def _rows(record: Record) -> Iterator[Row]:
     for column in table.columns.values():
         by_feature: dict[str, list[Cell]] = defaultdict(list)
         for check, cell in column.cells.items() if column.runs else ():
-            if cell.applies and check not in left_out and not is_stand_in(check):
+            if cell.applies and check not in left_out and not is_placeholder(check):
                 own = cell.only("measured") if _is_below_a_floor(checks.get(check), column.target) else cell
                 by_feature[table.feature(check)].append(own)
         yield from (_row(feature, column.target, cells) for feature, cells in sorted(by_feature.items()))

@@ -11,7 +11,7 @@ from ..files import read_text
 from .audit import read_audit
 from .model import AuditDefaults, Checkout, Config, Site, StackSpec
 from .packages import local_path, parse_package
-from .rules import read_group_by, read_rules
+from .rules import read_rows
 from .site import read_site
 from .slurm import read_cluster
 from .stacks import read_stacks
@@ -47,9 +47,7 @@ def load_config(path: Path | None = None) -> Config:
             raise table.error(f"stacks.{name}.borrow", "needs a package that is a folder or a git URL")
     read_audit(table.table("audit"))  # a mistake in it shows wherever the config is read
     site, cluster = read_site(table.table("site")), read_cluster(table.table("slurm"), root)
-    return Config(
-        root, file, tuple(stacks), tests, project, site, cluster, read_rules(table), read_group_by(table)
-    )
+    return Config(root, file, tuple(stacks), tests, project, site, cluster, *read_rows(table))
 
 
 def load_site() -> Site:

@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from pytest_gpumatrix._core.hardware import Machine, Profile
-from pytest_gpumatrix._core.records import Check, Record, RecordError, is_stand_in, read_record
+from pytest_gpumatrix._core.records import Check, Record, RecordError, is_placeholder, read_record
 
 from ..._base import RunError, UserError
 from ..._base.config import StackSpec
@@ -105,11 +105,11 @@ class ReleaseRunner:
             return {}
         stacks, machine = self.settings.config.stacks, self._build(version)[0].machine
         alike = [spec.name for spec in stacks if run_settings(spec) == run_settings(self.base)]
-        paths: set[str] = set()
+        paths: set[Path] = set()
         for folder, label in product(folders, [job.stack.name, *alike]):
             twin = replace(job, stack=replace(job.stack, name=label), records=folder)
-            paths.update(find_earlier(twin, machine).sizes)
-        return _read(map(Path, sorted(paths)))
+            paths.update(find_earlier(twin, machine).records)
+        return _read(sorted(paths))
 
     def _job(self, version: Version, settings: Settings) -> Job | StackError:
         planned, environment = self._build(version)
@@ -158,7 +158,7 @@ def _read(paths: Iterable[Path | None]) -> dict[Path, Record]:
 
 
 def _real(checks: Sequence[Check]) -> list[Check]:
-    return [check for check in checks if not is_stand_in(check.id)]
+    return [check for check in checks if not is_placeholder(check.id)]
 
 
 def _ran(record: Record, check: str) -> bool:

@@ -13,7 +13,6 @@ from pathlib import Path
 from pytest_gpumatrix._core import Supervised
 from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import (
-    SET_UP_ERROR,
     Record,
     RecordError,
     RecordWriter,
@@ -45,7 +44,7 @@ class Outcome:
 def execute(job: Job, machine: Machine, progress: Progress) -> Outcome:
     """`machine` is this one. Only Ctrl-C is raised; every other fault is an outcome."""
     try:
-        earlier = find_earlier(job, machine) if job.resume else Earlier({}, {})
+        earlier = find_earlier(job, machine) if job.resume else Earlier()
         if job.resume and is_complete(job, machine, earlier):
             return _judge(job, earlier, [], 0, None)
         earlier = earlier.without_skips()
@@ -132,7 +131,7 @@ def _read_outcome(job: Job, machine: Machine, earlier: Earlier, status: int, new
     if not finished or status not in (0, 1):
         return Outcome(1, f"incomplete: pytest ended with status {status}; --resume runs the rest", path)
     if len(ours) == 1:  # otherwise another run of this stack went on beside ours, and either may be it
-        note_if_complete(job, machine, earlier, path, ours[path])
+        note_if_complete(job, machine, earlier, ours[path])
     return _judge(job, earlier, ours[path].results, status, path)
 
 
@@ -160,7 +159,7 @@ def _judge(job: Job, earlier: Earlier, new: list[Result], status: int, path: Pat
     summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()) or "no results"
     if earlier.results:
         summary += f" ({len(earlier.results)} from earlier runs)" if path else " (nothing left to do)"
-    set_up_errors = [*dict.fromkeys(r.reason for r in results if r.reason.startswith(SET_UP_ERROR))]
+    set_up_errors = [*dict.fromkeys(r.reason for r in results if r.no_answer == "set-up")]
     if set_up_errors:
         summary += f"; {'; '.join(set_up_errors[:3])}. Add what is missing to the stack's packages"
     on_gpu = any(r.card is not None and r.outcome != "skipped" and not r.cuda_unused for r in results)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_gpumatrix._core.hardware import Machine
@@ -78,7 +79,9 @@ def _import_all(job: Job) -> None:
         module = ["Python", *re.findall(r"gpumatrix imports (\S+)", detail)][-1]
         detail = re.sub(r"gpumatrix imports \S+\n?", "", detail)
         reason = "it ends the interpreter" if "gpumatrix imports" in reason else reason
-        raise StackError(blame, f"{module} does not import: {reason.removeprefix(': ')}", detail)
+        failure = StackError(blame, f"{module} does not import: {reason.removeprefix(': ')}", detail)
+        failure.setback = replace(failure.setback, module=module)
+        raise failure
 
 
 def _cpu_only(job: Job, version: str, machine: Machine) -> str:

@@ -28,7 +28,7 @@ _WRITES_A_FILE = re.compile(r"--(junit-?xml|basetemp|log-file|debug)(?:=(.+))?")
 
 def describe_suite(config: Config) -> Suite:
     if not config.tests:
-        return records.describe_suite(SUITE, [SUITE], "gpumatrix")
+        return records.describe_built_in_suite(SUITE)
     places = [_path(config, test) for test in config.tests]
     return records.describe_suite(config.root, places, project_name(config) or "tests")
 

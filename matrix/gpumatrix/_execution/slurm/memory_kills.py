@@ -40,7 +40,7 @@ def excuse_kills(path: Path) -> bool:
     except (RecordError, OSError):
         return False
     killed = [
-        Result(r.check, "skipped", r.card, cause="other", reason=_REASON, corrects=True)
+        Result(r.check, "skipped", r.card, cause="other", reason=_REASON, no_answer="stopped", corrects=True)
         for r in (record.results if record else ())
         if r.outcome == "crashed" and "killed by SIGKILL" in r.reason.partition(";")[0]
     ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from ..cell import RECENT_RUNS, CardResult, Cell, EvidencedStatus, Facts, derive_cell
-from ..observe import Source
+from ..observation import Source
 from ..vocabulary import FAULTS, Evidence, Status
 
 Kind = Literal[

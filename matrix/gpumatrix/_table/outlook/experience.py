@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import resolve_gpu
-from pytest_gpumatrix._core.records import HUB_KERNELS_OFF, PINNED_FOR_MANAGED, Run
+from pytest_gpumatrix._core.records import BUILT_IN_SUITE, HUB_KERNELS_OFF, Run
 
 from ..build import Table
 from ..cell import CardResult, Cell
 from ..columns import Column
-from ..merge import BUILT_IN_SUITE
-from ..observe import Source
+from ..observation import Source, places
 from ..rollup import roll_up
 from ..vocabulary import FAULTS, Status
 from .features import FEATURES, TOOLKIT
@@ -70,6 +69,7 @@ def _of_column(column: Column, table: Table) -> Iterator[CardRuns]:
     cc = column.target.cc
     if cc is None or any(run.suite.name != BUILT_IN_SUITE for run in column.runs):
         return
+    yield from _failed_imports(column, cc)
     cells: dict[str, list[Cell]] = {}
     for check, cell in column.cells.items():
         if cell.applies and table.feature(check) in FEATURES:
@@ -86,6 +86,21 @@ def _of_column(column: Column, table: Table) -> Iterator[CardRuns]:
         yield _card_runs(run, cc, source, {feature: each for feature, each in shown.items() if each})
 
 
+def _failed_imports(column: Column, cc: Capability) -> Iterator[CardRuns]:
+    """No feature that rests on a library can work where that library did not import beside the card."""
+    for run, setback in column.failed_imports:
+        shown = Shown("uninstallable", setback.reason[:_REASON_LIMIT])
+        modules = {name: map(_module_of, feature.rests_on) for name, feature in FEATURES.items()}
+        features = {name: shown for name, own in modules.items() if setback.module in own}
+        for target, source in places(run):
+            if target == column.target and features:
+                yield _card_runs(run, cc, source, features)
+
+
+def _module_of(library: str) -> str:
+    return library.removesuffix("-python").replace("-", "_")
+
+
 def _cards(cell: Cell) -> dict[Source, CardResult]:
     return {card.observations[0].source: card for found in cell.findings.values() for card in found.cards}
 
@@ -99,13 +114,13 @@ def _shown(cells: list[Cell], source: Source) -> Shown | None:
         return Shown(status, cards[0].reason[:_REASON_LIMIT], None, cards[0].example.out_of_memory)
     if status != "works":
         tried = (
-            seen for cell in cells for seen in cell.observations if seen.source == source and seen.reached
+            seen for cell in cells for seen in cell.observations if seen.source == source and seen.is_attempt
         )
         reasons = [seen.reason for seen in tried if seen.status == "untested" and seen.applies]
         return Shown("untested", reasons[-1][:_REASON_LIMIT]) if reasons else None
     peaks = [card.example.peak_memory for card in cards]
     peak = None if None in peaks else max(filter(None, peaks), default=0)
-    was_pinned = any(PINNED_FOR_MANAGED in card.example.notes for card in cards)
+    was_pinned = any(card.example.pinned_memory for card in cards)
     return Shown(status, peak_memory=peak, pinned_for_managed=was_pinned, settings=settings_of(cards))
 
 

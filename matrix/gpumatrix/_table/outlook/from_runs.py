@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import GpuModel, allowance, shared_memory, sold_sizes
@@ -30,8 +31,11 @@ def outlook_of(experience: Experience, question: Question, feature: Feature) -> 
     ]
     own = [each for each in seen if each.runs.cc == question.card.cc]
     measured = [each for each in own if _is_measured(each.runs, question, feature)]
-    if not _fault(measured, question) and (passed := _best_pass(measured, question)):
-        return _favourable("works", words.works(passed), [passed], question, feature)
+    really_paged = [each for each in measured if not each.shown.pinned_for_managed]
+    if not _fault(measured, question) and (passed := _best_pass(really_paged, question)):
+        return _favourable(
+            cast(Prospect, passed.shown.status), words.works(passed), [passed], question, feature
+        )
     if fault := _fault([*measured, *own], question):
         return Outlook("no", words.fault(fault, question, feature), _OTHER_VERSIONS)
     passes = [best] if (best := _best_pass(own, question)) else _for_a_newer_card(seen, question)
@@ -70,7 +74,7 @@ def _is_measured(runs: CardRuns, question: Question, feature: Feature) -> bool:
 
 
 def _fault(seen: Sequence[Seen], question: Question) -> Seen | None:
-    faults = (each for each in seen if each.shown.status in (*FAULTS, "unsupported"))
+    faults = (each for each in seen if each.shown.status in (*FAULTS, "unsupported", "uninstallable"))
     return next((each for each in faults if _holds_at_its_size(each, question.card)), None)
 
 

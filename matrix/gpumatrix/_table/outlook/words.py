@@ -12,7 +12,7 @@ from .question import Question
 
 
 def works(passed: Seen) -> str:
-    return f"Works. These builds passed on a real {passed.runs.real_card}.{_pinned([passed])}"
+    return f"Works. These builds passed on a real {passed.runs.real_card}."
 
 
 def expected(passes: Sequence[Seen], question: Question, feature: Feature) -> str:
@@ -22,7 +22,8 @@ def expected(passes: Sequence[Seen], question: Question, feature: Feature) -> st
     os = question.needs.os
     on_os = f" on {OS_NAMES[os]}" if any(runs.os != os for runs in every) else ""
     if all(runs.emulated_card is None and runs.cc == question.card.cc for runs in every):
-        unrun = f"not run{on_os or ' with these builds'}"
+        with_what = " with these builds" if unlike else " with managed memory"
+        unrun = f"not run{on_os or with_what}"
     else:
         unrun = f"not run on a real {question.name}{on_os}"
     unscanned = [name for name, fit in build_fits(question, feature).items() if fit.basis == "build settings"]
@@ -40,7 +41,7 @@ def provisos(settings: Sequence[str], is_slow: bool) -> str:
 def fault(seen: Seen, question: Question, feature: Feature) -> str:
     how = ", ".join([_where(seen.runs, feature), *differences(seen.runs, question, feature)])
     status = seen.shown.status
-    verb = f"is {status}" if status in ("flaky", "unsupported") else status
+    verb = f"is {status}" if status in ("flaky", "unsupported", "uninstallable") else status
     return f"It {verb} with these versions {how}: {seen.shown.reason.rstrip('.')}."
 
 

@@ -4,15 +4,14 @@ from .cleaning import Cleaner
 from .context import GroupBy, Rule, RunContext
 from .dates import is_in_future, run_order, time_text
 from .decoding import decode
-from .fingerprint import source_files, source_hash
+from .fingerprint import read_source, source_files, source_hash
 from .installed import LIBRARIES, cuda_in_torch_version, find_distribution, installed_packages
 from .model import (
     HUB_KERNELS_OFF,
-    PINNED_FOR_MANAGED,
-    SET_UP_ERROR,
     Check,
     Compile,
     Kernels,
+    NoAnswer,
     Outcome,
     Package,
     Record,
@@ -25,24 +24,24 @@ from .model import (
     Timing,
     top_folder,
 )
+from .placeholders import ANY_FEATURE, file_of, holds, is_placeholder, placeholder_id
 from .reader import RecordError, read_record
 from .root_listing import has_left_root, list_root
 from .scrub import Scrubber
-from .stand_ins import ANY_FEATURE, holds, is_stand_in, stand_in_id
-from .suite_files import describe_suite, read_source, top_folders
+from .suite_version import BUILT_IN_SUITE, describe_built_in_suite, describe_suite, is_test_file
 from .writer import RecordWriter, new_run, plain
 
 __all__ = [
     "ANY_FEATURE",
+    "BUILT_IN_SUITE",
     "HUB_KERNELS_OFF",
     "LIBRARIES",
-    "PINNED_FOR_MANAGED",
-    "SET_UP_ERROR",
     "Check",
     "Cleaner",
     "Compile",
     "GroupBy",
     "Kernels",
+    "NoAnswer",
     "Outcome",
     "Package",
     "Record",
@@ -60,23 +59,25 @@ __all__ = [
     "Timing",
     "cuda_in_torch_version",
     "decode",
+    "describe_built_in_suite",
     "describe_suite",
+    "file_of",
     "find_distribution",
     "has_left_root",
     "holds",
     "installed_packages",
     "is_in_future",
-    "is_stand_in",
+    "is_placeholder",
+    "is_test_file",
     "list_root",
     "new_run",
+    "placeholder_id",
     "plain",
     "read_record",
     "read_source",
     "run_order",
     "source_files",
     "source_hash",
-    "stand_in_id",
     "time_text",
     "top_folder",
-    "top_folders",
 ]

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-SOURCE = (".py", ".pyx", ".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".cmake", "CMakeLists.txt")
-_NOT_SOURCE = {"__pycache__", "build", "dist", "node_modules", "site-packages"}
-#: A folder with one of these is an environment, or the site that gpumatrix writes.
-_GENERATED = {"pyvenv.cfg", "conda-meta", "support.schema.json"}
+SOURCE = (
+    *(".py", ".pyx", ".pxd", ".pxi", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inl", ".rs", ".sh"),
+    *(".cu", ".cuh", ".ptx", ".cmake", "CMakeLists.txt"),
+)
+_CACHES = {"__pycache__", "node_modules", "site-packages"}
+#: A folder with one of these is an environment, a cache or a build.
+_GENERATED = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt"}
 _READ_LIMIT = 64 * 2**20
 
 
@@ -26,7 +29,11 @@ def source_hash(places: Iterable[Path]) -> str:
 
 
 def file_digest(file: Path, name: str) -> bytes:
-    """Empty for what cannot be read. Of a very large file, its start and its size count."""
+    return text_digest(name, content_of(file))
+
+
+def content_of(file: Path) -> bytes:
+    """With Unix line ends; empty for what cannot be read. Of a very large file, its start and its size."""
     if not os.path.isfile(file):  # a dangling link, or a pipe that would block
         return b""
     try:
@@ -35,7 +42,11 @@ def file_digest(file: Path, name: str) -> bytes:
             content = stream.read(min(size, _READ_LIMIT)).replace(b"\r\n", b"\n")
     except OSError:
         return b""
-    return text_digest(name if size <= _READ_LIMIT else f"{name} {size}", content)
+    return content if size <= _READ_LIMIT else b"%d %s" % (size, content)
+
+
+def read_source(file: Path) -> str:
+    return content_of(file).decode("utf-8-sig", errors="replace")
 
 
 def text_digest(name: str, content: bytes) -> bytes:
@@ -50,14 +61,25 @@ def source_files(top: Path) -> Iterator[Path]:
     return (file for file in files_under(top) if file.name.endswith(SOURCE))
 
 
-def files_under(top: Path, *, follow_links: bool = False) -> Iterator[Path]:
-    """Without those in hidden folders, caches, builds and environments."""
+def files_under(top: Path, left_out: Container[Path] = (), *, of_tests: bool = False) -> Iterator[Path]:
+    """Without those in hidden folders, caches, builds and environments. A folder of tests may hold links."""
     visited = set()
-    for folder, subfolders, files in os.walk(top, followlinks=follow_links):
-        real = os.path.realpath(folder) if follow_links else folder
-        if real in visited or not _GENERATED.isdisjoint([*files, *subfolders]):
+    for folder, subfolders, files in os.walk(top, followlinks=of_tests):
+        real, here = os.path.realpath(folder) if of_tests else folder, Path(folder)
+        if real in visited or (here != top and not _GENERATED.isdisjoint([*files, *subfolders])):
             subfolders.clear()
             continue
         visited.add(real)
-        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name not in _NOT_SOURCE)
-        yield from (Path(folder, name) for name in files)
+        is_project = (here == top and not of_tests) or "pyproject.toml" in files or "setup.py" in files
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if _may_hold_source(here / name, is_project) and here / name not in left_out
+        )
+        yield from (file for name in files if (file := here / name) not in left_out)
+
+
+def _may_hold_source(folder: Path, in_top_of_project: bool) -> bool:
+    if folder.name in ("build", "dist") and in_top_of_project:
+        return (folder / "__init__.py").exists()
+    return folder.name[0] != "." and folder.name not in _CACHES and folder.suffix != ".egg-info"

@@ -9,12 +9,12 @@ from typing import Literal, Optional
 from ..hardware import Machine, Profile
 
 FORMAT = 1
-#: Starts the reason of a check that was skipped because something that the tests need is not installed.
-SET_UP_ERROR = "set-up error"
-#: The note of a check that ran where managed memory is forbidden.
-PINNED_FOR_MANAGED = "its managed memory was served from pinned host memory"
 #: The note of a built-in check that ran without the kernels that transformers would fetch by default.
 HUB_KERNELS_OFF = "it ran with USE_HUB_KERNELS=0"
+#: How suites are hashed today. Versions from two methods cannot be compared.
+VERSION_METHOD = "tree"
+#: In `Suite.files`: the version of every file that has none of its own.
+EVERY_FILE = "*"
 
 Outcome = Literal["passed", "failed", "crashed", "hung", "skipped"]
 
@@ -27,6 +27,12 @@ Outcome = Literal["passed", "failed", "crashed", "hung", "skipped"]
 #: deselected: collected, then left out by `-k`, `-m` or the like.
 #: other: any other skip.
 SkipCause = Literal["floor", "refused", "inapplicable", "no-gpu", "emulation", "deselected", "other"]
+
+#: Why a skip was not the check's own choice, so that another run may do better.
+#: set-up: something that the tests need is not installed.
+#: death: a process died, and nothing shows that this check was the cause.
+#: stopped: the run was ended from outside.
+NoAnswer = Literal["set-up", "death", "stopped"]
 
 
 @dataclass(frozen=True)
@@ -52,12 +58,14 @@ class Stack:
 class Suite:
     name: str  # "gpumatrix" for the built-in suite
     version: str  # a hash of the files that count as the suite
-    #: The version of each test file, and of each top folder (`tests/`, `./`) for the tests in other files.
+    #: The version of each test file, and of the tests in other files: by top folder, or `EVERY_FILE`.
     files: dict[str, str] = field(default_factory=dict, compare=False)
+    method: str = ""  # as `VERSION_METHOD`
+    commit: str = field(default="", compare=False)  # where the tests lie in a git checkout
 
     def version_of(self, file: str) -> Optional[str]:
-        """None if the run did not look at that folder, or is older than these versions."""
-        return self.files.get(file) or self.files.get(top_folder(file))
+        """None if the run did not look at that file."""
+        return self.files.get(file) or self.files.get(top_folder(file)) or self.files.get(EVERY_FILE)
 
 
 def top_folder(file: str) -> str:
@@ -93,7 +101,7 @@ class Run:
     collected: tuple[str, ...] = ()  # the files and folders of which it lists every check
     #: The other test files of the suite, each with the features that it may hold.
     uncollected: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    #: The tests ran in the process that wrote the record, so a crash shows only as the record's end.
+    #: The tests ran in the process that wrote the record, so a kill shows only as the record's end.
     in_process: bool = False
     in_root: tuple[str, ...] = ()  # short hashes of the names in the suite's root
 
@@ -143,6 +151,9 @@ class Result:
     out_of_memory: bool = False  # it failed for the size of the profile's card, not for its architecture
     stand_ins: tuple[str, ...] = ()  # libraries in which the real chip's code ran for the card's
     dropped: tuple[str, ...] = ()  # libraries that ran on although their build has dropped the card
+    confirmed: bool = False  # the check vouched for its use of the card, so it needs no launch
+    pinned_memory: bool = False  # its managed memory was served from pinned host memory
+    no_answer: Optional[NoAnswer] = None
     corrects: bool = False  # it takes the place of the last result of this check on this card
 
 
@@ -153,6 +164,7 @@ class Setback:
     blame: Literal["stack", "machine"]  # the versions do not resolve or import; or no network, a full disk
     reason: str
     detail: str = ""
+    module: str = ""  # the one that did not import
 
 
 @dataclass(frozen=True)
@@ -187,11 +199,11 @@ class Record:
     @property
     def collectors(self) -> set[str]:
         """The folders, files and classes that failed or skipped themselves at collection."""
-        return {check.id for check in self.checks if check.collector or "::" not in check.id}
+        return {check.id for check in self.checks if check.collector}
 
     @property
-    def died_in(self) -> Optional[str]:
-        """The check that was running when a process that had no workers ended without a word."""
+    def killed_in(self) -> Optional[str]:
+        """The check that was running when a process that had no workers was killed, with its watcher."""
         if self.end or not self.run.in_process:
             return None
         positions = {check.id: position for position, check in enumerate(self.checks)}

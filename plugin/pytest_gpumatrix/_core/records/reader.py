@@ -12,6 +12,7 @@ from typing import Any
 from ..capability import Capability
 from .decoding import decode
 from .model import FORMAT, Check, Compile, End, Record, Result, Run, Setback
+from .upgrade import upgrade
 
 SIZE_LIMIT = 64 * 2**20
 CARD_LIMIT = 256
@@ -49,6 +50,7 @@ def read_record(path: Path) -> Record | None:
         if named:
             raise RecordError(f"{path}: a result names card {named.pop()}, which the machine lacks")
         record.apply_corrections()
+        upgrade(record)
     return record
 
 

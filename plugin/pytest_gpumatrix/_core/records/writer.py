@@ -59,6 +59,15 @@ class RecordWriter:
         self._file = self.path.open("xb", buffering=0)
         self._write("run", {"format": FORMAT, **plain(run)})
 
+    @classmethod
+    def reopen(cls, path: Path) -> RecordWriter:
+        """To add to the record of a process that has ended, perhaps in the middle of a line."""
+        writer = cls.__new__(cls)
+        writer.path, writer._cleaner, writer._size = path, Cleaner(), path.read_bytes().rfind(b"\n") + 1
+        os.truncate(path, writer._size)
+        writer._file = path.open("ab", buffering=0)
+        return writer
+
     def add_checks(self, checks: Iterable[Check]) -> None:
         entries = [plain(check) for check in checks]
         for start in range(0, len(entries), _CHECKS_A_LINE):

@@ -11,7 +11,6 @@ from . import torch_state
 from .usage import Usage
 
 UNPINNED = "nothing shows that it ran on this card, not another; use gpu.device or --gpumatrix-isolate"
-UNCHECKED_LAUNCH = "it passed although a kernel had no code for the card, so a failed launch may go unchecked"
 MOVED = "the tests changed CUDA_VISIBLE_DEVICES or CUDA_DEVICE_ORDER, so its card is not known"
 
 
@@ -29,22 +28,6 @@ def of_unmarked(usage: Usage, info: SessionInfo) -> dict[str, Any]:
     if info.profile and info.profile.cc and info.profile.cc > card.cc:
         return {**facts, "doubt": f"{card.name} is older than the profile {info.profile.name}"}
     return facts
-
-
-def left_card_unused(usage: Usage, *, passed: bool) -> bool:
-    """Whether a test that was given a card loaded torch and stayed on the CPU."""
-    if torch_state.loaded_cuda() is None or usage.launches:
-        return False
-    if torch_state.started_cuda() is None:
-        return not usage.tried_work
-    return passed and usage.launches == 0
-
-
-def doubt_of_silicon(silicon: str, usage: Usage, *, passed: bool) -> str | None:
-    """A profile answers for the chip where the card's own limits ended the test, or its own code ran."""
-    if (usage.obstacles and not passed) or (usage.launches and not usage.stand_ins):
-        return None
-    return f"a profile cannot answer this, as it depends on {silicon}"
 
 
 def has_moved(cards: Sequence[int], info: SessionInfo) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ..._core.machine_faults import describe_error
-from ..._core.records import SET_UP_ERROR, Scrubber
+from ..._core.records import Scrubber
 from .observation import observe
 
 _LONGEST = 2000  # characters
@@ -55,14 +55,14 @@ def _missing_dependency(error: BaseException, test_file: Path, root: Path) -> st
     A module that a library fails to import, or one that has gone from a library, is that library's fault.
     """
     if isinstance(error, pytest.FixtureLookupError) and error.msg is None:
-        return f"{SET_UP_ERROR}: no installed plugin or conftest.py has the fixture {error.argname}"
+        return f"set-up error: no installed plugin or conftest.py has the fixture {error.argname}"
     if not isinstance(error, ModuleNotFoundError) or not error.name or "." in error.name:
         return None
     files = [Path(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__)]
     importer = next((file for file in reversed(files) if "importlib" not in str(file)), None)
     if importer is None or not _is_test_code(importer, test_file, root):
         return None
-    return f"{SET_UP_ERROR}: the tests import {error.name}, which is not installed"
+    return f"set-up error: the tests import {error.name}, which is not installed"
 
 
 def _is_test_code(file: Path, test_file: Path, root: Path) -> bool:

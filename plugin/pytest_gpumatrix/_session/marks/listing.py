@@ -9,13 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from ..._core.records import Check, Cleaner, Suite
+from ..._core.records import Check, Cleaner
 from ..session_info import SessionInfo
 from .demands import Demands
 from .placement import Placement, Skip, place
 
 _DESELECTED = Skip("deselected", "deselected")
-_ONE_MODEL = Skip("other", "ran on another card of this machine; --gpumatrix-isolate runs it on each model")
+_ONE_MODEL = Skip(
+    "deselected", "ran on another card of this machine; --gpumatrix-isolate runs it on each model"
+)
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,7 @@ class Entry:
 @dataclass
 class Listing:
     entries: list[Entry] = field(default_factory=list)
-    suite: Suite | None = None  # known where a record is written
-    places: Sequence[Path] = ()  # the files and folders of the whole suite; known there too
+    places: Sequence[Path] = ()  # the files and folders of the whole suite, where a record is written
     whole_files: set[Path] = field(default_factory=set)  # those of which every test is listed
     left_alone: list[str] = field(default_factory=list)  # names in use that are the project's own
 

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ... import _api
+from ..._core.proof import Proof
 from ..hooks_only import HooksOnly
 from ..session_info import SessionInfo
-from . import attribution, torch_state
+from . import attribution, evidence, torch_state
 from .demands import Demands
 from .errors import observe_error
 from .expectation import Expectation, excuse, judge_pass, symptom_of
@@ -37,6 +38,7 @@ class _Attempt:
     remarks: _api.Remarks = field(default_factory=_api.Remarks)
     has_gpu_fixture: bool = False
     usage: Usage = field(default_factory=Usage)
+    was_seen: bool = False  # it asked for no card, and used one
     moved: bool = False  # its device numbers may have meant other cards
     in_call: bool = False  # reports made meanwhile are subtests'
     all_passed: bool = True
@@ -57,7 +59,9 @@ class Observer(HooksOnly):
 
     @cached_property
     def _meter(self) -> Meter:
-        return Meter(self._info.watch, len(self._info.pinned or self._info.machine.gpus))
+        info = self._info
+        counts = info.recording or info.config.option.gpumatrix_require_gpu
+        return Meter(info.watch, len(info.pinned or info.machine.gpus), must_count=counts)
 
     def watch(self) -> None:
         _api.running.append(_api.Remarks())
@@ -142,10 +146,10 @@ class Observer(HooksOnly):
         if attempt is not first_attempt:
             self._describe(report, item, attempt)
         attempt.all_passed &= report.passed
-        if (doubt := self._doubt_of_emulation(item, report, attempt)) is not None:
+        if doubt := self._doubt(item, report, call, attempt):
             report.outcome, report.longrepr = "skipped", _skip_text(item, f"untested: {doubt}")
             vars(report).pop("wasxfail", None)
-            observe(report, cause="emulation", doubt=doubt)
+            observe(report, cause="emulation" if self._info.profile else "other", doubt=doubt)
         elif call.excinfo and (report.failed or hasattr(report, "wasxfail")):
             excuse(report, attempt.expected, "fails", symptom_of(call.excinfo.value))
         elif report.skipped:
@@ -153,7 +157,7 @@ class Observer(HooksOnly):
         elif call.when == "call" and not attempt.in_call and attempt.all_passed and attempt.expected:
             judge_pass(report, attempt.expected)
         if call.when == "teardown":
-            self._sum_up(report, self._attempts.pop(item))
+            self._sum_up(report, item, self._attempts.pop(item))
         else:
             attempt.unlogged[call.when] = report
 
@@ -164,28 +168,36 @@ class Observer(HooksOnly):
         if cards:
             observe(report, card=cards[0])
         if self._measuring and (not report.passed or (report.when == "call" and not attempt.in_call)):
-            usage = attempt.usage = self._meter.of_test(item)
+            usage = attempt.usage = self._meter.of_test(item, has_card=bool(cards))
             observe(report, usage=vars(usage))
             ended_early = not report.passed and (usage.tried_work or names_cuda(item))
-            if not cards and (usage.did_work or usage.doubts or usage.lacked_code or ended_early):
+            if not cards and (usage.did_work or usage.is_spoiled or ended_early):
+                attempt.was_seen = True
                 observe(report, **attribution.of_unmarked(usage, info))
 
-    def _doubt_of_emulation(
-        self, item: pytest.Item, report: pytest.TestReport, attempt: _Attempt
-    ) -> str | None:
+    def _doubt(
+        self, item: pytest.Item, report: pytest.TestReport, call: pytest.CallInfo[None], attempt: _Attempt
+    ) -> str:
         """It outranks the test's own outcome, so that no library is blamed or cleared by mistake."""
-        is_outcome = not report.passed or (report.when == "call" and not attempt.in_call)
-        if not is_outcome or attempt.placement.skip:
-            return None
-        if attempt.usage.doubts:
+        if attempt.placement.skip:
+            return ""
+        if report.passed:
+            proof = self._prove(item, attempt) if report.when == "call" and not attempt.in_call else None
+            # pytest still shows a pass where only the work on the card is unproved.
+            return proof.reason if proof and proof.gap not in (None, "work") else ""
+        if report.skipped and not hasattr(report, "wasxfail"):
             return "; ".join(attempt.usage.doubts)
-        if report.passed and attempt.usage.lacked_code:
-            return attribution.UNCHECKED_LAUNCH
+        return evidence.doubt_of_fault(attempt.usage, self._silicon(item), self._info)
+
+    def _silicon(self, item: pytest.Item) -> str:
         demands = self._demands.get(item)
-        was_skipped = report.skipped and not hasattr(report, "wasxfail")
-        if demands and demands.silicon and self._info.profile and not was_skipped:
-            return attribution.doubt_of_silicon(demands.silicon, attempt.usage, passed=report.passed)
-        return None
+        return (demands and demands.silicon) or ""
+
+    def _prove(self, item: pytest.Item, attempt: _Attempt) -> Proof:
+        on_card = bool(attempt.placement.cards) or attempt.was_seen
+        return evidence.proof_of_pass(
+            attempt.usage, attempt.remarks, self._silicon(item), self._info, on_card=on_card
+        )
 
     def _explain_skip(self, item: pytest.Item, report: pytest.TestReport, attempt: _Attempt) -> None:
         if skip := attempt.placement.skip:
@@ -194,14 +206,23 @@ class Observer(HooksOnly):
         elif attempt.remarks.refusal is not None and not attempt.in_call:
             observe(report, cause="refused", reason=attempt.remarks.refusal)
 
-    def _sum_up(self, report: pytest.TestReport, attempt: _Attempt) -> None:
-        remarks, cards, info, usage = attempt.remarks, attempt.placement.cards, self._info, attempt.usage
-        self._measuring = False
+    def _sum_up(self, report: pytest.TestReport, item: pytest.Item, attempt: _Attempt) -> None:
+        remarks, cards, info = attempt.remarks, attempt.placement.cards, self._info
+        if self._measuring:
+            spoilers, processes = self._meter.finish()
+            attempt.usage, self._measuring = attempt.usage.including(spoilers), False
+            observe(report, **processes)
+        usage = attempt.usage
+        unused = (
+            bool(cards) and not remarks.used_gpu and evidence.stayed_on_cpu(usage, passed=attempt.all_passed)
+        )
+        if not attempt.placement.skip:
+            self._vouch(report, self._prove(item, attempt), attempt, for_cpu=unused)
         notes = list(remarks.notes)
         if cards and not attempt.placement.skip:
             first, *others = (info.machine.gpus[position].name for position in cards)
             notes += [f"ran together with {name}" for name in dict.fromkeys(others) if name != first]
-            if not remarks.used_gpu and attribution.left_card_unused(usage, passed=attempt.all_passed):
+            if unused:
                 observe(report, cuda_unused=True)
             elif attempt.moved or attribution.has_moved(cards, info):
                 observe(report, doubt=attribution.MOVED)
@@ -215,6 +236,18 @@ class Observer(HooksOnly):
             observe(report, timings={name: _figures(times) for name, times in remarks.timings.items()})
         if attempt.unlogged:
             observe(report, unlogged=[summary_of(unlogged) for unlogged in attempt.unlogged.values()])
+
+    def _vouch(self, report: pytest.TestReport, proof: Proof, attempt: _Attempt, *, for_cpu: bool) -> None:
+        """The record takes no pass without this."""
+        if self._info.no_watcher:
+            problem = (
+                f"nothing would see a crash at exit, as {self._info.no_watcher}; add --gpumatrix-isolate"
+            )
+            observe(report, unproved=problem)
+        elif proof.gap is None or (proof.gap == "work" and for_cpu):
+            observe(report, proved=True, confirmed=attempt.remarks.used_gpu)
+        else:
+            observe(report, unproved=proof.reason)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for attempt in self._attempts.values():

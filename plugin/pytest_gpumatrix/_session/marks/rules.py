@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import pytest
@@ -12,14 +11,16 @@ from _pytest.mark import KeywordMatcher
 from _pytest.mark.expression import Expression
 
 from ..._core.records import Rule
+from ..session_info import SessionInfo
 
 
 class Rules:
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = [_CompiledRule(rule, number) for number, rule in enumerate(rules, 1)]
+    def __init__(self, info: SessionInfo) -> None:
+        self._info = info
+        self._rules = [_CompiledRule(rule, number) for number, rule in enumerate(info.context.rules, 1)]
 
     def marks_for(self, item: pytest.Item) -> list[pytest.Mark]:
-        return [mark for rule in self._rules if rule.holds_for(item) for mark in rule.marks]
+        return [mark for rule in self._rules if rule.holds_for(item, self._info) for mark in rule.marks]
 
 
 class _CompiledRule:
@@ -29,8 +30,8 @@ class _CompiledRule:
         self.marks = [] if rule.hardware is None else [pytest.mark.hardware.with_args(**rule.hardware).mark]
         self.marks += [pytest.mark.feature.with_args(rule.feature).mark] if rule.feature else []
 
-    def holds_for(self, item: pytest.Item) -> bool:
-        return (self._match is None or self._match.evaluate(_words_of(item))) and (
+    def holds_for(self, item: pytest.Item, info: SessionInfo) -> bool:
+        return (self._match is None or self._match.evaluate(_words_of(item, info))) and (
             self._marks is None or self._marks.evaluate(_marks_of(item))
         )
 
@@ -48,7 +49,9 @@ def _marks_of(item: pytest.Item) -> Any:
     )
 
 
-def _words_of(item: pytest.Item) -> Any:
+def _words_of(item: pytest.Item, info: SessionInfo) -> Any:
     """What -k matches, and also a path such as `tests/gpu/`, which -k knows only by its parts."""
     keywords = KeywordMatcher.from_item(item)
-    return lambda word, **_: keywords(word) or (("/" in word or "::" in word) and word in item.nodeid)
+    return lambda word, **_: (
+        keywords(word) or (("/" in word or "::" in word) and word in info.rooted(item.nodeid))
+    )

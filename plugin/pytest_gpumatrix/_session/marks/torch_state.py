@@ -14,6 +14,10 @@ def loaded_cuda() -> Any:
     return getattr(sys.modules.get("torch"), "cuda", None)
 
 
+def is_cpu_build() -> bool:
+    return getattr(getattr(sys.modules.get("torch"), "version", None), "cuda", "unknown") is None
+
+
 def started_cuda() -> Any:
     """`torch.cuda`, or None while torch has not initialised CUDA."""
     cuda = loaded_cuda()

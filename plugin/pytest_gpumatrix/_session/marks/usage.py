@@ -10,6 +10,7 @@ import pytest
 
 from . import torch_state
 from .driver_state import loaded_driver
+from .torch_kernels import TorchKernels
 
 if TYPE_CHECKING:
     from ..._emulation import Observed, Tally, Watch
@@ -27,7 +28,9 @@ class Usage:
     peak_memory: int | None = None
     allocated_on: list[int] = field(default_factory=list)  # device numbers, by torch's own count
     out_of_memory: bool = False
-    lacked_code: bool = False
+    kernel_did_not_run: bool = False  # a launch failed, or its code was missing
+    deaths: list[str] = field(default_factory=list)  # of processes that used the card
+    asked: bool = False  # it asked the driver about the card
     obstacles: list[str] = field(default_factory=list)  # what the card refused
     doubts: list[str] = field(default_factory=list)
     stand_ins: list[str] = field(default_factory=list)
@@ -44,7 +47,9 @@ class Usage:
             launches=seen.launches,
             peak_memory=seen.peak_memory,
             out_of_memory=bool(seen.out_of_memory),
-            lacked_code=bool(seen.missing_code),
+            kernel_did_not_run=bool(seen.missing_code or seen.failed_launches),
+            deaths=[death.text for death in seen.deaths],
+            asked=bool(seen.asked),
             obstacles=obstacles,
             doubts=list(seen.doubts),
             stand_ins=list(seen.substituted),
@@ -59,16 +64,36 @@ class Usage:
     @property
     def tried_work(self) -> bool:
         """A test that fails may do so before any launch is accepted."""
-        return self.did_work or bool(self.allocated_on or self.obstacles or self.doubts)
+        return self.did_work or bool(self.allocated_on or self.obstacles or self.asked) or self.is_spoiled
+
+    @property
+    def is_spoiled(self) -> bool:
+        return bool(self.doubts or self.deaths or self.kernel_did_not_run)
+
+    @property
+    def spoilers(self) -> Usage:
+        """Only what keeps a pass from being proved."""
+        return Usage(doubts=self.doubts, deaths=self.deaths, kernel_did_not_run=self.kernel_did_not_run)
+
+    @staticmethod
+    def unfinished(seen: Observed) -> list[tuple[int, str]]:
+        """Once pytest has ended: the processes that did not end well, or not at all, each with its id."""
+        left = [
+            (process.pid, f"{process.text} was still running when pytest ended")
+            for process in seen.still_running
+        ]
+        return [*((death.pid, death.text) for death in seen.deaths), *left]
 
     def including(self, earlier: Usage) -> Usage:
         """With the work of a fixture that was set up for an earlier test."""
         return replace(
             self,
-            launches=None if self.launches is None else self.launches + (earlier.launches or 0),
+            launches=(self.launches or 0) + earlier.launches if earlier.launches else self.launches,
             peak_memory=self.peak_memory and max(self.peak_memory, earlier.peak_memory or 0),
             allocated_on=sorted({*self.allocated_on, *earlier.allocated_on}),
             doubts=list(dict.fromkeys(self.doubts + earlier.doubts)),
+            deaths=list(dict.fromkeys(self.deaths + earlier.deaths)),
+            kernel_did_not_run=self.kernel_did_not_run or earlier.kernel_did_not_run,
             stand_ins=list(dict.fromkeys(self.stand_ins + earlier.stand_ins)),
             dropped=list(dict.fromkeys(self.dropped + earlier.dropped)),
             managed_diverted=self.managed_diverted or earlier.managed_diverted,
@@ -78,7 +103,9 @@ class Usage:
 class Meter:
     """Measures one test after another. Each test that uses a shared fixture is credited with its work."""
 
-    def __init__(self, watch: Watch | None, devices: int) -> None:
+    def __init__(self, watch: Watch | None, devices: int, *, must_count: bool) -> None:
+        self._kernels = TorchKernels() if must_count and not watch else None
+        self._others_ran = True  # as far as is known
         self._watch, self._devices = watch, devices
         self._mark: Tally | None = None
         self._allocations: list[int] = []
@@ -86,7 +113,7 @@ class Meter:
         self._fixtures: dict[object, Usage] = {}
         self._own_fixtures: dict[object, Usage] = {}  # the shared ones that were set up for this test
         #: What modules computed as they were imported may be used by any test.
-        self._import_doubts = list(watch.read().doubts) if watch else []
+        self._of_imports = Usage.of(watch.read()).spoilers if watch else Usage()
 
     def start(self) -> Tally | None:
         if self._last_peak > _LARGE_PEAK:
@@ -94,11 +121,30 @@ class Meter:
         self._own_fixtures = {}
         self._allocations = torch_state.allocation_counts(self._devices)
         self._mark = self._watch.mark() if self._watch else None
+        if self._kernels:
+            self._kernels.start()
         return self._mark
+
+    def finish(self) -> tuple[Usage, dict[str, Any]]:
+        """After a test's teardown: all that spoils it, and what to observe of other processes."""
+        if self._kernels:
+            self._kernels.stop()
+        if not self._watch:
+            return Usage(), {}
+        seen = self._watch.read(self._mark)
+        others: dict[str, Any] = {}
+        if self._others_ran or seen.still_running:  # one of them may die between two tests
+            ever = self._watch.read()
+            others["late_deaths"] = [[death.pid, death.text] for death in ever.deaths]
+            others["still_running"] = [process.pid for process in ever.still_running]
+            self._others_ran = bool(ever.still_running)
+        return Usage.of(seen).spoilers, others
 
     def so_far(self) -> Usage:
         """Since `start`."""
         usage = Usage.of(self._watch.read(self._mark)) if self._watch else Usage()
+        if self._kernels:  # it sees no other process, so none seen is not none launched
+            usage = Usage(launches=self._kernels.so_far() or None)
         self._last_peak = usage.peak_memory or 0
         if usage.launches and self._devices == 1:
             return usage  # torch has nothing to add, and asking it is slow
@@ -117,7 +163,7 @@ class Meter:
             after, launches=launches, allocated_on=allocated_on
         )
 
-    def of_test(self, item: pytest.Item) -> Usage:
+    def of_test(self, item: pytest.Item, *, has_card: bool) -> Usage:
         """Work in a shared fixture that the test does not name, such as a warm-up, is not the test's."""
         usage = self.so_far()
         info = getattr(item, "_fixtureinfo", None)
@@ -127,9 +173,11 @@ class Meter:
             if definitions[-1] in self._own_fixtures and usage.launches:
                 usage = replace(usage, launches=max(0, usage.launches - (shared.launches or 0)))
             if _is_autouse(item, name):
-                shared = Usage(doubts=shared.doubts if usage.did_work else [])
+                shared = shared.spoilers if usage.did_work or has_card else Usage()
             usage = usage.including(shared)
-        return usage.including(Usage(doubts=self._import_doubts)) if usage.did_work else usage
+        if self._kernels and not usage.launches:
+            usage = replace(usage, launches=None)
+        return usage.including(self._of_imports) if usage.did_work or has_card else usage
 
 
 def _is_autouse(item: Any, name: str) -> bool:

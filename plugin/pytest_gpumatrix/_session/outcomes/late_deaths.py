@@ -1,37 +1,53 @@
-"""A worker that dies outside any test, such as after its last one, has put its passes in doubt."""
+"""A process that dies outside any test, as at its exit, spoils the passes that rest on it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from typing import Optional
 
+from ..._core.proof import Witnessed, prove_pass
 from ..._core.records import Result
 
+#: A check and its card.
+ResultKey = tuple[str, Optional[int]]
 
-class WorkerHistory:
-    """As much of one worker's results as its death would change."""
 
-    def __init__(self) -> None:
+class ProcessHistory:
+    """As much of the results of one pytest process as a later death would change."""
+
+    def __init__(self, results: Iterable[Result] = ()) -> None:
         self._last: Result | None = None  # of a test that ran
-        self._last_passes: dict[str, Result] = {}  # by feature
+        self._passes: dict[ResultKey, Result] = {}
+        #: By process id: the passes at whose end another process that used the card was still running.
+        self.resting_on: dict[int, list[ResultKey]] = {}
+        for result in results:
+            self.add(result)
 
-    def add(self, result: Result, feature: str | None) -> None:
+    def add(self, result: Result, still_running: Collection[int] = ()) -> None:
         if result.outcome != "skipped":
             self._last = result
-        if result.outcome == "passed" and feature:
-            self._last_passes[feature] = result
+        if result.outcome == "passed":
+            self._passes[result.check, result.card] = result
+            for pid in still_running:
+                self.resting_on.setdefault(pid, []).append((result.check, result.card))
 
-    def corrections(self, death: Result) -> Iterator[Result]:
-        """The last test takes the fault, as it does for the teardown of a session's fixtures.
+    def after_own_death(self, death: Result) -> Iterator[Result]:
+        """The last test takes the fault, as it does for the teardown of a session's fixtures."""
+        reason = f"it passed, but its process did not end well: {death.reason}"
+        for passed in self._passes.values():
+            yield _as(passed, death if passed is self._last else _spoiled(reason))
 
-        Any of the others may be the cause, so none of their features may be said to work.
-        """
-        last = self._last
-        if last and last.outcome == "passed":
-            yield _as(last, death)
-        reason = f"it passed, but may be the cause of this: {death.reason}"
-        doubt = Result("", "skipped", cause="other", reason=reason)
-        yield from (_as(result, doubt) for result in self._last_passes.values() if result is not last)
+    def after_other_deaths(self, deaths: Iterable[tuple[int, str]]) -> Iterator[Result]:
+        """Of processes that the tests started, each with its id."""
+        for pid, words in deaths:
+            for key in self.resting_on.pop(pid, ()):
+                if passed := self._passes.pop(key, None):
+                    yield _as(passed, _spoiled(prove_pass(Witnessed(deaths=[words])).reason))
+
+
+def _spoiled(reason: str) -> Result:
+    return Result("", "skipped", cause="other", reason=reason, no_answer="death")
 
 
 def _as(passed: Result, ending: Result) -> Result:
@@ -39,7 +55,7 @@ def _as(passed: Result, ending: Result) -> Result:
         ending,
         check=passed.check,
         card=passed.card,
-        cuda_unused=passed.cuda_unused,
+        cuda_unused=passed.cuda_unused and ending.outcome != "skipped",
         seconds=passed.seconds,
         corrects=True,
     )

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -25,10 +26,15 @@ class Recorder:
         #: Why the record could not be written to its end.
         self.problem = ""
 
+    @property
+    def path(self) -> Path | None:
+        return self._writer.path if self._writer else None
+
     def prepare(self) -> None:
         """Finds out before any test runs that the folder cannot be used."""
         if not self._info.recording:
             return
+        self._suite = self._info.suite
         self._folder = self._info.path(self._info.config.option.gpumatrix_record)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -41,11 +47,11 @@ class Recorder:
 
     def begin(self, listing: Listing) -> None:
         info, context = self._info, self._info.context
-        if listing.suite is None:
+        if not info.recording:
             return
         python = f"{sys.version_info.major}.{sys.version_info.minor}"
         stack = Stack(info.config.option.gpumatrix_stack, python, info.packages())
-        run = new_run(info.machine, stack, listing.suite, info.profile, context.kernels, context.note)
+        run = new_run(info.machine, stack, self._suite, info.profile, context.kernels, context.note)
         run = replace(
             run,
             box=info.config.option.gpumatrix_box,

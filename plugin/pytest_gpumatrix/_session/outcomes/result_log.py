@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from ..._core.records import Check, Result
 from ..marks import Entry, Listing, from_summary, observe, observed
 from ..session_info import SessionInfo
-from .late_deaths import WorkerHistory
+from .late_deaths import ProcessHistory, ResultKey
 from .recorder import Recorder
 from .results import result_of
 from .summary import Summary
@@ -28,7 +29,7 @@ class ResultLog:
         self._entries: dict[str, Entry] = {}
         self._open: dict[tuple[str, object], list[pytest.TestReport]] = {}
         self._repeated: dict[tuple[str, object], object] = {}  # the attempt that ended in a retry
-        self._histories: dict[object, WorkerHistory] = defaultdict(WorkerHistory)
+        self._histories: dict[object, ProcessHistory] = defaultdict(ProcessHistory)
         self._session: pytest.Session | None = None
 
     def prepare(self) -> None:
@@ -58,7 +59,7 @@ class ResultLog:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
             # pytest 7 charges a conftest.py that fails to the whole session, which has no id.
-            collector = report.nodeid or "conftest.py"
+            collector = self._info.rooted(report.nodeid) or "conftest.py"
             self._recorder.add_module(Check(collector), result_of([report], collector, None, ran=False))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -75,8 +76,6 @@ class ResultLog:
         reports.append(report)
         if str(report.when) == "???":  # a worker of xdist died
             observe(report, death="crashed", error="its process died")
-            self._histories.pop(worker, None)
-            worker = None
         elif report.outcome not in ("passed", "failed", "skipped"):  # `rerun`, `retried` and the like
             self._repeated[key] = observed(report).get("attempt", -1)
         elif report.when != "teardown":
@@ -89,14 +88,31 @@ class ResultLog:
             (entry.check.id, entry.runs[0].card if entry.runs else None) if entry else (report.nodeid, None)
         )
         result = result_of(reports, *planned, ran=any(r.when == "call" for r in reports))
-        if worker is not None:
-            self._histories[worker].add(result, entry.check.feature if entry else None)
+        self._histories[worker].add(result, observed(report).get("still_running", ()))
         self._add(result, reports)
+        self.others_died(worker, observed(report).get("late_deaths", ()))
+        if str(report.when) == "???":  # its earlier tests keep their passes
+            del self._histories[worker]
 
     def worker_died(self, worker: object, death: Result) -> None:
         """Outside any test. `death` names no check."""
-        for correction in self._histories.pop(worker, WorkerHistory()).corrections(death):
+        for correction in self._histories.pop(worker, ProcessHistory()).after_own_death(death):
             self._recorder.add(correction)
+
+    def others_died(self, worker: object, deaths: Iterable[tuple[int, str]]) -> None:
+        """Processes that a worker's tests left running, each with its id."""
+        for correction in self._histories[worker].after_other_deaths(deaths):
+            self._summary.add_spoiled(correction)
+            self._recorder.add(correction)
+
+    @property
+    def resting_on(self) -> dict[int, list[ResultKey]]:
+        """The passes that a process which is still running may yet spoil, by its id."""
+        return {pid: keys for history in self._histories.values() for pid, keys in history.resting_on.items()}
+
+    @property
+    def record(self) -> Path | None:
+        return self._recorder.path
 
     def _add(self, result: Result, reports: list[pytest.TestReport]) -> None:
         observations = [observed(report) for report in reports]

@@ -8,7 +8,7 @@ from typing import Any, Union
 import pytest
 
 from ..._core.machine_faults import fault_in_error
-from ..._core.records import PINNED_FOR_MANAGED, Result, Timing
+from ..._core.records import Result, Timing
 from ..marks import Usage, observed, traceback_of
 
 Report = Union[pytest.TestReport, pytest.CollectReport]
@@ -38,16 +38,23 @@ def result_of(reports: Sequence[Report], check: str, card: int | None, *, ran: b
         result.outcome, result.cause, result.reason = "skipped", facts.get("cause", "other"), facts["doubt"]
     elif failures and failures[0].failed and "missing" in observed(failures[0]):
         result.outcome, result.cause, result.reason = "skipped", "other", observed(failures[0])["missing"]
+        result.no_answer = "set-up"
     elif failures:
         _describe_failure(result, _telling_failure(failures))
     elif skips:
         result.outcome, result.cause = "skipped", facts.get("cause", "other")
         result.reason = facts.get("reason") or _skip_reason(skips[-1])
     elif not ran:
-        result.outcome, result.cause, result.reason = "skipped", "other", "only its fixtures were run"
+        result.outcome, result.cause, result.reason = "skipped", "deselected", "only its fixtures were run"
+    elif not facts.get("proved"):
+        result.outcome, result.cause = "skipped", "other"
+        result.reason = facts.get("unproved", "the plugin did not see it run")
     else:
         result.known_issue = facts.get("known_issue")
         result.timings = {name: Timing(*figures) for name, figures in facts.get("timings", {}).items()}
+    if result.outcome == "skipped":
+        result.no_answer = result.no_answer or facts.get("no_answer")
+    result.confirmed = result.outcome == "passed" and facts.get("confirmed", False)
     result.cuda_unused = result.outcome != "skipped" and facts.get("cuda_unused", False)
     if result.card is not None:
         _add_usage(result, usage)
@@ -57,6 +64,7 @@ def result_of(reports: Sequence[Report], check: str, card: int | None, *, ran: b
 def _add_usage(result: Result, usage: Usage) -> None:
     result.launches, result.peak_memory = usage.launches, usage.peak_memory
     result.stand_ins, result.dropped = tuple(usage.stand_ins), tuple(usage.dropped)
+    result.pinned_memory = usage.managed_diverted
     notes = []
     if usage.obstacles and result.outcome in ("failed", "crashed", "hung"):
         result.out_of_memory = usage.out_of_memory
@@ -67,7 +75,7 @@ def _add_usage(result: Result, usage: Usage) -> None:
     if usage.stand_ins:
         notes.append(f"the real chip's code stood in for the card's in {', '.join(sorted(usage.stand_ins))}")
     if usage.managed_diverted:
-        notes.append(PINNED_FOR_MANAGED)
+        notes.append("its managed memory was served from pinned host memory")
     result.notes += tuple(notes)
 
 

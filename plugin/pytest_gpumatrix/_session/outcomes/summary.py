@@ -39,6 +39,10 @@ class Summary:
             lines.append(
                 f"gpumatrix: {NO_MANAGED_MEMORY} skips marked tests and cannot stop others: {info.unwatched}"
             )
+        elif info.unwatched and info.recording and info.machine.gpus:
+            lines.append(
+                f"gpumatrix: only kernels that torch is seen to run prove a pass here: {info.unwatched}"
+            )
         if markers := [name for name in self._listing.left_alone if name != "gpu"]:
             lines.append(
                 f"gpumatrix: the project registers {', '.join(markers)} itself, so the plugin leaves that "
@@ -58,12 +62,15 @@ class Summary:
             self._lacking[result.reason] += 1
         if facts.get("fixed") and result.outcome == "passed":
             self._remarks.append(f"fixed in this build: {result.check} ({result.known_issue})")
-        if result.reason == facts.get("doubt") or result.cause == "emulation":
+        if result.reason in (facts.get("doubt"), facts.get("unproved")) or result.cause == "emulation":
             self._untested[result.reason].append(result.check)
         if result.cuda_unused:
             self._cuda_unused += 1
         elif result.card is not None and result.outcome != "skipped":
             self._ran_on[self._info.machine.gpus[result.card].name] += 1
+
+    def add_spoiled(self, correction: Result) -> None:
+        self._untested[correction.reason].append(correction.check)
 
     @property
     def misses_required_gpu(self) -> bool:
@@ -78,7 +85,7 @@ class Summary:
         for reason, (check, *others) in self._untested.items():
             yield f"untested: {check}{f' and {len(others)} more' * bool(others)}: {reason}"
         if self._cuda_unused:
-            yield f"{self._cuda_unused} counted for the CPU: given a GPU, but torch did no work there"
+            yield f"{self._cuda_unused} counted for the CPU: given a GPU, but did no work there"
         profile = self._info.profile
         for name, count in self._ran_on.items():
             yield f"{count} ran on {name}" + (f", emulating {profile.name}" if profile else "")

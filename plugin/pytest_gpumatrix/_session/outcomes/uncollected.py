@@ -12,12 +12,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ..._core.records import ANY_FEATURE, Run, holds, read_source, source_files, top_folder, top_folders
+from ..._core.records import ANY_FEATURE, Run, holds, is_test_file, read_source, source_files
 from ..marks import Listing
 from ..session_info import SessionInfo
 
 # Not the syntax tree: the file may be one that does not parse. Without a group, the name is no plain string.
 _FEATURE = re.compile(r"""\.feature\b(?:\(\s*["']([^"'\n\\]+)["']\s*,?\s*\))?|getattr\(.*\bmark\b""")
+_USES_MARKS = re.compile(r"\bpytest\b.*\bmark\b|\bmark\.feature\b", re.DOTALL)
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 
 
@@ -56,11 +57,9 @@ def _features(files: list[str], listing: Listing, info: SessionInfo) -> dict[str
     given = {feature for file, feature in checks if feature and not {feature, ANY_FEATURE} & named_in(file)}
     given.update(rule.feature for rule in info.context.rules if rule.feature)
     known_tests = {root / file for file in (*files, *(file for file, _ in checks))}
-    shared: dict[str, set[str]] = {}
-    for folder in top_folders(root, (root / file for file in files)):
-        helpers = (file for file in folder.shared - known_tests if file.suffix == ".py")
-        shared[folder.name] = {feature for file in helpers for feature in _named_features(file)}
-    features = {file: named_in(file) | given | shared.get(top_folder(file), set()) for file in files}
+    helpers = (file for file in source_files(root) if file.suffix == ".py" and not is_test_file(file))
+    given.update(*(_named_features(file) for file in helpers if file not in known_tests))
+    features = {file: named_in(file) | given for file in files}
     return {
         file: (ANY_FEATURE,) if ANY_FEATURE in own else tuple(sorted(own)) for file, own in features.items()
     }
@@ -68,4 +67,4 @@ def _features(files: list[str], listing: Listing, info: SessionInfo) -> dict[str
 
 def _named_features(file: Path) -> set[str]:
     text = _COMMENT.sub("", read_source(file))
-    return {name or ANY_FEATURE for name in _FEATURE.findall(text)} if re.search(r"\bmark\b", text) else set()
+    return {name or ANY_FEATURE for name in _FEATURE.findall(text)} if _USES_MARKS.search(text) else set()

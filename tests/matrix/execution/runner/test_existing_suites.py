@@ -14,7 +14,7 @@ driver = ctypes.CDLL("libcuda.so.1")
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_op(device):
     if device == "cuda": driver.cuInit(0); driver.cuLaunchKernel(None)
-def test_int8(): pass
+def test_int8(): driver.cuLaunchKernel(None)
 """
 
 

@@ -159,7 +159,9 @@ def test_bad_usage_is_refused_before_any_work(project, words, message):
 class TestWithCards:
     @pytest.fixture(autouse=True)
     def _tests(self, project):
-        project.write("tests/test_a.py", "import pytest\n@pytest.mark.pascal\ndef test_a(): pass")
+        project.write(
+            "tests/test_a.py", "import pytest\n@pytest.mark.pascal\ndef test_a(gpu): gpu.confirm_use()"
+        )
 
     def test_a_stack_that_cannot_run_is_left_out_unless_it_is_named(self, project, cards):
         cards(P40)

@@ -1,7 +1,5 @@
 import json
 
-from gpumatrix._base.config.reader import load_config
-from gpumatrix._execution.runner.suites import describe_suite
 from gpumatrix._table.from_records import load_table
 from gpumatrix._table.rollup import overviews
 
@@ -27,17 +25,3 @@ def test_a_feature_works_only_once_all_its_files_were_collected(project):
     project.write("needed.txt", "")
     assert project.command("run", "--here", "--resume") == 0
     assert feature() == {"works": 3}
-
-
-def test_the_suite_s_version_follows_the_modules_that_the_tests_import(project):
-    project.configure("tests = ['tests']")
-    project.write("tests/test_a.py", "import os, flat as other\nfrom packaged.part import x")
-    project.write("flat.py", "pytest.importorskip('indirect')")
-    imported = ["flat.py", "indirect.py", "src/packaged/part.py"]
-    for name in [*imported[1:], "unrelated.py"]:
-        project.write(name, "")
-
-    for name in [*imported, "unrelated.py"]:
-        before = describe_suite(load_config())
-        project.write(name, (project.root / name).read_text() + "\nedited = True")
-        assert (describe_suite(load_config()) != before) == (name in imported), name

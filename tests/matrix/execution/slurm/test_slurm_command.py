@@ -100,7 +100,7 @@ def test_the_reason_of_an_early_end_reaches_the_table(
 
 def test_tests_edited_while_a_job_is_queued_are_recorded_as_they_ran(project, fake, configure):
     project.command(*ONE_JOB)
-    project.write("tests/test_toy.py", "def test_other(gpu): pass")
+    project.write("tests/test_toy.py", "def test_other(gpu): gpu.confirm_use()")
     fake.run(1, STAND_IN_GPUS=P40)
     fake.end(1, "OUT_OF_MEMORY")
     assert project.command(*COLLECT) == 1

@@ -23,7 +23,7 @@ from gpumatrix._table.outlook.features import FEATURES as OUTLOOK_FEATURES
 from gpumatrix._table.outlook.from_runs import outlook_of
 from gpumatrix._table.outlook.question import Question
 from pytest_gpumatrix._core.facts import resolve_gpu
-from pytest_gpumatrix._core.records import HUB_KERNELS_OFF, PINNED_FOR_MANAGED, Package
+from pytest_gpumatrix._core.records import HUB_KERNELS_OFF, Package
 from pytest_gpumatrix._emulation import parse_profile
 from tests.support import records
 from tests.support.records import H100, failed, gpu_check, passed, skipped, write_record
@@ -133,7 +133,7 @@ def test_a_feature_with_a_skipped_check_is_unknown(ran, checked, cause):
 
 
 def test_the_words_say_why_a_run_gave_no_answer_and_how_memory_was_served(ran, checked):
-    pinned = passed("t.py::paged-optimizers", notes=(PINNED_FOR_MANAGED,), peak_memory=GIB)
+    pinned = passed("t.py::paged-optimizers", pinned_memory=True, peak_memory=GIB)
     ran("P100", skipped("t.py::more", "emulation", "int8 products are in doubt"), pinned)
 
     features = checked("P100").features

@@ -5,12 +5,16 @@ from pathlib import Path
 
 import pytest
 
+from pytest_gpumatrix._core.records import reader
 from pytest_gpumatrix._core.records.reader import read_record
 from pytest_gpumatrix._core.records.writer import plain
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("format-*/*.jsonl")), ids=lambda p: p.stem)
-def test_nothing_of_a_released_record_is_lost(path):
+def test_nothing_of_a_released_record_is_lost(path, monkeypatch):
+    monkeypatch.setattr(
+        reader, "upgrade", lambda record: None
+    )  # tests/matrix/table/test_old_records.py has that
     written = {}
     for fields in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
         kind = fields.pop("type")

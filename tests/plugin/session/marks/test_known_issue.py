@@ -36,7 +36,7 @@ def test_nothing_is_expected_where_the_condition_does_not_hold(run, cards):
     run(ISSUE).process.assert_outcomes(failed=3, passed=1)
 
 
-def test_a_pass_is_recorded_as_one_and_exits_1(run, cards):
+def test_a_pass_is_recorded_as_one_and_exits_1(run, cards, launching):
     cards(P40)
     ran = run(ISSUE, "-k", "passes")
     assert (ran.status, ran["test_passes"].outcome) == (1, "passed")

@@ -56,7 +56,7 @@ ANY_GPU = {"plain", "oses", "fixture", "any"}
         ([H100], ANY_GPU | {"either", "prefetch", "floor", "bf16", "memory", "param[1]"}),
     ],
 )
-def test_each_marker_runs_or_skips(run, cards, present, expected):
+def test_each_marker_runs_or_skips(run, cards, launching, present, expected):
     cards(*present)
     ran = run(MARKED, "--strict-markers")
     assert {name[5:] for name, outcome in ran.outcomes.items() if outcome == "passed"} == expected
@@ -76,7 +76,7 @@ def test_a_skip_says_what_was_needed_and_found(run, cards):
     assert "SKIPPED [1] test_it.py:7: needs a GPU of architecture maxwell" in ran.output
 
 
-def test_prefetch_comes_from_the_driver_not_the_card(run, cards):
+def test_prefetch_comes_from_the_driver_not_the_card(run, cards, launching):
     cards("Tesla P40,6.1,24445,0")
     assert run(MARKED, "-k", "prefetch").outcomes["test_no_prefetch"] == "passed"
 
@@ -87,14 +87,14 @@ def test_the_header_names_the_hardware_without_any_option(lean_pytester, cards):
     lean_pytester.runpytest_subprocess().stdout.fnmatch_lines(["gpumatrix: Tesla P40 *", "*1 passed*"])
 
 
-def test_the_fixture_can_be_asked_for_at_run_time(run, cards):
+def test_the_fixture_can_be_asked_for_at_run_time(run, cards, launching):
     source = "def test_it(request): request.getfixturevalue('gpu')"
     assert run(source).outcomes == {"test_it": "no-gpu"}
     cards(P40)
     assert run(source).outcomes_by_card == {("test_it", "Tesla P40"): "passed"}
 
 
-def test_on_mixed_cards_a_test_gets_one_that_fits_and_the_other_gets_no_credit(run, cards):
+def test_on_mixed_cards_a_test_gets_one_that_fits_and_the_other_gets_no_credit(run, cards, launching):
     cards(RTX_3090, P40)
     ran = run("""
         import pytest
@@ -116,8 +116,8 @@ def test_work_on_another_card_than_the_one_given_is_no_pass(run, cards, fake_tor
     ran = run("""
         import pytest, torch
         pytestmark = pytest.mark.pascal
-        def test_current(): torch.cuda.allocate()
-        def test_strays(gpu): torch.cuda.allocate(0)
+        def test_current(): torch.cuda.compute()
+        def test_strays(gpu): torch.cuda.compute(0)
     """)
     assert ran.outcomes_by_card["test_current", "Tesla P40"] == "passed"
     assert ran.outcomes_by_card["test_strays", "Tesla P40"] == "other"
@@ -129,14 +129,14 @@ def test_a_test_that_never_started_cuda_counts_for_the_cpu(run, cards, fake_torc
         import torch
         def test_fell_back(gpu): pass
         def test_by_other_means(gpu): gpu.confirm_use()
-        def test_used(gpu): torch.cuda.allocate()
+        def test_used(gpu): torch.cuda.compute()
     """
     assert [result.cuda_unused for result in run(source).record.results] == [True, False, False]
     assert run(source, "-k", "fell_back", "--gpumatrix-require-gpu").status == 1
 
 
 @pytest.mark.parametrize(("present", "status"), [([], 1), ([H100], 1), ([P40], 0)])
-def test_require_gpu(run, cards, present, status):
+def test_require_gpu(run, cards, launching, present, status):
     cards(*present)
     ran = run(MARKED, "-k", "plain or test_pascal", "--gpumatrix-require-gpu")
     assert (ran.status, ran.record.end.exit_status) == (status, status)

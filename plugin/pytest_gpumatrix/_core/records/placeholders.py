@@ -6,13 +6,17 @@ from __future__ import annotations
 ANY_FEATURE = "*"
 
 
-def stand_in_id(file: str, feature: str, *, gpu: bool) -> str:
-    """Stands for a feature's checks in a file that was not collected whole."""
+def placeholder_id(file: str, feature: str, *, gpu: bool) -> str:
+    """Takes the place of a feature's checks in a file that was not collected whole."""
     return f"{file}::*[{'gpu' if gpu else 'cpu'}-{feature}]"
 
 
-def is_stand_in(check: str) -> bool:
+def is_placeholder(check: str) -> bool:
     return check.partition("::")[2].startswith("*[")
+
+
+def file_of(check: str) -> str:
+    return check.partition("::")[0]
 
 
 def holds(collector: str, check: str) -> bool:

@@ -1,24 +1,13 @@
-"""What a run proves. `try`, the plugin and the table all ask here, and nothing else grants `works`."""
+"""The one function that grants `works`, and `clear` on a simulated card."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 #: What kept a pass from being proved.
 Gap = Literal["doubt", "death", "kernel", "work", "silicon", "numbers"]
-
-#: Errors about what a card or a library can do, or about data types. No tensor's contents cause them.
-_WHATEVER_THE_VALUES = re.compile(
-    r"expected scalar type|same dtype|not implemented for '|Input type \(.*\) and \w+ type|Found dtype \w+"
-    r"|invalid device ordinal|CUBLAS_STATUS_(?:NOT_SUPPORTED|ARCH_MISMATCH)|no kernel found to launch"
-    r"|no kernel image|No available kernel|out of resource: shared memory|requires \.target"
-    r"|(?:only|n[o']t) (?:\w+ )?support\w* .{0,80}(?:GPU|[Cc]apabilit|sm_?\d|Ampere|Hopper|b?float\d|[fb]p\d)"
-    r"|(?:GPU|[Cc]apabilit|sm_?\d|b?float\d|[fb]p\d).{0,80}(?:only|not) support"
-    r"|requires .{0,40}(?:[Cc]apabilit|sm_?\d|Ampere|Hopper)"
-)
 
 
 @dataclass(frozen=True)
@@ -49,7 +38,7 @@ def prove_pass(seen: Witnessed) -> Proof:
         return Proof("untested", gap[1], gap[0])
     if not seen.simulated:
         return Proof("works")
-    unchecked = f"its numbers went unchecked: {_read_at(seen.made_up_reads)}" if seen.made_up_reads else ""
+    unchecked = f"its numbers went unchecked: {read_at(seen.made_up_reads)}" if seen.made_up_reads else ""
     return Proof("clear", unchecked)
 
 
@@ -67,7 +56,7 @@ def _gap(seen: Witnessed) -> tuple[Gap, str] | None:
             return "work", f"nothing shows that it worked on the card, as {seen.unwatched}"
         return "work", "it launched nothing on the card"
     if seen.about_numbers and seen.made_up_reads:
-        return "numbers", f"it is about numbers that no kernel computed: {_read_at(seen.made_up_reads)}"
+        return "numbers", f"it is about numbers that no kernel computed: {read_at(seen.made_up_reads)}"
     return None
 
 
@@ -75,35 +64,5 @@ def needs_the_chip(silicon: str) -> str:
     return f"a profile cannot answer this, as it depends on {silicon}"
 
 
-def is_refusal(error: str) -> bool:
-    """Whether the host's code refused the work, so that it does not matter what any kernel computed."""
-    return bool(_WHATEVER_THE_VALUES.search(error))
-
-
-def doubt_of_failure(
-    error: str,
-    made_up_reads: Sequence[str],
-    *,
-    refused: bool,
-    out_of_memory: bool,
-    size_made_up: bool,
-    unstarted: Sequence[str] = (),
-) -> str:
-    """Why a simulated failure proves no fault; empty where it does.
-
-    `refused` is whether the work ended because the card refused something or lacked code for it.
-    `size_made_up` is whether a value that was read could have chosen the size of an allocation, as a count
-    can and a loss cannot. `unstarted` are the libraries that could not start earlier in the run.
-    """
-    if refused or is_refusal(error):
-        return ""
-    if unstarted:
-        return f"it failed after {unstarted[0]} could not start on the simulated card, which may be the cause"
-        return ""
-    if not made_up_reads or (out_of_memory and not size_made_up):
-        return ""
-    return f"it failed, but {_read_at(made_up_reads)}, which may be the cause"
-
-
-def _read_at(lines: Sequence[str]) -> str:
+def read_at(lines: Sequence[str]) -> str:
     return f"a value that the simulation had made up was read ({lines[0]})"

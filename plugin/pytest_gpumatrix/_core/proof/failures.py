@@ -1,0 +1,48 @@
+"""Whether a failure on a simulated card proves a fault."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .passes import read_at
+
+#: Errors about what a card or a library can do, or about data types. No tensor's contents cause them.
+_WHATEVER_THE_VALUES = re.compile(
+    r"expected scalar type|same dtype|not implemented for '|Input type \(.*\) and \w+ type|Found dtype \w+"
+    r"|invalid device ordinal|CUBLAS_STATUS_(?:NOT_SUPPORTED|ARCH_MISMATCH)|no kernel found to launch"
+    r"|no kernel image|No available kernel|out of resource: shared memory|requires \.target"
+    r"|(?:only|n[o']t) (?:\w+ )?support\w* .{0,80}(?:GPU|[Cc]apabilit|sm_?\d|Ampere|Hopper|b?float\d|[fb]p\d)"
+    r"|(?:GPU|[Cc]apabilit|sm_?\d|b?float\d|[fb]p\d).{0,80}(?:only|not) support"
+    r"|requires .{0,40}(?:[Cc]apabilit|sm_?\d|Ampere|Hopper)"
+)
+
+
+def is_refusal(error: str) -> bool:
+    """Whether the host's code refused the work, so that it does not matter what any kernel computed."""
+    return bool(_WHATEVER_THE_VALUES.search(error))
+
+
+def doubt_of_failure(
+    error: str,
+    made_up_reads: Sequence[str],
+    *,
+    refused: bool,
+    out_of_memory: bool,
+    size_made_up: bool,
+    unstarted: Sequence[str] = (),
+) -> str:
+    """Why a simulated failure proves no fault; empty where it does.
+
+    `refused` is whether the work ended because the card refused something or lacked code for it.
+    `size_made_up` is whether a value that was read could have chosen the size of an allocation, as a count
+    can and a loss cannot. `unstarted` are the libraries that could not start earlier in the run.
+    """
+    if refused or is_refusal(error):
+        return ""
+    if unstarted:
+        return f"it failed after {unstarted[0]} could not start on the simulated card, which may be the cause"
+        return ""
+    if not made_up_reads or (out_of_memory and not size_made_up):
+        return ""
+    return f"it failed, but {read_at(made_up_reads)}, which may be the cause"
