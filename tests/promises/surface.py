@@ -1,4 +1,4 @@
-"""Lists what programs may rely on in the gpumatrix that is first on the path, one promise a line.
+"""Lists the public names of the gpumatrix that is first on the path. The documented ones are promises.
 
 `python -m tests.promises.surface PART...` prints them as JSON. It uses only the public interface, so that it
 can ask a past release (tools/promises.py) and today's code the same questions.
@@ -35,7 +35,7 @@ def python():
 
 def _object(name, thing):
     yield name
-    if callable(thing):
+    if callable(thing) and not inspect.isclass(thing):  # users are handed a Gpu, and never make one
         parameters = inspect.signature(thing).parameters.values()
         positional = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
         required = sum(each.default is each.empty for each in positional)

@@ -1,4 +1,4 @@
-"""Programs written against a release keep working.
+"""Programs that follow a release's manual keep working.
 
 Each folder here holds what `python -m tools.promises` took from one release. Never edit it to pass.
 The release's records are opened by tests/plugin/core/records/test_released_formats.py, also on Python 3.9.
