@@ -52,8 +52,8 @@ def with_a_p40():
     library = Path("driver").absolute()
     if not library.exists():
         library.mkdir()
-        driver.build_stand_in(library)
-    settings = {"LD_LIBRARY_PATH": str(library), "STAND_IN_GPUS": driver.P40, "CUDA_VISIBLE_DEVICES": "0"}
+        driver.build_fake_driver(library)
+    settings = {"LD_LIBRARY_PATH": str(library), "FAKE_DRIVER_GPUS": driver.P40, "CUDA_VISIBLE_DEVICES": "0"}
     return mock.patch.dict(os.environ, settings)
 
 

@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 SLOW = ["check_json", "bisect_json", "diff_json"]
 
 
-@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs the stand-in driver")
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs the fake driver")
 @pytest.mark.parametrize(
     "parts",
     [

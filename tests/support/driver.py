@@ -1,4 +1,4 @@
-"""Puts a compiled stand-in for the CUDA driver on the library path of child processes."""
+"""Puts a fake CUDA driver, compiled from C, on the library path of child processes."""
 
 import os
 import shutil
@@ -17,8 +17,8 @@ RTX_3090 = "NVIDIA GeForce RTX 3090,8.6,24576,1"
 H100 = "NVIDIA H100 80GB HBM3,9.0,81079,1"
 
 
-def build_stand_in(folder, *flags):
-    sources = [Path(__file__).with_name(name) for name in ("stand_in_driver.c", "stand_in_work.c")]
+def build_fake_driver(folder, *flags):
+    sources = [Path(__file__).with_name(name) for name in ("fake_driver.c", "fake_driver_work.c")]
     command = [
         "cc",
         "-shared",
@@ -35,20 +35,20 @@ def build_stand_in(folder, *flags):
 
 
 @pytest.fixture(scope="session")
-def stand_in_folder(tmp_path_factory):
+def fake_driver_folder(tmp_path_factory):
     if sys.platform != "linux" or not shutil.which("cc"):
-        pytest.skip("the stand-in driver needs Linux and a C compiler")
-    return build_stand_in(tmp_path_factory.mktemp("driver"))
+        pytest.skip("the fake driver needs Linux and a C compiler")
+    return build_fake_driver(tmp_path_factory.mktemp("driver"))
 
 
 @pytest.fixture
-def cards(stand_in_folder, monkeypatch):
+def cards(fake_driver_folder, monkeypatch):
     """`cards(P40, H100)` gives those GPUs to every process started afterwards; `cards()` gives none."""
 
     def install(*descriptions):
-        paths = [str(stand_in_folder), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+        paths = [str(fake_driver_folder), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
         monkeypatch.setenv("LD_LIBRARY_PATH", os.pathsep.join(paths))
-        monkeypatch.setenv("STAND_IN_GPUS", ";".join(descriptions))
+        monkeypatch.setenv("FAKE_DRIVER_GPUS", ";".join(descriptions))
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
     return install

@@ -1,6 +1,6 @@
 """A pytest plugin that runs each check of the suite again on libraries that misbehave.
 
-It runs inside a CPU stack, under a stand-in driver. The libraries are patched, never the suite's verdicts.
+It runs inside a CPU stack, under a fake driver. The libraries are patched, never the suite's verdicts.
 """
 
 import contextlib
@@ -96,7 +96,7 @@ def sabotage(request, monkeypatch):
     # Tracing needs no Triton.
     compile_ = torch.compile
     monkeypatch.setattr(torch, "compile", lambda f, **options: compile_(f, backend="eager", **options))
-    _stand_in_for_triton(monkeypatch)
+    _fake_triton(monkeypatch)
     kind = request.param
     if kind == "wrong":
         _spoil(request.node.path.stem, monkeypatch, lambda tensor: tensor * 1.25)
@@ -118,7 +118,7 @@ def sabotage(request, monkeypatch):
         _fall_back_to_cpu(monkeypatch, _CUDA_ERRORS.get(kind))
 
 
-def _stand_in_for_triton(monkeypatch):
+def _fake_triton(monkeypatch):
     """A CPU has neither Triton nor a backward pass for flex attention."""
     import torch
 

@@ -78,7 +78,7 @@ class Cluster:
         return ours | {"SLURM_CONF": str(self.config), "PATH": _path()}
 
     def equip(self, partition: str, variables: Mapping[str, str]) -> None:
-        """Only that partition's jobs get these, which can lead them to a stand-in driver."""
+        """Only that partition's jobs get these, which can lead them to a fake driver."""
         lines = "".join(f"export {name}={value}\n" for name, value in variables.items())
         (self.folder / f"{partition}.variables").write_text(lines, encoding="utf-8")
 

@@ -1,8 +1,5 @@
 """What every layer of the command needs: errors, files, processes and text."""
 
-from pytest_gpumatrix._core.machine_faults import excusing_fault
-
-from .error_text import error_message
 from .errors import RunError, UserError
 from .files import read_text, replace_file, require_writable, text_encoding
 from .interpreter import Interpreter, inspect_interpreter
@@ -13,8 +10,6 @@ __all__ = [
     "Interpreter",
     "RunError",
     "UserError",
-    "error_message",
-    "excusing_fault",
     "for_log",
     "for_markdown",
     "for_terminal",

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pytest_gpumatrix._core.facts import known_issues
 from pytest_gpumatrix._core.records import Timing
 
-from .._base import error_message
+from .error_text import error_message
 from .observation import Observation, Source
 from .vocabulary import EVIDENCE, STATUSES, Evidence, Status, worst
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
+from pytest_gpumatrix._core.machine_faults import excusing_fault
 from pytest_gpumatrix._core.proof import Witnessed, prove_pass
 from pytest_gpumatrix._core.records import Check, Compile, Record, Result, Run, Setback, file_of
 
-from .._base import excusing_fault
 from .observation import Observation, Source, Stage, place, places, places_of_imports
 from .unmarked import with_early_failures_placed
 from .vocabulary import Status, Target

@@ -20,13 +20,13 @@ NOT_ON_A_CPU = {
 
 
 @pytest.fixture(scope="module")
-def outcomes(stack, stand_in_folder, tmp_path_factory):  # noqa: F811
+def outcomes(stack, fake_driver_folder, tmp_path_factory):  # noqa: F811
     """The kind of sabotage -> a check's name -> its outcome and message."""
     file = tmp_path_factory.mktemp("sabotage") / "outcomes.json"
     env = {
         "SABOTAGE_OUTCOMES": str(file),
-        "LD_LIBRARY_PATH": str(stand_in_folder),
-        "STAND_IN_GPUS": f"{H100};{H100}",
+        "LD_LIBRARY_PATH": str(fake_driver_folder),
+        "FAKE_DRIVER_GPUS": f"{H100};{H100}",
         "CUDA_VISIBLE_DEVICES": "0,1",
         "GPUMATRIX_CACHE": str(file.parent),
         "GPUMATRIX_NO_MANAGED_MEMORY": "",

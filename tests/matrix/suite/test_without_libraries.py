@@ -19,7 +19,7 @@ SQUARES = [(0.5 * index) ** 2 for index in range(256)]
 
 @pytest.fixture
 def run(tmp_path, cards):
-    """Runs checks with these cards and stand-in libraries. Gives the exit status and the record."""
+    """Runs checks with these cards and fake libraries. Gives the exit status and the record."""
 
     def run_checks(*arguments, gpus=(), libraries=None, on_import="raise ImportError('broken')", env=None):
         for name, version in (libraries or {}).items():

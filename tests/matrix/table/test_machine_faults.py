@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_gpumatrix._core.records import Result
+from pytest_gpumatrix._core.records import Result, Suite
 from tests.support.records import failed
 
 A = "test_a.py::test_a"
@@ -68,7 +68,6 @@ def test_a_look_alike_stays_a_failure(runs, result):
 
 
 NO_NETWORK = "Temporary failure in name resolution"
-HANDLED = "During handling of the above exception, another exception occurred:"
 
 
 def died(outcome, how, output):
@@ -85,7 +84,6 @@ def died(outcome, how, output):
         (died("crashed", "killed by SIGABRT", "  what():  No space left on device"), "untested"),
         (died("crashed", "killed by SIGTERM", "*** JOB 7 ON <host> CANCELLED AT 12:00 ***"), "untested"),
         (failed(A, "KeyError: 1", detail=f"Error output:\n{NO_NETWORK}\n\nKeyError: 1"), "fails"),
-        (failed(A, "KeyError: 1", detail=f"E   OSError: {NO_NETWORK}\n{HANDLED}\nE   KeyError: 1"), "fails"),
         (failed(A, f"KeyError: 1 OSError: {NO_NETWORK}", error="KeyError: 1"), "fails"),
         (failed(A, "KeyError: 1", detail=f"E   {NO_NETWORK}", error="KeyError: 1"), "fails"),
         (
@@ -97,4 +95,17 @@ def died(outcome, how, output):
 )
 def test_only_the_error_that_ended_a_check_may_excuse_it(runs, result, status):
     runs.add(result)
+    assert runs.cell(A).status == status
+
+
+@pytest.mark.parametrize(
+    ("link", "status"),
+    [
+        ("During handling of the above exception, another exception occurred:", "fails"),
+        ("The above exception was the direct cause of the following exception:", "untested"),
+    ],
+)
+def test_an_old_record_s_error_is_read_from_its_traceback(runs, link, status):
+    detail = f"E   OSError: {NO_NETWORK}\n\n{link}\n\nE   KeyError: 1"
+    runs.add(failed(A, f"KeyError: 1 OSError: {NO_NETWORK}", detail=detail), suite=Suite("demo", "v1"))
     assert runs.cell(A).status == status

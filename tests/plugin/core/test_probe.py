@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from pytest_gpumatrix._core.hardware.probing import probe, this_os
-from tests.support.driver import GTX_980, H100, P40, build_stand_in
+from tests.support.driver import GTX_980, H100, P40, build_fake_driver
 
 
 def test_cards_are_read_from_the_driver(cards):
@@ -26,7 +26,7 @@ def test_cards_are_read_from_the_driver(cards):
 )
 def test_a_driver_may_lack_what_is_not_essential(cards, monkeypatch, tmp_path, flags, memory):
     cards(P40)
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(build_stand_in(tmp_path, *flags)))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(build_fake_driver(tmp_path, *flags)))
     assert [(card.cc, card.memory) for card in probe().gpus] == [((6, 1), memory)]
 
 
@@ -47,7 +47,7 @@ def test_a_driver_without_cards_is_not_broken(cards):
 )
 def test_a_broken_driver_is_not_a_missing_gpu(cards, monkeypatch, fault, words):
     cards(P40)
-    monkeypatch.setenv("STAND_IN_INIT", fault)
+    monkeypatch.setenv("FAKE_DRIVER_INIT", fault)
     machine = probe(seconds=1 if fault == "hang" else 30)
     assert (machine.driver.state, machine.gpus) == ("broken", ())
     assert words in machine.hardware

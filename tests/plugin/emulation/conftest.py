@@ -41,7 +41,7 @@ def under(cards):
 
 
 @pytest.fixture(scope="session")
-def library(tmp_path_factory, stand_in_folder):
+def library(tmp_path_factory, fake_driver_folder):
     """`library(name, fatbins)` is library.c under that file name, with those fatbins as its device code."""
     built = {}
 
@@ -49,7 +49,15 @@ def library(tmp_path_factory, stand_in_folder):
         if fatbins not in built:
             folder = tmp_path_factory.mktemp("built")
             (folder / "code").write_bytes(fatbins)
-            command = ["cc", "-shared", "-fPIC", HERE / "library.c", "-o", "library", f"-L{stand_in_folder}"]
+            command = [
+                "cc",
+                "-shared",
+                "-fPIC",
+                HERE / "library.c",
+                "-o",
+                "library",
+                f"-L{fake_driver_folder}",
+            ]
             subprocess.run([*command, "-l:libcuda.so.1"], cwd=folder, check=True)
             built[fatbins] = folder / "library"
         return str(shutil.copy(built[fatbins], tmp_path_factory.mktemp("library") / name))

@@ -42,12 +42,12 @@ def launch(module, name=b"kernel"):
 
 
 def loaded_text():
-    return ctypes.c_char_p.in_dll(driver, "stand_in_image").value
+    return ctypes.c_char_p.in_dll(driver, "last_loaded_image").value
 
 
 def loaded_entries():
     """The kind and capability of each entry of the wrapped fatbin that the driver was last given."""
-    wrapper = c_size_t.in_dll(driver, "stand_in_image").value
+    wrapper = c_size_t.in_dll(driver, "last_loaded_image").value
     container = c_size_t.from_address(wrapper + 8).value
     at, end, entries = container + 16, container + 16 + c_size_t.from_address(container + 8).value, []
     while at < end:

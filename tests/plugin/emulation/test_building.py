@@ -16,7 +16,7 @@ LAYERS = ("base", "ledger", "images", "driver", "memory", "code", "limits", "ent
 
 
 @pytest.fixture(scope="module")
-def calls(tmp_path_factory, stand_in_folder):
+def calls(tmp_path_factory, fake_driver_folder):
     """For each C file, the others whose functions it uses, as the linker sees them."""
     folder = tmp_path_factory.mktemp("objects")
     for name, text in generated_headers().items():
@@ -58,7 +58,7 @@ def test_no_file_includes_a_higher_layer():
     [lambda whole: whole[:8192], lambda whole: whole[:20000] + bytes(4096) + whole[24096:]],
     ids=["cut", "zeroed"],
 )
-def test_a_damaged_copy_in_the_cache_is_built_again(stand_in_folder, monkeypatch, tmp_path, damage):
+def test_a_damaged_copy_in_the_cache_is_built_again(fake_driver_folder, monkeypatch, tmp_path, damage):
     sound = built_library()
     shutil.copytree(sound.parent, tmp_path / "preload")
     monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path))

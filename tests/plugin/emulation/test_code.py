@@ -123,7 +123,7 @@ def test_substituted_code_never_speaks_for_a_stub(under, library, kernel, status
 
 def test_an_empty_kernel_shows_by_its_registers_where_the_cubins_cannot_be_read(under):
     code = f"answer = launch(get('cuModuleLoadData', {fatbin('sm_75 sm_90')!r}))"
-    answer, seen = under("turing", code, STAND_IN_REGISTERS="4")
+    answer, seen = under("turing", code, FAKE_DRIVER_REGISTERS="4")
     assert (answer, findings(seen)) == (801, {SUBSTITUTED, DOUBT})
 
 
@@ -152,7 +152,7 @@ def test_a_driver_that_cannot_trace_a_kernel_does_not_hide_missing_code(under, l
 @pytest.mark.parametrize(("images", "found"), [("sm_75 compute_75", {DOUBT}), ("compute_75", set())])
 def test_ptx_that_the_driver_refuses_is_the_cards_fault_only_if_the_card_needs_it(under, images, found):
     answer, seen = under(
-        "turing", f"answer = get('cuModuleLoadData', {fatbin(images)!r})", STAND_IN_LOAD="222"
+        "turing", f"answer = get('cuModuleLoadData', {fatbin(images)!r})", FAKE_DRIVER_LOAD="222"
     )
     assert (answer, findings(seen)) == (-222, found)
 
@@ -210,7 +210,7 @@ def test_what_nvrtc_made_for_the_card_runs_from_its_ptx(under, library):
     assert seen.refusals == (("NVRTC", reason),)
 
 
-def test_compilers_get_caches_of_their_own(stand_in_folder):
+def test_compilers_get_caches_of_their_own(fake_driver_folder):
     users = {"TRITON_CACHE_DIR": "/mine", "CUDA_CACHE_PATH": "/mine"}
     folders = [
         {under_profile(profile and parse_profile(profile), users)[name] for name in users}
@@ -221,6 +221,6 @@ def test_compilers_get_caches_of_their_own(stand_in_folder):
 
 
 @pytest.mark.parametrize(("profile", "kept"), [("T4", False), ("no-prefetch", True)])
-def test_the_machines_list_of_targets_does_not_reach_a_build_for_the_card(stand_in_folder, profile, kept):
+def test_the_machines_list_of_targets_does_not_reach_a_build_for_the_card(fake_driver_folder, profile, kept):
     environment = under_profile(parse_profile(profile), {"TORCH_CUDA_ARCH_LIST": "9.0"})
     assert ("TORCH_CUDA_ARCH_LIST" in environment) is kept

@@ -83,7 +83,7 @@ def test_a_child_with_a_clean_environment_stays_under_the_profile(under):
         child = "import ctypes as c; d = c.CDLL('libcuda.so.1'); d.cuInit(0); d.cuLaunchKernel(None);"
         child += "v = c.c_int(); d.cuDeviceGetAttribute(c.byref(v), 75, 0);"
         child += "import os; print(v.value, 'TRITON_CACHE_DIR' in os.environ)"
-        clean = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "STAND_IN_GPUS")}
+        clean = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "FAKE_DRIVER_GPUS")}
         command = [sys.executable, "-S", "-c", child]
         through_env = ["env", "-i", *map("=".join, clean.items())]
         answer = {

@@ -118,7 +118,7 @@ def test_a_fork_never_inherits_the_loaders_lock(under):
 
 @pytest.mark.parametrize(("profile", "doubts", "refused"), [(CARD, 1, 0), ("turing", 0, GIB), (None, 0, GIB)])
 def test_a_full_real_gpu_is_not_the_cards_fault(under, profile, doubts, refused):
-    seen = under(profile, "get('cuMemAlloc_v2', GIB)", STAND_IN_FULL=str(GIB)).seen
+    seen = under(profile, "get('cuMemAlloc_v2', GIB)", FAKE_DRIVER_FULL=str(GIB)).seen
     assert (len(seen.doubts), seen.out_of_memory) == (doubts, refused)
 
 

@@ -104,7 +104,7 @@ def test_imports_do_not_count_against_the_limit_and_are_paid_once(run, pytester)
     "poison",
     [
         "torch.cuda.started = torch.cuda.poisoned = True",
-        "ctypes.CDLL('libcuda.so.1'); os.environ['STAND_IN_POISON'] = '1'",
+        "ctypes.CDLL('libcuda.so.1'); os.environ['FAKE_DRIVER_POISON'] = '1'",
     ],
     ids=["torch", "driver"],
 )
@@ -115,7 +115,7 @@ def test_a_poisoned_context_fails_its_test_and_no_other(run, cards, fake_torch, 
         import ctypes, os, torch
         def poison(): {poison}
         def test_quiet(): poison()
-        def test_innocent(): assert not torch.cuda.poisoned and "STAND_IN_POISON" not in os.environ
+        def test_innocent(): assert not torch.cuda.poisoned and "FAKE_DRIVER_POISON" not in os.environ
         def test_loud(): poison(); assert False
         def test_innocent_too(): test_innocent()
         """,

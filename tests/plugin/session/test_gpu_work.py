@@ -46,7 +46,7 @@ def test_managed(): assert driver.cuMemAllocManaged(byref(c_size_t()), c_size_t(
 )
 def test_a_test_counts_for_where_it_worked(run, cards, fake_torch, monkeypatch, options):
     cards(P40)
-    monkeypatch.setenv("GPUMATRIX_NO_MANAGED_MEMORY", "1")  # the stand-in driver aborts if it gets any
+    monkeypatch.setenv("GPUMATRIX_NO_MANAGED_MEMORY", "1")  # the fake driver aborts if it gets any
     ran = run(CARD + UNMARKED, *options)
     on_card = {"test_large", "test_first_user", "test_second_user", "test_managed"}
     assert ran.outcomes_by_card == {
@@ -117,12 +117,12 @@ def test_what_a_profile_saw_decides_the_result(run, cards, library):  # noqa: F8
     both = library("libkernels.so", fatbin_of(sm_75=code, sm_90=code))
     source = f"""{CARD}
 ONLY_THE_CARDS = {fatbin_of(sm_75=code)!r}
-def run_stand_in(): ctypes.CDLL({both!r}).run(b"kernel", 0)
+def run_substitute(): ctypes.CDLL({both!r}).run(b"kernel", 0)
 @pytest.fixture(scope="module")
 def doubtful():
     with pytest.raises(AssertionError): run_kernel(ONLY_THE_CARDS)
 def test_card(gpu): launch(); assert (gpu.name, gpu.memory) == ("Tesla T4", 15 << 30)
-def test_stand_in(): run_stand_in()
+def test_substitute(): run_substitute()
 def test_too_large(): allocate(20000)
 def test_floor(): assert driver.cuFuncSetAttribute(None, 8, 100000) == 0
 def test_unchecked_launch(): ctypes.CDLL({newer!r}).run(b"kernel", 0)
@@ -131,7 +131,7 @@ def test_doubt_outranks_a_failure(): run_kernel(ONLY_THE_CARDS)
 def test_and_a_pass(doubtful): pass
 def test_that_shares_the_fixture(doubtful): pass
 @pytest.mark.hardware(silicon="its units")
-def test_silicon_with_a_stand_in(): run_stand_in()
+def test_silicon_with_a_substitute(): run_substitute()
 @pytest.mark.hardware(silicon="its units")
 def test_silicon_with_its_own_code(): run_kernel(b".target sm_75")
 """
@@ -143,8 +143,8 @@ def test_silicon_with_its_own_code(): run_kernel(b".target sm_75")
     ran.process.assert_outcomes(passed=2, failed=3, skipped=6)
     assert {result.card for result in ran.record.results} == {0}
     assert (ran.record.run.profile.card, ran.record.run.profile.memory) == ("Tesla T4", 15 << 30)
-    assert ran["test_stand_in"].stand_ins == ("libkernels.so",)
-    assert "stood in" in ran["test_stand_in"].notes[0]
+    assert ran["test_substitute"].stand_ins == ("libkernels.so",)
+    assert "in place of" in ran["test_substitute"].notes[0]
     assert (ran["test_too_large"].out_of_memory, ran["test_floor"].out_of_memory) == (True, False)
     assert "shared memory" in ran["test_floor"].reason
 

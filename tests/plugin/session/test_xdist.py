@@ -8,7 +8,7 @@ XDIST = ("-p", "xdist", "-n", "2")
 
 def test_one_probe_and_one_record(run, cards, launching, pytester, monkeypatch):
     cards(P40)
-    monkeypatch.setenv("STAND_IN_LOG", str(log := pytester.path / "probes"))
+    monkeypatch.setenv("FAKE_DRIVER_LOG", str(log := pytester.path / "probes"))
     ran = run(
         """
         import pytest
@@ -39,7 +39,7 @@ def test_a_worker_that_dies_is_a_crash(run, cards):
 
 def test_without_options_it_probes_once_and_names_the_hardware(lean_pytester, cards, monkeypatch):
     cards(P40)
-    monkeypatch.setenv("STAND_IN_LOG", str(log := lean_pytester.path / "probes"))
+    monkeypatch.setenv("FAKE_DRIVER_LOG", str(log := lean_pytester.path / "probes"))
     lean_pytester.makepyfile("import pytest\n@pytest.mark.hopper\ndef test_it(): pass")
     result = lean_pytester.runpytest_subprocess(*XDIST)
     result.stdout.fnmatch_lines(["gpumatrix: Tesla P40*", "1 skipped: needs a GPU of architecture hopper*"])

@@ -23,13 +23,14 @@ def output_of(code, environment):
     return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip()
 
 
-def test_the_machines_own_driver_is_never_loaded(cards, stand_in_folder):
+def test_the_machines_own_driver_is_never_loaded(cards, fake_driver_folder):
     cards(H100, H100)
     code = f"""
-        names = ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1", {str(stand_in_folder / "libcuda.so.1")!r}]
+        names = ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1"]
+        names.append({str(fake_driver_folder / "libcuda.so.1")!r})
         drivers = [CDLL(name, mode) for name in names for mode in (0, os.RTLD_DEEPBIND)]
         answer = {{(call(driver.cuInit, 0), get(driver.cuDeviceGetCount)) for driver in drivers}}
-        answer = answer, {str(stand_in_folder)!r} in open("/proc/self/maps").read()
+        answer = answer, {str(fake_driver_folder)!r} in open("/proc/self/maps").read()
     """
     assert simulate("T4", code, CUDA_VISIBLE_DEVICES="1").answer == ({(0, 1)}, False)
 

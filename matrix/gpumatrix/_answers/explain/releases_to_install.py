@@ -16,7 +16,7 @@ from .programs import Program
 #: Without the int8 fallback, the unguarded prefetch and the import of triton.ops.
 _SOUND_BITSANDBYTES = Version("0.45.5")
 _PEFT_FOR_SOUND_BITSANDBYTES = Version("0.14")
-#: Stands in for an unknown card, as the one that releases drop first.
+#: Assumed where the card is unknown, since releases drop it first.
 _OLDEST_CARD = Capability(5, 0)
 _ASK_ADVISE = "`gpumatrix advise` names the versions that hold kernels for your card; the newest may not."
 

@@ -25,7 +25,7 @@ from ..._compat.catalogue import Build
 from ..vocabulary import version_order
 from .experience import Experience
 from .features import FEATURES, TOOLKIT
-from .from_runs import bearing_of_memory, outlook_of
+from .from_runs import outlook_of, results_that_hold_at_its_size
 from .question import PROSPECTS, Outlook, Question
 
 _LLAMA = "llama-cpp-python"
@@ -74,7 +74,7 @@ def outlook_key(experience: Experience, card: GpuModel) -> Hashable:
     limits = tuple(limit.features for limit in hardware_limits(needs_for([card], "linux")))
     return (
         card.cc,
-        bearing_of_memory(experience, card),
+        results_that_hold_at_its_size(experience, card),
         processor_of(card),
         limits,
         card.name if ran else None,

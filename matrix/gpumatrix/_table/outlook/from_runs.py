@@ -85,7 +85,7 @@ def _holds_at_its_size(seen: Seen, card: GpuModel) -> bool:
     return not seen.shown.out_of_memory or (least_memory(card) or 0) <= seen.runs.memory
 
 
-def bearing_of_memory(experience: Experience, card: GpuModel) -> tuple[bool, ...]:
+def results_that_hold_at_its_size(experience: Experience, card: GpuModel) -> tuple[bool, ...]:
     """For each result that could speak for the card, whether it does at the card's size."""
     return tuple(
         _holds_at_its_size(Seen(runs, shown), card)

@@ -121,14 +121,7 @@ SIGNS = {
     ),
     Fault.WRONG_TOOLKIT: Signs(installing=["Unsupported gpu architecture"]),
     Fault.NO_RAM: Signs(["Killed signal terminated"], ["Cannot allocate memory", " MemoryError"]),
-    Fault.SCHEDULER: Signs(
-        [
-            "JOB * ON * CANCELLED AT",
-            "STEP * ON * CANCELLED AT",
-            "worker was ended from outside",
-            "job passed its memory limit",
-        ]
-    ),
+    Fault.SCHEDULER: Signs(["JOB * ON * CANCELLED AT", "STEP * ON * CANCELLED AT"]),
 }
 
 

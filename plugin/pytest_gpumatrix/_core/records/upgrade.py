@@ -17,6 +17,10 @@ _NO_ANSWERS: dict[NoAnswer, re.Pattern[str]] = {
 _NOT_SELECTED = ("ran on another card of this machine", "only its fixtures were run")
 _PINNED = "its managed memory was served from pinned host memory"
 _NOT_IMPORTED = re.compile(r"(\w+) does not import")
+#: As pytest shows a chain of exceptions.
+_HANDLED = "During handling of the above exception, another exception occurred:"
+_CAUSED = "The above exception was the direct cause of the following exception:"
+_RAISED = re.compile(r"^E {2,}(.*)", re.MULTILINE)
 
 
 def upgrade(record: Record) -> None:
@@ -35,12 +39,20 @@ def _upgrade_result(result: Result) -> None:
     if result.outcome == "passed":
         # Where launches were not counted, the record holds nothing against the pass.
         result.confirmed |= result.card is not None and result.launches is None
+    elif result.outcome == "failed":
+        result.error = result.error or _error_in(result.detail)
     elif result.cause == "other":
         if result.reason.startswith(_NOT_SELECTED):
             result.cause = "deselected"
         said = (kind for kind, words in _NO_ANSWERS.items() if words.match(result.reason))
         result.no_answer = next(said, result.no_answer)
     result.pinned_memory |= _PINNED in result.notes
+
+
+def _error_in(traceback: str) -> str:
+    """The last exception and then its causes, as `Result.error` holds them."""
+    chain = traceback.rpartition(_HANDLED)[2].split(_CAUSED)
+    return "\n".join(line for link in reversed(chain) for line in _RAISED.findall(link))
 
 
 def _version_its_files(record: Record) -> None:

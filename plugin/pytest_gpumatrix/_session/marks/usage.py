@@ -33,7 +33,7 @@ class Usage:
     asked: bool = False  # it asked the driver about the card
     obstacles: list[str] = field(default_factory=list)  # what the card refused
     doubts: list[str] = field(default_factory=list)
-    stand_ins: list[str] = field(default_factory=list)
+    substituted: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     managed_diverted: bool = False
 
@@ -52,7 +52,7 @@ class Usage:
             asked=bool(seen.asked),
             obstacles=obstacles,
             doubts=list(seen.doubts),
-            stand_ins=list(seen.substituted),
+            substituted=list(seen.substituted),
             dropped=list(seen.dropped),
             managed_diverted=bool(seen.managed_diverted),
         )
@@ -94,7 +94,7 @@ class Usage:
             doubts=list(dict.fromkeys(self.doubts + earlier.doubts)),
             deaths=list(dict.fromkeys(self.deaths + earlier.deaths)),
             kernel_did_not_run=self.kernel_did_not_run or earlier.kernel_did_not_run,
-            stand_ins=list(dict.fromkeys(self.stand_ins + earlier.stand_ins)),
+            substituted=list(dict.fromkeys(self.substituted + earlier.substituted)),
             dropped=list(dict.fromkeys(self.dropped + earlier.dropped)),
             managed_diverted=self.managed_diverted or earlier.managed_diverted,
         )

@@ -63,7 +63,7 @@ def result_of(reports: Sequence[Report], check: str, card: int | None, *, ran: b
 
 def _add_usage(result: Result, usage: Usage) -> None:
     result.launches, result.peak_memory = usage.launches, usage.peak_memory
-    result.stand_ins, result.dropped = tuple(usage.stand_ins), tuple(usage.dropped)
+    result.stand_ins, result.dropped = tuple(usage.substituted), tuple(usage.dropped)
     result.pinned_memory = usage.managed_diverted
     notes = []
     if usage.obstacles and result.outcome in ("failed", "crashed", "hung"):
@@ -72,8 +72,8 @@ def _add_usage(result: Result, usage: Usage) -> None:
         notes += [f"on this card, {obstacle}" for obstacle in usage.obstacles]
     elif result.outcome == "passed":
         notes += [f"it went on although, on this card, {obstacle}" for obstacle in usage.obstacles]
-    if usage.stand_ins:
-        notes.append(f"the real chip's code stood in for the card's in {', '.join(sorted(usage.stand_ins))}")
+    if libraries := ", ".join(sorted(usage.substituted)):
+        notes.append(f"the real GPU's code ran in place of the card's in {libraries}")
     if usage.managed_diverted:
         notes.append("its managed memory was served from pinned host memory")
     result.notes += tuple(notes)

@@ -56,7 +56,7 @@ def test_bad_input_is_refused(words, message, capsys):
 
 def test_without_a_card_it_advises_for_this_machines_cards_and_driver(advise, cards, monkeypatch):
     cards(driver.T4, driver.H100)
-    monkeypatch.setenv("STAND_IN_CUDA", "12040")
+    monkeypatch.setenv("FAKE_DRIVER_CUDA", "12040")
 
     answer = advise()
 

@@ -11,7 +11,7 @@ from tests.support import index_server
 from tests.support.binaries import wheel
 
 index, serve_index = index_server.index, index_server.serve_index
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-in compilers are shell scripts")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the fake compilers are shell scripts")
 
 
 def compiler(version, action=r"printf '\177ELF' > kernel.cubin"):

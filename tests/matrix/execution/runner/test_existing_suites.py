@@ -20,7 +20,7 @@ def test_int8(): driver.cuLaunchKernel(None)
 
 def test_they_fill_native_and_emulated_columns(project, cards, monkeypatch):
     cards(H100)
-    monkeypatch.setenv("GPUMATRIX_NO_MANAGED_MEMORY", "1")  # the stand-in driver aborts if it gets any
+    monkeypatch.setenv("GPUMATRIX_NO_MANAGED_MEMORY", "1")  # the fake driver aborts if it gets any
     managed = "ctypes.CDLL('libcuda.so.1').cuMemAllocManaged(ctypes.byref(ctypes.c_size_t()), 64, 1)"
     project.write("tests/conftest.py", f"import ctypes\n{managed}")
     project.write("tests/test_ops.py", TESTS)

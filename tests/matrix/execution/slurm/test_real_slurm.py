@@ -24,10 +24,10 @@ def daemons():
 
 
 @pytest.fixture
-def slurm(daemons, project, stand_in_folder, monkeypatch):
+def slurm(daemons, project, fake_driver_folder, monkeypatch):
     monkeypatch.setenv("SLURM_CONF", str(daemons.config))
     for partition, card in HARDWARE.items():
-        daemons.equip(partition, {"LD_LIBRARY_PATH": stand_in_folder, "STAND_IN_GPUS": card})
+        daemons.equip(partition, {"LD_LIBRARY_PATH": fake_driver_folder, "FAKE_DRIVER_GPUS": card})
     set_up(project)
     yield daemons
     daemons.empty()

@@ -1,4 +1,4 @@
-"""The login node's logic and the job's, with programs that stand in for Slurm's."""
+"""The login node's logic and the job's, with fake Slurm commands."""
 
 import os
 import shutil
@@ -64,7 +64,7 @@ def test_a_queued_job_is_not_submitted_again_and_nor_is_a_finished_one(project, 
     assert "gpumatrix run --slurm --collect" in project.output
     assert project.command(*ONE_JOB, "--resume") == 0
     assert "following job 1" in project.output
-    fake.run(1, STAND_IN_GPUS=P40)
+    fake.run(1, FAKE_DRIVER_GPUS=P40)
     assert project.command(*COLLECT) == 0
     assert cells(project, "one", "6.1")["last"] == ("works", "")
     assert project.command(*ONE_JOB, "--resume") == 0
@@ -101,7 +101,7 @@ def test_the_reason_of_an_early_end_reaches_the_table(
 def test_tests_edited_while_a_job_is_queued_are_recorded_as_they_ran(project, fake, configure):
     project.command(*ONE_JOB)
     project.write("tests/test_toy.py", "def test_other(gpu): gpu.confirm_use()")
-    fake.run(1, STAND_IN_GPUS=P40)
+    fake.run(1, FAKE_DRIVER_GPUS=P40)
     fake.end(1, "OUT_OF_MEMORY")
     assert project.command(*COLLECT) == 1
     assert "1 passed; the job passed its memory limit" in project.output
@@ -112,7 +112,7 @@ def test_tests_edited_while_a_job_is_queued_are_recorded_as_they_ran(project, fa
 def test_a_kill_for_the_jobs_memory_is_no_crash(project, fake, configure):
     project.write("tests/test_toy.py", "import os\ndef test_big(gpu): os.kill(os.getpid(), 9)")
     project.command(*ONE_JOB)
-    fake.run(1, STAND_IN_GPUS=P40)
+    fake.run(1, FAKE_DRIVER_GPUS=P40)
     fake.end(1, "OUT_OF_MEMORY")
     assert project.command(*COLLECT) == 1
     table = (project.root / ".gpumatrix/site/support.csv").read_text()
@@ -131,9 +131,9 @@ def test_resume_tells_of_a_job_that_nobody_collected_and_submits_it_again(projec
 @pytest.mark.parametrize(
     ("variables", "reason", "next_build"),
     [
-        ({"STAND_IN_GPUS": ""}, "the job found no GPU", "Tesla P40"),
-        ({"STAND_IN_GPUS": H100}, "it was built for Tesla P40", "H100"),
-        ({"STAND_IN_GPUS": P40, "STAND_IN_CUDA": "11080"}, "it was built for Tesla P40", "CUDA 11.8"),
+        ({"FAKE_DRIVER_GPUS": ""}, "the job found no GPU", "Tesla P40"),
+        ({"FAKE_DRIVER_GPUS": H100}, "it was built for Tesla P40", "H100"),
+        ({"FAKE_DRIVER_GPUS": P40, "FAKE_DRIVER_CUDA": "11080"}, "it was built for Tesla P40", "CUDA 11.8"),
     ],
 )
 def test_a_job_on_the_wrong_hardware_runs_nothing(project, fake, configure, variables, reason, next_build):
@@ -150,7 +150,7 @@ def test_a_job_on_the_wrong_hardware_runs_nothing(project, fake, configure, vari
 def test_a_python_that_the_node_lacks_is_named(project, fake, configure):
     project.command(*ONE_JOB)
     shutil.rmtree(project.root / ".gpumatrix" / "envs")
-    fake.run(1, STAND_IN_GPUS=P40)
+    fake.run(1, FAKE_DRIVER_GPUS=P40)
     assert project.command(*COLLECT) == 1
     assert "bin/python, which must lie on a shared file system" in project.output
 
@@ -175,7 +175,7 @@ def test_only_set_up_lines_are_shell_and_one_that_fails_stops_the_job(project, f
     kept = [line for line in fake.read(1, "env") if line.startswith(("SLURM", "SBATCH", "CUDA_VIS"))]
     assert sorted(kept) == ["SBATCH_QOS=1", "SLURM_CONF=1"]
     assert os.environ["SBATCH_ACCOUNT"] == "1"
-    fake.run(1, STAND_IN_GPUS=P40)
+    fake.run(1, FAKE_DRIVER_GPUS=P40)
     assert project.command(*COLLECT) == 1
     assert "this set-up line failed: test -e no-such-module" in project.output
     assert (project.root / "set-up.txt").read_text() == "it is set\n"
@@ -228,7 +228,7 @@ def test_collecting_a_run_that_died_while_it_submitted_is_incomplete(project, fa
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(watch.Watch, "wait", log_out)
         project.command(*ONE_JOB)
-    fake.run(1, STAND_IN_GPUS=P40)
+    fake.run(1, FAKE_DRIVER_GPUS=P40)
     assert project.command(*COLLECT) == 1
     assert "not every job was submitted" in project.output
 

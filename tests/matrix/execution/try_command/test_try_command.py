@@ -1,4 +1,4 @@
-"""`gpumatrix try` against the stand-in driver: its refusals, its streams and its processes."""
+"""`gpumatrix try` against the fake driver: its refusals, its streams and its processes."""
 
 import json
 import os

@@ -11,7 +11,7 @@ WINDOWS_TEST = "import pytest\n@pytest.mark.windows\ndef test_it(): pass"
 
 def test_a_suite_that_uses_none_of_its_names_sees_nothing_of_it(lean_pytester, cards, monkeypatch):
     cards(P40)
-    monkeypatch.setenv("STAND_IN_LOG", str(log := lean_pytester.path / "probes"))
+    monkeypatch.setenv("FAKE_DRIVER_LOG", str(log := lean_pytester.path / "probes"))
     lean_pytester.makepyfile(
         "import sys\ndef test_it(): assert 'torch' not in sys.modules\ndef test_bad(): 1/0"
     )

@@ -1,10 +1,10 @@
-/* A stand-in for libcuda.so.1, so that the real probe runs without a GPU. stand_in_work.c has the rest.
+/* A fake libcuda.so.1, so that the real probe runs without a GPU. fake_driver_work.c has the rest.
  *
- * STAND_IN_GPUS     "name,major.minor,MiB,prefetch;..."
- * STAND_IN_CUDA     what cuDriverGetVersion gives (default 13000)
- * STAND_IN_INIT     an error number for cuInit, or "crash" or "hang"
- * STAND_IN_LOG      a file that gets one line for each cuInit
- * STAND_IN_POISON   set by a test in its own process: the context is then poisoned
+ * FAKE_DRIVER_GPUS     "name,major.minor,MiB,prefetch;..."
+ * FAKE_DRIVER_CUDA     what cuDriverGetVersion gives (default 13000)
+ * FAKE_DRIVER_INIT     an error number for cuInit, or "crash" or "hang"
+ * FAKE_DRIVER_LOG      a file that gets one line for each cuInit
+ * FAKE_DRIVER_POISON   set by a test in its own process: the context is then poisoned
  */
 #include <signal.h>
 #include <stdio.h>
@@ -18,7 +18,7 @@ static int count, initialised;
 
 static void read_cards(void) {
     int total = 0, used;
-    const char *text = getenv("STAND_IN_GPUS");
+    const char *text = getenv("FAKE_DRIVER_GPUS");
     while (text && total < 16) {
         struct card *c = &all[total];
         if (sscanf(text, "%99[^,],%d.%d,%d,%d%n", c->name, &c->major, &c->minor, &c->mebibytes,
@@ -41,7 +41,7 @@ static void read_cards(void) {
 }
 
 int cuInit(unsigned flags) {
-    const char *log = getenv("STAND_IN_LOG"), *fault = getenv("STAND_IN_INIT");
+    const char *log = getenv("FAKE_DRIVER_LOG"), *fault = getenv("FAKE_DRIVER_INIT");
     if (log) {
         FILE *file = fopen(log, "a");
         fputs("cuInit\n", file);
@@ -56,7 +56,7 @@ int cuInit(unsigned flags) {
 }
 
 int cuDriverGetVersion(int *version) {
-    *version = getenv("STAND_IN_CUDA") ? atoi(getenv("STAND_IN_CUDA")) : 13000;
+    *version = getenv("FAKE_DRIVER_CUDA") ? atoi(getenv("FAKE_DRIVER_CUDA")) : 13000;
     return 0;
 }
 
@@ -88,5 +88,5 @@ int cuDeviceComputeCapability(int *major, int *minor, int device) {
     return 0;
 }
 
-int cuCtxGetCurrent(void **context) { *context = getenv("STAND_IN_POISON") ? all : NULL; return 0; }
-int cuCtxSynchronize(void) { return getenv("STAND_IN_POISON") ? 710 : 0; }
+int cuCtxGetCurrent(void **context) { *context = getenv("FAKE_DRIVER_POISON") ? all : NULL; return 0; }
+int cuCtxSynchronize(void) { return getenv("FAKE_DRIVER_POISON") ? 710 : 0; }

@@ -1,8 +1,8 @@
-/* The stand-in driver's memory, code and launches. Nothing is computed, and any image loads.
+/* The fake driver's memory, code and launches. Nothing is computed, and any image loads.
  *
- * STAND_IN_FULL        the bytes from which an allocation fails, as on a GPU that others have filled
- * STAND_IN_LOAD        an error number for every load
- * STAND_IN_REGISTERS   what every kernel is said to use (default 32)
+ * FAKE_DRIVER_FULL        the bytes from which an allocation fails, as on a GPU that others have filled
+ * FAKE_DRIVER_LOAD        an error number for every load
+ * FAKE_DRIVER_REGISTERS   what every kernel is said to use (default 32)
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -25,7 +25,7 @@ static int give_handle(word *handle) {
 #define SUCCEEDS(name) int name(void) { return 0; }
 #define GIVES_HANDLE(name) int name(word *handle) { return give_handle(handle); }
 #define ALLOCATES(name) \
-    int name(word *address, long bytes) { return bytes >= setting("STAND_IN_FULL", INT64_MAX) ? 2 : give_handle(address); }
+    int name(word *address, long bytes) { return bytes >= setting("FAKE_DRIVER_FULL", INT64_MAX) ? 2 : give_handle(address); }
 
 ALLOCATES(cuMemAlloc_v2) ALLOCATES(cuMemAllocAsync) ALLOCATES(cuMemAllocAsync_ptsz) ALLOCATES(cuMemCreate)
 GIVES_HANDLE(cuMemAllocPitch_v2) GIVES_HANDLE(cuArrayCreate_v2) GIVES_HANDLE(cuArray3DCreate_v2)
@@ -49,10 +49,13 @@ int cuMemPoolCreate(word *pool, const int *type) { if (*type == MANAGED) abort()
 int cuMemGetDefaultMemPool(word *pool, void *place, int type) { return cuMemPoolCreate(pool, &type); }
 
 /* For a test to look at: what the last load was given. */
-const void *stand_in_image;
+const void *last_loaded_image;
 
 #define LOADS(name) \
-    int name(word *handle, const void *image) { stand_in_image = image; return setting("STAND_IN_LOAD", 0) ?: give_handle(handle); }
+    int name(word *handle, const void *image) { \
+        last_loaded_image = image; \
+        return setting("FAKE_DRIVER_LOAD", 0) ?: give_handle(handle); \
+    }
 LOADS(cuModuleLoad) LOADS(cuModuleLoadData) LOADS(cuLibraryLoadData)
 GIVES_HANDLE(cuModuleGetFunction) GIVES_HANDLE(cuLibraryGetKernel) GIVES_HANDLE(cuKernelGetFunction)
 GIVES_HANDLE(cuLibraryGetModule)
@@ -64,7 +67,7 @@ SUCCEEDS(cuGraphKernelNodeSetAttribute) GIVES_HANDLE(cuDeviceGetDefaultMemPool)
 /* A node's handle is the address of its parameters. */
 int cuGraphKernelNodeGetParams_v2(const void *node, void *parameters) { memcpy(parameters, node, 40); return 0; }
 
-int cuFuncGetAttribute(int *value, int attribute) { *value = attribute == 4 ? setting("STAND_IN_REGISTERS", 32) : 0; return 0; }
+int cuFuncGetAttribute(int *value, int attribute) { *value = attribute == 4 ? setting("FAKE_DRIVER_REGISTERS", 32) : 0; return 0; }
 int cuKernelGetAttribute(int *value, int attribute) { return cuFuncGetAttribute(value, attribute); }
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, word function, int threads) { *blocks = 2048 / threads; return 0; }
 
