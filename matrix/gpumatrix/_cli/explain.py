@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_os(parser, among=OSES)
     options.add_cuda(parser, "of the toolkit or of torch's build")
     options.add_driver(parser)
+    options.add_python(parser, "the failing program's Python, such as 3.11", metavar="V")
     parser.add_argument(
         "--package", action="append", default=[], metavar="NAME==VERSION", help="may be repeated"
     )
@@ -52,7 +53,15 @@ def run(arguments: argparse.Namespace) -> int:
 def _stated(arguments: argparse.Namespace) -> Setting:
     gpu, packages = arguments.gpu, dict(map(_package, arguments.package))
     cc, card = (gpu.cc, gpu.name) if gpu else (None, "")
-    return stated_setting(cc, card, arguments.os, arguments.cuda, arguments.driver, packages)
+    python = _python(arguments.python) if arguments.python is not None else None
+    return stated_setting(cc, card, arguments.os, arguments.cuda, arguments.driver, packages, python)
+
+
+def _python(text: str) -> str:
+    found = re.fullmatch(r"(3\.\d\d?)(?:\.\d\d?)?", text)
+    if not found:
+        raise UserError(f"--python: {text!r} is not a version such as 3.11")
+    return found[1]
 
 
 def _package(text: str) -> tuple[str, str]:
@@ -70,6 +79,7 @@ def _facts(setting: Setting) -> dict[str, str]:
         "cuda": setting.cuda,
         "nvcc": setting.nvcc,
         "driver": setting.driver,
+        "python": setting.python,
     }
     return {key: str(value) for key, value in {**setting.packages, **facts}.items() if value}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from pytest_gpumatrix._core.facts import Condition, known_issues
+from pytest_gpumatrix._core.facts import Condition, in_range, known_issues, libraries
 
 from .case import ASK_GPU, NEWEST_CARDS, Case
 from .programs import program_of
@@ -18,6 +18,8 @@ _ASK_OS = "the OS (--os OS)"
 
 def held_against_setting(case: Case) -> Case:
     meaning, setting = case.meaning, case.setting
+    if meaning.floor:
+        return _held_against_floor(case)
     condition = _condition(meaning)
     if meaning.known_issue:
         issue = known_issues()[meaning.known_issue]
@@ -48,6 +50,20 @@ def held_against_setting(case: Case) -> Case:
         confidence = meaning.if_unknown
     missing = [*unknown, meaning.ask] if confidence != "certain" else []
     return replace(case, confidence=confidence, missing=tuple(filter(None, missing)))
+
+
+def _held_against_floor(case: Case) -> Case:
+    """What a library needs of the card is written once, for `audit` and for this command."""
+    meaning, setting = case.meaning, case.setting
+    library = libraries()[meaning.package]
+    floor = next(floor for floor in library.floors if floor.feature == meaning.floor)
+    case = case.saying(cause=f"{floor.why}.", fix=f"Use {floor.instead}.").citing(floor.source)
+    version = setting.version_of(library.distributions)
+    if version and not in_range(version, floor.versions):
+        return replace(case, confidence=meaning.if_not)
+    if setting.cc is None:
+        return replace(case, confidence=meaning.if_unknown).asking(ASK_GPU)
+    return case if any(floor.needs.unmet(setting.situation)) else replace(case, confidence=meaning.if_not)
 
 
 def held_against_refusal(case: Case, refusal: Refusal) -> Case:

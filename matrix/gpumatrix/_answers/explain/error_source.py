@@ -23,14 +23,14 @@ _NO_PACKAGE = re.compile(
 )
 #: The module that an import error or an attribute error is about.
 _MODULE = re.compile(
-    r"(?:cannot import name \S+ from|no module named|module(?= '?[\w.]{1,99}'? has no)) '?(\w{1,60})"
+    r"(?:cannot import name \S+ from|no module named|module(?= '?[\w.]{1,99}'? has no)) \W?(\w{1,60})"
 )
 _IMPORTS_FROM = re.compile(r"from (\w{1,60})[\w.]{0,99} import")
 _EXCEPTION_CLASS = re.compile(r"(?<![\w./])([a-z]\w{1,40})\.[\w.]{0,80}(?:error|exception):")
 #: A product's name as the subject of a message: "FlashInfer requires", "Detectron2 is not compiled".
 _SUBJECT = re.compile(
     r"\b(?!B?[Ff]loat|Int)([A-Z][a-z]{2,}[A-Z\d]\w{0,20}|[A-Z]{3}[a-z]{3,20})"
-    r" (?:version|is|was|requires|needs|only|does|failure|(?:CUDA )?error)\b"
+    r"(?: [A-Z]\w{2,20})? (?:version|is|was|requires|needs|only|does|failure|(?:CUDA )?error)\b"
 )
 #: A frame as Python, IPython and pytest print it.
 _FRAME = re.compile(r'\.pyx?(?:", line \d|:\d{1,6}\b| in \w)|file "<frozen')
@@ -105,6 +105,8 @@ def _by_own_line(line: str, caller: Program | None) -> Program | None:
         module, then = installed[-1]
         # A binary beside the packages, such as `selective_scan_cuda`, belongs to the one that imports it.
         return program_of_word(module) or (then == "." and caller) or program_of(module)
+    if "triton error [cuda]" in line:  # from loading or launching code that Triton itself compiled
+        return programs()["triton"]
     names = [*_signed(line), *_EXCEPTION_CLASS.findall(line)]
     # torch and Triton also report for the code that they run.
     names = [name for name in names if name not in ("torch", "triton", "subprocess")]

@@ -1,119 +1,97 @@
-"""Which release to install in place of the one that failed. None is named that has dropped the card."""
+"""Which release to install in place of the one that failed: the nearest, by `audit`'s search."""
 
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import product
+from typing import Any
 
-from packaging.version import Version
+from pytest_gpumatrix._core.facts import in_range, known_issues, library_of, parse_version
 
-from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import parse_version
-
-from ..._compat.catalogue import Build, builds, pinned_builds
+from ..._compat.catalogue import builds
 from .case import Case
-from .programs import Program
+from .programs import Program, program_named
 
 #: Without the int8 fallback, the unguarded prefetch and the import of triton.ops.
-_SOUND_BITSANDBYTES = Version("0.45.5")
-_PEFT_FOR_SOUND_BITSANDBYTES = Version("0.14")
-#: Assumed where the card is unknown, since releases drop it first.
-_OLDEST_CARD = Capability(5, 0)
-_ASK_ADVISE = "`gpumatrix advise` names the versions that hold kernels for your card; the newest may not."
+_SOUND_BITSANDBYTES = "0.45.1"
 
 
 def install_torch(case: Case) -> str:
-    setting = case.setting
-    cc = setting.cc
-    if cc is None:
-        return _ASK_ADVISE
-    os = setting.os if setting.os in ("windows", "wsl") else "linux"
-    return _torch_line(cc, os, setting.driver)
-
-
-@lru_cache(maxsize=256)
-def _torch_line(cc: Capability, os: str, driver: Version | None) -> str:
-    from ..advise import recommend  # slow to import, and most fixes do without
-
-    advice = recommend(cc, os, driver=driver, libraries=())
-    if advice.install is None:
-        return f"No known build of torch fits: {advice.problem}"
-    return (
-        f"Run `{advice.install}`. By the kernel catalogue it holds kernels for {cc.sm} on {os}; "
-        "`gpumatrix advise --python PATH` adds the matching torchvision and torchaudio."
-    )
+    return nearest_release(program_named("torch"), case) or _none_found(case)
 
 
 def install_bitsandbytes(case: Case) -> str:
+    issue = known_issues().get(case.meaning.known_issue)
+    first = issue.fixed_in.split()[-1] if issue and issue.fixed_in else _SOUND_BITSANDBYTES
+    line = nearest_release(program_named("bitsandbytes"), case, f">={first}")
+    if line is None:
+        return f"It needs a bitsandbytes from {first} on that serves the card. {_none_found(case)}"
+    if "torch" not in case.setting.packages:
+        line += " Pin your torch in the same command."
+    if in_range(first, ">=0.45") and not in_range(case.setting.packages.get("peft", ""), ">=0.14"):
+        line += " 8-bit LoRA then needs peft 0.14 or later, and that needs transformers 4.43 or later."
+    return line
+
+
+def _none_found(case: Case) -> str:
+    if case.setting.cc is None:
+        return "Give the card (--gpu NAME) to get a release that serves it; the newest may not."
+    return (
+        "The kernel catalogue has no release that fits this card, driver, Python and torch together; "
+        "`gpumatrix advise` says what else must change."
+    )
+
+
+def nearest_release(program: Program, case: Case, among: str = "") -> str | None:
+    """None without the card, since a step up or down may drop it."""
     setting = case.setting
-    cc = setting.cc or _OLDEST_CARD
+    if setting.cc is None or not any(map(builds, program.distributions)):
+        return None
+    from ..._compat import COMPANIONS, install_line
+
+    installed = {
+        name: version
+        for name, version in setting.packages.items()
+        if library_of(name) and parse_version(version)
+    }
+    if case.meaning.kind == "cpu-only-build" and program.name == "torch" and "torch" in installed:
+        installed["torch"] = installed["torch"].partition("+")[0] + "+cpu"
+    own = next((name for name in program.distributions if name in installed), None)
+    fewest = {name: version for name, version in installed.items() if name in (own, "torch", *COMPANIONS)}
+    os = setting.os if setting.os in ("windows", "wsl") else "linux"
     cuda = f"{setting.cuda.major}.{setting.cuda.minor}" if setting.cuda else None
-    os = "windows" if setting.os == "windows" else "linux"
-    beside_torch = _newest_bitsandbytes(cc, os, cuda, setting.packages.get("torch"))
-    choice = beside_torch or _newest_bitsandbytes(cc, os, None, None)
-    if choice is None:
-        return "No bitsandbytes without the known faults holds kernels for this card."
-    version, libraries = choice
-    serves = "this card" if setting.cc else "cards back to Maxwell, unlike later releases"
-    cudas = f"{libraries[0]} to {libraries[-1]}" if libraries[1:] else libraries[0]
-    holds = f"holds kernels for {serves}, beside a torch for CUDA {cudas}."
-    if version == setting.packages.get("bitsandbytes"):
-        return f"Keep bitsandbytes {version}: by the kernel catalogue it {holds} {install_torch(case)}"
-    install = f"Run `pip install --no-deps bitsandbytes=={version}`. By the kernel catalogue it {holds}"
-    if _may_break_peft(setting.packages.get("peft")):
-        install += " 8-bit LoRA then needs peft 0.14 or later, and that needs transformers 4.43 or later."
-    if not beside_torch:
-        return f"{install} It needs another torch: {install_torch(case)}"
-    if "torch" not in setting.packages:
-        return f"{install} `gpumatrix advise --python PATH` tells whether your torch is new enough for it."
-    return install
-
-
-def _may_break_peft(version: str | None) -> bool:
-    peft = parse_version(version) if version else None
-    return peft is None or peft < _PEFT_FOR_SOUND_BITSANDBYTES
-
-
-@lru_cache(maxsize=256)
-def _newest_bitsandbytes(
-    cc: Capability, os: str, cuda: str | None, torch: str | None
-) -> tuple[str, list[str]] | None:
-    """Its version, and the CUDA releases whose libraries run on the card."""
-    from ..._compat import Host, demands, fits, runs_on
-
-    for build in reversed(builds("bitsandbytes")):
-        if build.os != os or Version(build.version) < _SOUND_BITSANDBYTES:
-            continue
-        if torch and not fits(torch, demands("bitsandbytes", build.version, os).get("torch", "")):
-            continue
-        candidates = (each for each in build.cuda_versions if cuda in (None, each))
-        if libraries := [each for each in candidates if runs_on(build, Host(cc, chosen_cuda=each)).usable]:
-            return build.version, libraries
-    return None
-
-
-def release_with_kernels(program: Program, case: Case) -> str | None:
-    """The newest catalogued release that serves the card, other than the installed one."""
-    setting = case.setting
-    cc = setting.cc
-    if cc is None:
+    for kept, name in product(
+        (installed, fewest), sorted(program.distributions, key=lambda name: name != own)
+    ):
+        if pins := _search(
+            name, tuple(kept.items()), setting.cc, os, setting.driver, setting.python, cuda, among
+        ):
+            break
+    else:
         return None
-    installed = [name for name in program.distributions if name in setting.packages]
-    names = (*installed, *program.distributions)
-    candidates = (build for name in names for build in reversed(_builds_for(name, setting.os)))
-    build = next((build for build in candidates if _serves(build, cc)), None)
-    if build is None or build.version == setting.packages.get(build.package):
-        return None
-    pinned_by_torch = program.entry is not None and program.entry.part_of == "torch"
-    line = f"pip install {'--no-deps ' if pinned_by_torch else ''}{build.package}=={build.version}"
-    first = f"Uninstall {installed[0]}. " if installed and build.package not in installed else ""
-    torch = f", and brings torch {build.pins['torch']}" if "torch" in build.pins else ""
-    return f"{first}Run `{line}`. By the kernel catalogue it holds kernels for {cc.sm}{torch}."
+    if "torch" in installed:  # so that pip refuses, rather than bring a torch that has dropped the card
+        pins = pins | {"torch": pins.get("torch", installed["torch"])}
+    line = f"`{install_line(pins, os)}`. By the kernel catalogue it serves {setting.cc.sm}."
+    if kept != installed:
+        line += " Other libraries must move with it, and `gpumatrix audit` names them."
+    if own is None and not (program.part_of and "torch" in installed):
+        ask = f"Give the installed version (--package {name}==V) to get the nearest release."
+        return f"{ask} For a new environment, run {line}"
+    return f"Run {line}" if own in (name, None) else f"Uninstall {own}. Run {line}"
+
+
+@lru_cache(maxsize=256)  # a report explains one error for many tests
+def _search(name: str, installed: tuple[tuple[str, str], ...], *rest: Any) -> dict[str, str] | None:
+    from ..audit import nearest_fix  # slow to import, and most fixes do without
+
+    return nearest_fix(name, dict(installed), *rest)
 
 
 def release_for_torch(program: Program, case: Case) -> str | None:
-    """The newest catalogued release that was compiled against the installed torch."""
+    """The catalogued release that was compiled against the installed torch, whatever the card."""
     torch, _, index = case.setting.packages.get("torch", "").partition("+")
-    candidates = (build for name in program.distributions for build in _builds_for(name, case.setting.os))
+    os = "windows" if case.setting.os == "windows" else "linux"
+    candidates = (build for name in program.distributions for build in builds(name) if build.os == os)
     matching = [build for build in candidates if torch and build.pins.get("torch") == torch]
     if not matching:
         return None
@@ -123,16 +101,3 @@ def release_for_torch(program: Program, case: Case) -> str | None:
     again = " --force-reinstall" if is_installed else ""
     source = f" from the index of your torch ({index})" if index else ""
     return f"Run `pip install --no-deps{again} {build.package}=={build.version}`{source}."
-
-
-def _builds_for(distribution: str, os: str | None) -> list[Build]:
-    return [
-        build for build in builds(distribution) if build.os == ("windows" if os == "windows" else "linux")
-    ]
-
-
-def _serves(build: Build, cc: Capability) -> bool:
-    from ..._compat import Host, runs_on
-
-    parts = filter(None, (build, pinned_builds(build).get("torch")))
-    return all(runs_on(part, Host(cc)).usable for part in parts)

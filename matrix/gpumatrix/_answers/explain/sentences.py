@@ -9,10 +9,11 @@ from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import RELEASES, major_minor, toolkit_range
 
 from .case import NEWEST_CARDS, Case
-from .releases_to_install import install_bitsandbytes, install_torch, release_for_torch, release_with_kernels
+from .releases_to_install import install_bitsandbytes, install_torch, nearest_release, release_for_torch
 
 #: Builds are dropping the cards before this one.
 _OLDEST_CURRENT_CARD = Capability(7, 5)
+_A_RANGE = re.compile(r"(?:(?:[<>]=?|[=!]=)[0-9][0-9a-z.]*,?)+")
 
 
 def fill_in(template: str, case: Case) -> str:
@@ -59,7 +60,7 @@ def _install_release(case: Case) -> str:
         take = f"Take a release of {program.name} that was built for the card, or build it from source."
     else:
         take = f"Keep torch as it is, and build {program.name} from source, with {_arch_list(case)}."
-    return release_with_kernels(program, case) or take
+    return nearest_release(program, case) or take
 
 
 def _match_torch(case: Case) -> str:
@@ -88,6 +89,10 @@ def _install_needed(case: Case) -> str:
         or (refusal.name in ("torch", "pytorch") and case.package != "torch")
     ):
         return _match_torch(case)
+    program, among = case.at_fault, re.sub(r"^[\w-]+", "", refusal.needed)
+    can_search = case.package in case.setting.packages and _A_RANGE.fullmatch(among)
+    if program and can_search and (line := nearest_release(program, case, among)):
+        return line
     torch = case.setting.packages.get("torch")
     hold = f", and pin torch{f'=={torch}' if torch else ''} in the same command" * (case.package != "torch")
     return (

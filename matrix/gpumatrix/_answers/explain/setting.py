@@ -24,6 +24,7 @@ class Setting:
     nvcc: Version | None = None
     driver: Version | None = None
     packages: Mapping[str, str] = field(default_factory=dict)
+    python: str | None = None  # such as "3.11"
 
     def over(self, other: Setting) -> Setting:
         """These facts, and the other's where these are silent."""
@@ -36,6 +37,7 @@ class Setting:
             self.nvcc or other.nvcc,
             self.driver or other.driver,
             {**other.packages, **self.packages},
+            self.python or other.python,
         )
 
     def version_of(self, distributions: Iterable[str]) -> str | None:
@@ -66,6 +68,7 @@ def stated_setting(
     cuda: object,
     driver: object,
     packages: Mapping[str, str],
+    python: str | None = None,
 ) -> Setting:
     """What the caller knows. People mean torch's build or their toolkit by "CUDA", so it stands for both."""
     versions = {str(canonicalize_name(name)): version for name, version in packages.items()}
@@ -79,4 +82,5 @@ def stated_setting(
         toolkit,
         parse_version(str(driver)),
         versions,
+        python,
     )

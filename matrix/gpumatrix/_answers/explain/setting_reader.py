@@ -63,6 +63,11 @@ _PATTERNS = {
         r"nvidia-smi (\d{3}\.\d{1,3}(?:\.\d{1,3})?)",
         r"driver:? (\d{3}\.\d{2,3}(?:\.\d{1,3})?)",
     ),
+    "python": (
+        r"python(3)\.?(\d\d?)[/\\]{1,2}(?:lib[/\\]{1,2})?(?:site|dist)-packages",
+        r"python version\W{1,4}(3)\.(\d\d?)\b",
+        r"-cp(3)(\d\d?)-cp3",
+    ),
     **{name: (name.replace("-", "[-_]") + _VERSION,) for name in _PACKAGES},
 }
 _STARTS = {
@@ -155,6 +160,7 @@ class SettingReader:
             parse_version(self._best("nvcc") or ""),
             parse_version(self._best("driver") or ""),
             {name: version for name in _PACKAGES if (version := self._best(name)) and parse_version(version)},
+            self._best("python"),
         )
 
 

@@ -32,6 +32,7 @@ class Meaning:
     if_not: str = "none"
     when: Mapping[str, Any] = field(default_factory=dict)
     known_issue: str = ""  # its condition replaces `when`
+    floor: str = ""  # a feature whose floor, in the package's library entry, gives condition, cause and fix
     needs: Sequence[str] = ()
     unless: Sequence[str] = ()
     role: str = "error"  # or `warning`, or `symptom` for an error that another fault may have caused

@@ -89,7 +89,7 @@ def test_torch_is_named_where_its_own_kernels_are_missing(log, facts):
 )
 def test_the_advised_release_holds_kernels_for_the_card(log, cc, packages):
     [finding] = explain_text(log, cc=cc, os="linux", packages=packages)
-    name, version = re.search(r"pip install (?:--no-deps )?([\w-]+)==([\w.]+)`", finding.fix).groups()
+    name, version = re.search(r"pip install ([\w-]+)==([\w.]+)`", finding.fix).groups()
 
     assert finding.package in packages
     assert release_runs_on(name, version, Host(Capability.parse(cc), "linux")).usable

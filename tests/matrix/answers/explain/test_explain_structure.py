@@ -175,3 +175,15 @@ def test_a_cuda_error_is_certainly_torch_s_only_where_torch_lacks_the_card(log):
 def test_forward_compatibility_fails_on_an_old_driver_and_after_an_update(driver, kind):
     log = "RuntimeError: forward compatibility was attempted on non supported HW"
     assert first(log, cuda="12.4", driver=driver)[0] == kind
+
+
+@pytest.mark.parametrize(
+    ("line", "package"),
+    [
+        ("RuntimeError: Triton Error [CUDA]: no kernel image is available for execution", "triton"),
+        ("NotImplementedError: WarpDrive HyperMoE requires SM100 GPUs.", "warpdrive"),
+        ("ImportError: cannot import name \u2018Cache\u2019 from \u2018transformers\u2019", "transformers"),
+    ],
+)
+def test_a_line_alone_can_name_the_package(line, package):
+    assert first(line, cc="8.6")[1] == package

@@ -50,6 +50,8 @@ def test_readings_name_only_what_exists():
         assert meaning.rule in ("", *RULES)
         assert meaning.known_issue in ("", *known_issues())
         Condition.parse(meaning.when)
+        if meaning.floor:
+            assert meaning.floor in {floor.feature for floor in programs()[meaning.package].entry.floors}
     assert used - set(programs()) <= set(clues())
     assert set(clues()) - used == {"cudnn", "msvc", "torch-lacks-card"}  # the judges read these
 

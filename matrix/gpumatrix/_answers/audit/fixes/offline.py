@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import GpuModel
+from pytest_gpumatrix._core.facts import GpuModel, in_range
 
 from ...._compat import demands, fits
 from ...._compat.catalogue import Build, builds, find_build, pinned_builds
@@ -25,11 +25,13 @@ def nearest_fix(
     driver: Version | None = None,
     python: str | None = None,
     cuda: str | None = None,
+    among: str = "",
 ) -> dict[str, str] | None:
     """The nearest other release of `name` that serves the card and loads, beside this torch if any does.
 
     `installed` holds the versions that are known, and `cuda` is torch's CUDA release. Without a version of
     `name` the newest release is nearest. None where the catalogue knows no such release. Nothing is resolved.
+    `among` is a range that `name` must come to lie in.
     """
     target = Target(GpuModel(str(cc), cc), os, driver=driver)
     platform = Platform("windows" if os == "windows" else "linux", target.processor, python or "")
@@ -46,8 +48,9 @@ def nearest_fix(
     candidates = Candidates(contents, [target], platform, None).to_fix(at_fault)
     for pins, changed, unfit_for in sorted(candidates, key=lambda each: "torch" in each.pins):
         is_another = any(each not in installed or installed[each] != pin for each, pin in pins.items())
-        if changed and is_another and not unfit_for and _allows_torch(name, changed, os):
-            after = judge(changed, target)
+        is_wanted = in_range(pins.get(name, ""), among)
+        if changed and is_another and is_wanted and not unfit_for and _allows_torch(name, changed, os):
+            after = judge(_torch_brought_by(changed.get(name)) | changed, target)
             fixed = after.get(name) or after["torch"]
             judged = {each: found for each, found in after.items() if found.proof}
             if fixed.verdict in ("clear", "limited") and not harms(before, judged):
@@ -62,6 +65,12 @@ def _content(name: str, version: str, platform: Platform, cuda: str | None) -> C
     if build := find_build(name, version, platform.os, its_cuda):
         return Content.of_build(build, pin)
     return Content(pin, cuda=its_cuda, proof=None if builds(name) else "library entry")
+
+
+def _torch_brought_by(content: Content | None) -> dict[str, Content]:
+    """What pip installs beside a release that pins torch, where no torch is known."""
+    torch = pinned_builds(content.code).get("torch") if content and isinstance(content.code, Build) else None
+    return {"torch": Content.of_build(torch)} if torch else {}
 
 
 def _allows_torch(name: str, contents: Mapping[str, Content], os: str) -> bool:
