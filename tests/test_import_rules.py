@@ -27,7 +27,7 @@ MATRIX_EXTRA = {
     *("pip", "submitit", "tomli", "unearth", "uv"),
 }
 # What the plugin knows and records, as against its hooks.
-SHARED = {f"pytest_gpumatrix.{part}" for part in ("_core", "_emulation", "_version")}
+SHARED = {f"pytest_gpumatrix.{part}" for part in ("_core", "_emulation", "_simulation", "_version")}
 #: By package; the longest name that fits a module decides.
 ALLOWED = {
     "pytest_gpumatrix": {"pytest_gpumatrix", "pytest", "_pytest", "pluggy", "packaging", "tomli"},

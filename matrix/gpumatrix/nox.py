@@ -18,15 +18,16 @@ __all__ = ["add_sessions"]
 
 
 def add_sessions(config: str | os.PathLike[str] | None = None) -> None:
-    """Declares `matrix`, which a plain `nox` runs, `stack(NAME)` for each stack, and `emulate`.
+    """Declares `matrix`, which a plain `nox` runs, `stack(NAME)` for each stack, `emulate` and `simulate`.
 
     A session takes the options of `gpumatrix run` after `--`, and hands all other words to pytest.
     """
     try:
-        names = [stack.name for stack in load_config(Path(config) if config else None).stacks]
+        loaded = load_config(Path(config) if config else None)
     except UserError as error:
         print(f"gpumatrix: {for_terminal(str(error))}", file=sys.stderr)
         raise SystemExit(error.exit_status) from None
+    names = [stack.name for stack in loaded.stacks]
     shared = [f"--config={os.fspath(config)}"] if config else []
 
     # The environments are gpumatrix's own: nox would keep stale pins, and could not share one torch.
@@ -46,6 +47,13 @@ def add_sessions(config: str | os.PathLike[str] | None = None) -> None:
         """Run the checks under every profile, or under those that `-- --emulate PROFILE` names."""
         chosen = any(word.startswith("--emulate") for word in session.posargs)
         _run(session, shared if chosen else [*shared, "--emulate=all"])
+
+    @nox.session(venv_backend="none", default=False)
+    def simulate(session: nox.Session) -> None:
+        """Run the checks with no GPU, as the config's cards or those that `-- --simulate CARD` names."""
+        chosen = any(word.startswith("--simulate") for word in session.posargs)
+        cards = () if chosen else loaded.simulate or ["all"]
+        _run(session, [*shared, *(f"--simulate={card}" for card in cards)])
 
 
 def _run(session: nox.Session, words: list[str]) -> None:

@@ -15,6 +15,7 @@ class Remarks:
 
     refusal: str | None = None
     used_gpu: bool = False
+    about_numbers: bool = False
     notes: list[str] = field(default_factory=list)
     timings: dict[str, list[float]] = field(default_factory=dict)
 
@@ -32,7 +33,8 @@ class Gpu:
     memory: int  # bytes
     prefetch: bool
     devices: tuple[str, ...]  # as many as the test's `count=`
-    emulated: bool = False
+    emulated: bool = False  # a profile answers for the card
+    simulated: bool = False  # and no GPU is beneath it
 
     @property
     def arch(self) -> str:
@@ -55,6 +57,11 @@ def unsupported(reason: str) -> NoReturn:
     __tracebackhide__ = True
     running[-1].refusal = reason
     pytest.skip(f"unsupported: {reason}")
+
+
+def about_numbers() -> None:
+    """For a built-in check: its pass is worth nothing if a simulation made up what it compared."""
+    running[-1].about_numbers = True
 
 
 def note(text: str) -> None:

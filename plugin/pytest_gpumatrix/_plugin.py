@@ -43,6 +43,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="run as maxwell, pascal, volta, turing, ampere, no-prefetch, a capability or a card; "
         "implies --gpumatrix-isolate",
     )
+    add(
+        "--gpumatrix-simulate",
+        metavar="CARD",
+        type=lambda text: None if text.lower() == "none" else text,
+        help="run as this card with no GPU, which can show a fault and never that a test works; "
+        "implies --gpumatrix-isolate",
+    )
     add("--gpumatrix-workers", default="1", help=argparse.SUPPRESS)
     add("--gpumatrix-context", help=argparse.SUPPRESS)
     parser.addini("gpumatrix_markers", "markers that gpumatrix takes although the project has them", "args")
@@ -70,7 +77,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         yield
         return
     watch_launches = not isolated and (records or options.gpumatrix_require_gpu)  # workers get their own
-    if watch_launches or NO_MANAGED_MEMORY in os.environ:
+    if watch_launches or NO_MANAGED_MEMORY in os.environ or options.gpumatrix_simulate is not None:
         from ._isolation import start
 
         watch_ending = records and not isolated

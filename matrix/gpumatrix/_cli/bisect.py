@@ -23,7 +23,14 @@ from .._execution.bisect import (
     search,
     stacks,
 )
-from .._execution.runner import Settings, choose_profiles, say, stdout_to_stderr
+from .._execution.runner import (
+    Settings,
+    choose_profiles,
+    machine_of,
+    say,
+    simulated_profiles,
+    stdout_to_stderr,
+)
 from .._execution.stacks import Workspace, stopping_cleanly
 from . import options
 
@@ -38,7 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     base.add_argument("--stack", metavar="NAME", help="the stack that gives the other packages")
     base.add_argument("--here", action="store_true", help="take them from the current environment")
     add("--config", type=Path, metavar="FILE", help="default: gpumatrix.toml or pyproject.toml")
-    add("--emulate", metavar="PROFILE", help="run under this profile")
+    card = parser.add_mutually_exclusive_group()
+    card.add_argument("--emulate", metavar="PROFILE", help="run under this profile")
+    card.add_argument("--simulate", metavar="CARD", help="run as this card, with no GPU")
     add("--wheelhouse", type=Path, metavar="DIR", help="take releases and packages only from this folder")
     add("--records", type=Path, metavar="DIR", help="where records go (default: .gpumatrix/bisect)")
     options.add_json(parser)
@@ -53,9 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError("--check is empty")
     settings = _settings(arguments)
     with stopping_cleanly(), stdout_to_stderr():
-        machine = probe()
-        say(f"This machine: {machine.os}, {machine.hardware}")
-        profile = _profile(arguments.emulate, machine)
+        machine, profile = _machine_and_profile(arguments)
         base = _base(arguments, package, machine, settings)
         releases = releases_between(package, ends, base, settings.workspace)
         say(f"Searching {len(releases)} releases of {package} in the stack {base.family or base.name}")
@@ -85,10 +92,18 @@ def _settings(arguments: argparse.Namespace) -> Settings:
     return Settings(config, workspace, records, note="A step of gpumatrix bisect.")
 
 
-def _profile(word: str | None, machine: Machine) -> Profile | None:
+def _machine_and_profile(arguments: argparse.Namespace) -> tuple[Machine, Profile | None]:
+    option, word = (
+        ("--simulate", arguments.simulate) if arguments.simulate else ("--emulate", arguments.emulate)
+    )
     if word and word.lower() == "all":
-        raise UserError("--emulate: a search runs under one profile, not all")
-    return choose_profiles([word] if word else [], machine)[0]
+        raise UserError(f"{option}: a search runs under one profile, not all")
+    for profile in simulated_profiles([word] if arguments.simulate else []):
+        say(f"Simulating {profile.name}, with no GPU")
+        return machine_of(profile), profile
+    machine = probe()
+    say(f"This machine: {machine.os}, {machine.hardware}")
+    return machine, choose_profiles([word] if word else [], machine)[0]
 
 
 def _base(arguments: argparse.Namespace, package: str, machine: Machine, settings: Settings) -> StackSpec:

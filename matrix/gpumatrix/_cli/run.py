@@ -38,6 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PROFILE",
         help="run under this profile, or `all`; `none` adds a native run; may be repeated",
     )
+    add(
+        "--simulate",
+        action="append",
+        default=[],
+        metavar="CARD",
+        help="run as this card with no GPU, or `all`; `none` is a native run; may be repeated",
+    )
     add("--wheelhouse", type=Path, metavar="DIR", help="take packages only from this folder")
     add("--resume", action="store_true", help="run only what the records do not hold yet")
     add("--records", type=Path, metavar="DIR", help="where records go (default: .gpumatrix/records)")
@@ -69,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
 
             is_over = run_on_cluster(arguments, named, settings, whole.outcomes)
         else:
-            is_over = whole.run_here(named, arguments.emulate, dry_run=arguments.dry_run)
+            is_over = whole.run_here(named, arguments.emulate, arguments.simulate, dry_run=arguments.dry_run)
         if not is_over:
             return whole.status
     settings.workspace.prune()
@@ -83,6 +90,8 @@ def _refuse_conflicts(arguments: argparse.Namespace) -> None:
     given = {f"--{name.replace('_', '-')}" for name, value in vars(arguments).items() if value}
     if not arguments.slurm and (needy := given & {"--node-type", "--detach", "--collect"}):
         raise UserError(f"{min(needy)} needs --slurm")
+    if arguments.slurm and arguments.simulate:
+        raise UserError("--simulate needs no GPU, so run it without --slurm")
     if arguments.python and not arguments.packages:
         raise UserError("--python needs --packages; a configured stack names its own")
     if arguments.slurm and sys.platform == "win32":

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from .._table import (
     FAULTS,
+    PASSES,
     Cell,
     Column,
     Experience,
@@ -84,7 +85,7 @@ class Content:
 
 
 def _coverage(overview: Overview) -> tuple[int, int, bool, str]:
-    working = [group.arch for group in overview.groups for row in group.rows if row and row.status == "works"]
+    working = [group.arch for group in overview.groups for row in group.rows if row and row.status in PASSES]
     latest = max((run.started for column in overview.columns for run in column.runs), default="")
     return len(working) - working.count("cpu"), len(working), overview.was_run, latest
 

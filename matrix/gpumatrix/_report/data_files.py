@@ -17,6 +17,7 @@ FORMAT = 1
 _CSV_COLUMNS = (
     *("check", "feature", "arch", "cc", "os", "variant", "stack", "status", "evidence", "emulated_status"),
     *("reason", "known_issue", "cards", "date", "versions", "emulated_reason", "boxes"),
+    *("simulated_status", "simulated_reason"),
 )
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
 _FORMULA = re.compile(r"""(^|;)(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -76,7 +77,8 @@ def _csv_values(cell: Cell, stack: str) -> tuple[str, ...]:
     names = ", ".join(dict.fromkeys(card.name for card in cards))
     boxes = ", ".join(sorted({card.box for card in cards if card.box}))
     statuses = cell.status, cell.evidence or "", cell.emulated_status or ""
-    return *statuses, cell.reason, issue, names, date, stack, cell.emulated_reason, boxes
+    simulated = cell.status_by("simulated") or "", cell.reason_by("simulated")
+    return *statuses, cell.reason, issue, names, date, stack, cell.reason_by("emulated"), boxes, *simulated
 
 
 def _json_list(name: str, entries: Iterator[str], *, last: bool = False) -> Iterator[str]:
@@ -131,6 +133,7 @@ def _json_cells(content: Content, details: dict[str, int]) -> Iterator[str]:
         ends = {
             cell: f'{place},"status":"{cell.status}","evidence":{text(cell.evidence)},'
             f'"emulated_status":{text(cell.emulated_status)},"reason":{text(cell.reason)},'
+            f'"simulated_status":{text(cell.status_by("simulated"))},'
             f'"detail":{details.setdefault(content.details[cell], len(details))}}},\n'
             for cell in _known(column)
         }

@@ -11,7 +11,7 @@ from itertools import accumulate, islice
 from textwrap import wrap
 
 from .._base import for_log, one_line
-from .._table import FAULTS, STATUSES, ArchGroup, Overview, RollUp
+from .._table import FAULTS, PASSES, STATUSES, ArchGroup, Overview, RollUp
 from . import words
 from .content import Content
 from .nights import box_rows
@@ -23,6 +23,10 @@ _LONGEST_ROW_NAME = 70
 _LONGEST_REASON = 200
 _ROOM_FOR_NAMES = 240  # of the rows that were left out
 _GAP = 2
+_SIMULATED = (
+    "simulated: the real CUDA builds ran as that card, with no GPU. clear: no obstacle was found; "
+    "no kernel ran, so it is not known to work."
+)
 
 
 def print_table(content: Content, *, after_a_run: bool = False) -> None:
@@ -67,6 +71,8 @@ def _section(content: Content, overview: Overview, width: int, colour: bool) -> 
     if others and not left_out:
         yield ""
     yield from (f"Not run on {', '.join(names)}: {tally}" for tally, names in others.items())
+    if any(row and row.evidence == "simulated" for group in groups for row in group.rows):
+        yield from wrap(_SIMULATED, width)
     yield from _untested(groups)
     yield from _problems(content, overview)
 
@@ -172,7 +178,7 @@ def _shortened(name: str) -> str:
 def _colour(roll: RollUp | None) -> str:
     if roll is None or roll.status == "untested":
         return "2"
-    if roll.status == "works":
+    if roll.status in PASSES:
         return "32" if roll.evidence == "measured" else "36"
     return "31" if roll.status in FAULTS else "33"
 

@@ -13,6 +13,7 @@ from .._compat.catalogue import Build
 from .._table import (
     FAULTS,
     OS_NAMES,
+    PASSES,
     STATUSES,
     ArchGroup,
     Evidence,
@@ -29,6 +30,7 @@ from .content import problems
 
 SYMBOLS = {
     "works": "✓",
+    "clear": "○",
     "fails": "✗",
     "crashes": "‼",
     "hangs": "∞",
@@ -39,6 +41,7 @@ SYMBOLS = {
 }
 STATUS_MEANINGS = {
     "works": "every check ran and passed",
+    "clear": "a simulation found no obstacle; no kernel ran, so it is not known to work",
     "fails": "a wrong result or an exception",
     "crashes": "the process died",
     "hangs": "it passed its time limit",
@@ -50,6 +53,7 @@ STATUS_MEANINGS = {
 EVIDENCE_MEANINGS = {
     "measured": "ran on that hardware",
     "emulated": "ran under a profile on a newer GPU; proves the code path, not the silicon",
+    "simulated": "the real CUDA builds ran as that card with no GPU; can show a fault, never that it works",
     "inspected": "read from the wheel's binaries; never proves that it works",
     "reported": "a cited public report of a fault",
 }
@@ -161,7 +165,7 @@ def score(group: ArchGroup) -> str:
         return _score_of(rows)
     if any(row.status != "untested" for row in tried):
         return f"{_score_of(tried)}, {left_out:,} check{'s' * (left_out > 1)} not run"
-    passed = sum(row.counts.get("works", 0) for row in tried)
+    passed = sum(row.counts.get(status, 0) for row in tried for status in PASSES)
     return f"untested: {passed:,} passed, {left_out:,} not run" if passed else "untested"
 
 
@@ -169,9 +173,9 @@ def _score_of(rows: list[RollUp]) -> str:
     counts = Counter(row.status for row in rows)
     if not counts.keys() - {"untested"}:
         return "untested"
-    lead = max(counts, key=STATUSES.index) if "works" in counts else worst(counts)
+    lead = max(counts, key=STATUSES.index) if PASSES & counts.keys() else worst(counts)
     evidence = weakest(row.evidence for row in rows if row.status == lead and row.evidence)
-    share = "" if len(counts) == 1 and lead != "works" else f"{counts[lead]}/{len(rows)} "
+    share = "" if len(counts) == 1 and lead not in PASSES else f"{counts[lead]}/{len(rows)} "
     parts = [f"{share}{'work' if lead == 'works' else lead} ({evidence})"]
     parts += [
         f"{counts[status]} {status}" for status in STATUSES if status in FAULTS & counts.keys() - {lead}

@@ -33,7 +33,7 @@ from .rollup import ArchGroup, Overview, RollUp, overviews, roll_up
 from .scope import narrow
 from .timeline import ReleasePoint, ReleaseResult, Timeline, timelines
 from .toolkits import ToolkitRow, toolkit_rows
-from .vocabulary import EVIDENCE, FAULTS, OS_NAMES, STATUSES, Evidence, Status, Target, weakest, worst
+from .vocabulary import EVIDENCE, FAULTS, OS_NAMES, PASSES, STATUSES, Evidence, Status, Target, weakest, worst
 
 __all__ = [
     "BUILT_IN_SUITE",
@@ -41,6 +41,7 @@ __all__ = [
     "FAULTS",
     "FEATURE_WORDS",
     "OS_NAMES",
+    "PASSES",
     "PROSPECTS",
     "PUBLISHED_FILE",
     "STATUSES",

@@ -26,7 +26,7 @@ def box_reports(runs: Sequence[Run]) -> dict[str, BoxReport]:
     """By name. `runs` come oldest first."""
     by_box: dict[str, list[Run]] = {}
     for run in runs:
-        if run.box:
+        if run.box and not run.is_simulated:
             by_box.setdefault(run.box, []).append(run)
     return {name: BoxReport(own[-1], _loss(own)) for name, own in sorted(by_box.items())}
 

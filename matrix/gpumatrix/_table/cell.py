@@ -14,7 +14,7 @@ from pytest_gpumatrix._core.records import Timing
 
 from .error_text import error_message
 from .observation import Observation, Source
-from .vocabulary import EVIDENCE, STATUSES, Evidence, Status, worst
+from .vocabulary import EVIDENCE, PASSES, STATUSES, Evidence, Status, worst
 
 #: How many runs decide whether a cell is flaky.
 RECENT_RUNS = 5
@@ -108,14 +108,16 @@ class Cell:
 
     @property
     def emulated_status(self) -> Status | None:
-        return self.findings["emulated"].status if "emulated" in self.findings else None
+        return self.status_by("emulated")
 
-    @property
-    def emulated_reason(self) -> str:
-        """Why it went wrong under a profile, or got no answer there."""
-        if "emulated" in self.findings:
-            return self.findings["emulated"].reason
-        return next((s.reason for s in reversed(self.observations) if s.evidence == "emulated"), "")
+    def status_by(self, evidence: Evidence) -> Status | None:
+        return self.findings[evidence].status if evidence in self.findings else None
+
+    def reason_by(self, evidence: Evidence) -> str:
+        """Why such runs went wrong, or got no answer."""
+        if evidence in self.findings:
+            return self.findings[evidence].reason
+        return next((s.reason for s in reversed(self.observations) if s.evidence == evidence), "")
 
     def only(self, evidence: Evidence) -> Cell:
         """The cell as it would be without any other evidence."""
@@ -164,6 +166,8 @@ def derive_cell(observations: Sequence[Observation], facts: Facts) -> Cell:
     for evidence in EVIDENCE:
         if finding := known.get(evidence) or _finding([s for s in telling if s.evidence == evidence]):
             findings[evidence] = finding
+    if facts.reported and "simulated" in findings and findings["simulated"].status in PASSES:
+        findings["simulated"] = findings.pop("simulated")  # it cannot see a reported fault inside a kernel
     if len(observations) > RECENT_RUNS:
         observations = _recent(observations, findings)
     if findings:
@@ -220,11 +224,11 @@ def _finding(observations: Sequence[Observation]) -> EvidencedStatus | None:
     card = next(card for card in cards if card.status == status)
     example, reason = card.example, card.reason
     if any(other.status != status for other in cards) or (
-        status != "works" and (card.box or example.out_of_memory)
+        status not in PASSES and (card.box or example.out_of_memory)
     ):
         each = ", ".join(f"{other.label}: {other.status}" for other in cards)
         reason = "; ".join(filter(None, [each, reason]))
-    title, link = _known_issue(example.known_issue if example.status != "works" else None)
+    title, link = _known_issue(example.known_issue if example.status not in PASSES else None)
     return EvidencedStatus(example.evidence, status, reason, title, link, cards, example)
 
 
@@ -240,7 +244,7 @@ def card_result(observations: Sequence[Observation]) -> CardResult:
     recent = [seen for own in runs[-RECENT_RUNS:] for seen in own]
     counts = in_order(Counter(seen.status for seen in recent))
     # A run in which a retry passed is no part of a streak.
-    streak = list(takewhile(lambda own: all(seen.status != "works" for seen in own), reversed(runs)))
+    streak = list(takewhile(lambda own: all(seen.status not in PASSES for seen in own), reversed(runs)))
     if len(streak) >= 2:
         since = streak[-1][0].run.started[:10] if len(streak) < len(runs) else ""
         return CardResult(name, worst(seen.status for seen in runs[-1]), counts, recent, box, since)

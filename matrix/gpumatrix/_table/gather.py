@@ -11,7 +11,7 @@ from .checks import INSTALL, CheckIndex
 from .merge import ColumnRuns
 from .observation import Observation, Source, Stage, places
 from .observe import ObservedRun
-from .vocabulary import FAULTS, Target
+from .vocabulary import FAULTS, PASSES, Target
 
 _Observed = Iterator[tuple[Observation, list[str]]]
 
@@ -32,7 +32,7 @@ def gather(column: ColumnRuns, index: CheckIndex) -> dict[Observation, list[str]
                     if is_import
                     else checks
                 )
-                passed.update(checks if seen.status == "works" else ())
+                passed.update(checks if seen.status in PASSES else ())
     return observed
 
 

@@ -46,7 +46,10 @@ def select_runs(runs: Sequence[ObservedRun]) -> Iterator[ColumnRuns]:
     for (label, target), candidates in by_column.items():
         # A run that the machine stopped, or that was cut off before its checks, hides no older results.
         started = [run for run in candidates if (run.setback.blame == "stack" if run.setback else run.checks)]
-        newest = (started or candidates)[-1]
+        # A simulation installs the card's builds, which must not take the place of those that ran on the CPU.
+        newest = ([run for run in started if target.cc or not run.run.is_simulated] or started or candidates)[
+            -1
+        ]
         by_identity: dict[str, list[ObservedRun]] = {}
         for run in candidates:
             if not run.setback:

@@ -85,7 +85,7 @@ def place(run: Run, card: int | None) -> tuple[Target, Source]:
     """What a card of this run, or its CPU, speaks for."""
     machine, profile = run.machine, run.profile
     # A test that asked for no GPU may have used one all the same, and so have met the profile.
-    evidence: Evidence = "emulated" if profile else "measured"
+    evidence: Evidence = "simulated" if run.is_simulated else "emulated" if profile else "measured"
     if card is None:
         return Target(None, machine.os), Source(evidence, f"CPU ({machine.processor})", run.box)
     gpu = machine.gpus[card]

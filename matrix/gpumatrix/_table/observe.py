@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from pytest_gpumatrix._core.machine_faults import excusing_fault
 from pytest_gpumatrix._core.proof import Witnessed, prove_pass
@@ -136,8 +136,10 @@ def _judged(run: Run, target: Target, source: Source, result: Result) -> Observa
         return seen
     if result.outcome == "passed":
         worked = result.card is not None and bool(result.launches or result.confirmed)
-        proof = prove_pass(Witnessed(for_card=bool(target.cc), worked_on_card=worked))
-        seen.status, seen.reason = cast(Status, proof.status), proof.reason or seen.reason
+        proof = prove_pass(
+            Witnessed(for_card=bool(target.cc), worked_on_card=worked, simulated=run.is_simulated)
+        )
+        seen.status, seen.reason = proof.status, proof.reason or seen.reason
     elif not result.known_issue and (fault := excusing_fault(result)):
         seen.reason, seen.stage = f"a fault of the machine: {fault} ({result.reason})", "stopped"
         return seen

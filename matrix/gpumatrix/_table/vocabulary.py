@@ -10,16 +10,18 @@ from packaging.version import Version
 from pytest_gpumatrix._core import Capability
 
 #: Worst first.
-Status = Literal["crashes", "hangs", "fails", "flaky", "uninstallable", "unsupported", "untested", "works"]
+Status = Literal[
+    "crashes", "hangs", "fails", "flaky", "uninstallable", "unsupported", "untested", "clear", "works"
+]
 #: Strongest first.
-Evidence = Literal["measured", "inspected", "emulated", "reported"]
+Evidence = Literal["measured", "inspected", "emulated", "simulated", "reported"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 EVIDENCE: tuple[Evidence, ...] = get_args(Evidence)
 #: The statuses of a check that ran and went wrong.
 FAULTS: frozenset[Status] = frozenset({"crashes", "hangs", "fails", "flaky"})
-#: The statuses of a check that ran and passed.
-PASSES: frozenset[Status] = frozenset({"works"})
+#: The statuses of a check that ran and passed: `clear` on a simulated card.
+PASSES: frozenset[Status] = frozenset({"works", "clear"})
 OS_NAMES = {"linux": "Linux", "windows": "Windows", "wsl": "WSL", "macos": "macOS"}
 
 

@@ -13,6 +13,7 @@ import pytest
 from .._core.hardware import Profile
 from .._emulation import EmulationError, Watch, forbids_managed_memory, refusal, under_profile
 from .._session import SessionInfo
+from .._simulation import simulating
 from .messages import Job
 from .process import WorkerProcess
 from .schedule import Cards
@@ -37,7 +38,7 @@ class Launcher:
         self.import_seconds = import_limit(option.gpumatrix_timeout)
         self._environment = dict(os.environ)
         self._is_watching = False
-        if info.profile and option.gpumatrix_emulate is not None:
+        if info.profile and (option.gpumatrix_emulate is not None or option.gpumatrix_simulate is not None):
             if problem := refusal(info.profile, info.machine):
                 raise pytest.UsageError(f"gpumatrix: {problem}")
             try:
@@ -57,7 +58,10 @@ class Launcher:
         return bool(counts_launches or info.profile or forbids_managed_memory())
 
     def _preload(self, profile: Profile | None) -> None:
-        self._environment = under_profile(profile, self._environment)
+        if profile and profile.simulated:
+            self._environment = simulating(profile, self._environment)
+        else:
+            self._environment = under_profile(profile, self._environment)
         self._is_watching = True
 
     def start(

@@ -22,7 +22,7 @@ from .._emulation import (
     forbids_managed_memory,
     under_profile,
 )
-from .._session import Start
+from .._session import Start, find_profile
 from .endings import record_ending
 from .progress import ProgressNotes
 from .watcher import Ending, new_progress_file, watch_fork, watch_restart, why_no_fork
@@ -47,7 +47,10 @@ def start(config: pytest.Config, *, watch_launches: bool, watch_ending: bool) ->
 
 def _start_over(config: pytest.Config, *, watch_launches: bool, watch_ending: bool) -> Start:
     is_main = _is_main_program(config)
-    begun, environment = _with_library(is_main=is_main, watch_launches=watch_launches)
+    if config.known_args_namespace.gpumatrix_simulate is not None:
+        begun, environment = Start(), _with_simulated_card(config, is_main=is_main)
+    else:
+        begun, environment = _with_library(is_main=is_main, watch_launches=watch_launches)
 
     def on_end(ending: Ending) -> bool:
         try:
@@ -99,6 +102,20 @@ def _with_library(*, is_main: bool, watch_launches: bool) -> tuple[Start, dict[s
         if watch:
             watch.close()
         return Start(probed, no_library=str(error)), None
+
+
+def _with_simulated_card(config: pytest.Config, *, is_main: bool) -> dict[str, str] | None:
+    """The supervisor gets the card too, since it loads the top conftest.py files, which may ask for one."""
+    from .._simulation import obstacle, simulating
+
+    profile = find_profile(config.known_args_namespace)
+    assert profile
+    if problem := obstacle(sys.executable):
+        raise pytest.UsageError(f"gpumatrix: {problem}")
+    try:
+        return simulating(profile, os.environ) if is_main else None
+    except EmulationError as error:
+        raise pytest.UsageError(f"gpumatrix: {error}") from None
 
 
 def _handing_over(begun: Start, environment: dict[str, str]) -> dict[str, str]:

@@ -78,6 +78,8 @@ class WorkerState:
             reason = "pytest itself failed in the worker" if death else "its worker was ended from outside"
             reports = lost_reports(task, attempt.phase, reason, "death" if death else "stopped")
         usage = Usage.of(watch.read(attempt.start.mark)) if watch else Usage()
+        if death and (doubt := usage.doubt_of(death.output.rpartition("\n")[2])):
+            usage = replace(usage, doubts=[*usage.doubts, doubt])
         observe(reports[0], usage=vars(usage))
         if self.cards and not task.placement.cards and (usage.tried_work or attempt.start.names_cuda):
             observe(reports[0], card=self.cards[0], seen=[])

@@ -2,7 +2,7 @@
 
 from . import names
 from .planner import PLANNER, Planner
-from .session_info import NO_MANAGED_MEMORY, START, SessionInfo, Start, asks_for_isolation
+from .session_info import NO_MANAGED_MEMORY, START, SessionInfo, Start, asks_for_isolation, find_profile
 
 __all__ = [
     "NO_MANAGED_MEMORY",
@@ -12,5 +12,6 @@ __all__ = [
     "SessionInfo",
     "Start",
     "asks_for_isolation",
+    "find_profile",
     "names",
 ]

@@ -6,6 +6,7 @@ import glob
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
@@ -35,7 +36,27 @@ START: pytest.StashKey[Start] = pytest.StashKey()
 
 
 def asks_for_isolation(option: Any) -> bool:
-    return bool(option.gpumatrix_isolate or option.gpumatrix_timeout or option.gpumatrix_emulate is not None)
+    has_profile = option.gpumatrix_emulate is not None or option.gpumatrix_simulate is not None
+    return bool(option.gpumatrix_isolate or option.gpumatrix_timeout or has_profile)
+
+
+def find_profile(option: Any) -> Profile | None:
+    """The one that the options ask for, or else the one that this process has inherited."""
+    emulate, simulate = option.gpumatrix_emulate, option.gpumatrix_simulate
+    inherited = os.environ.get("GPUMATRIX_PROFILE")
+    if emulate is None and simulate is None and not inherited:
+        return None
+    if emulate is not None and simulate is not None:
+        raise pytest.UsageError("gpumatrix: one run cannot both emulate and simulate a card")
+    from .._emulation import EmulationError, from_variable, parse_profile
+    from .._simulation import as_simulated
+
+    try:
+        if simulate is not None:
+            return as_simulated(parse_profile(simulate))
+        return parse_profile(emulate) if emulate is not None else from_variable(inherited or "")
+    except (ValueError, EmulationError) as error:
+        raise pytest.UsageError(f"gpumatrix: {error}") from None
 
 
 class SessionInfo:
@@ -60,7 +81,7 @@ class SessionInfo:
         self.pinned: tuple[int, ...] | None = None
         #: Other workers use the same cards, so times mean nothing.
         self.shares_cards = False
-        self.profile = self._find_profile()
+        self.profile = find_profile(option)
         self._packages: dict[str, Package | None] = {}
 
     @cached_property
@@ -157,6 +178,10 @@ class SessionInfo:
 
         return forbids_managed_memory() and not diverts_managed_memory()
 
+    @property
+    def is_simulated(self) -> bool:
+        return bool(self.profile and self.profile.simulated)
+
     def path(self, text: str) -> Path:
         return self.config.invocation_params.dir / os.path.expanduser(text)
 
@@ -181,20 +206,17 @@ class SessionInfo:
             except EmulationError as error:
                 raise pytest.UsageError(f"gpumatrix: {error}") from None
 
-    def _find_profile(self) -> Profile | None:
-        asked, inherited = self.config.option.gpumatrix_emulate, os.environ.get("GPUMATRIX_PROFILE")
-        if asked is None and not inherited:
-            return None
-        from .._emulation import from_variable, parse_profile
-
-        try:
-            return parse_profile(asked) if asked is not None else from_variable(inherited or "")
-        except ValueError as error:
-            raise pytest.UsageError(f"gpumatrix: {error}") from None
-
     def _probe(self) -> ProbeResult:
         from .._core.hardware import ProbeResult, View, probe
 
+        if self.profile and self.config.option.gpumatrix_simulate is not None:
+            from .._emulation import EmulationError
+            from .._simulation import simulated_machine
+
+            try:
+                return ProbeResult(simulated_machine(self.profile), replace(View.current(), visible=None))
+            except EmulationError as error:
+                raise pytest.UsageError(f"gpumatrix: {error}") from None
         if self._early_probe and self._early_probe.view == View.current():
             return self._early_probe
         return ProbeResult(probe(), View.current())

@@ -72,7 +72,7 @@ def _outcomes(column: Column, table: Table, wanted: tuple[str, ...]) -> Iterator
     for check, cell in column.cells.items():
         if cell.applies and (not wanted or table.feature(check) in wanted):
             cells[table.feature(check)].append(cell)
-    for evidence in ("measured", "emulated"):
+    for evidence in ("measured", "emulated", "simulated"):
         by_status = defaultdict(list)
         for feature, own in cells.items():
             if any(evidence in cell.findings for cell in own) and (summed := roll_up(own, evidence)):

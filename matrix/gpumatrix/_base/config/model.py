@@ -162,6 +162,7 @@ class Config:
     cluster: Cluster = Cluster()
     rules: tuple[Rule, ...] = ()
     group_by: GroupBy = "test"  # the rows of tests without a feature
+    simulate: tuple[str, ...] = ()  # the cards that a plain run simulates where there is no GPU
 
     def select(self, names: Sequence[str]) -> list[StackSpec]:
         """The stacks of these names. The name of a table with `vary` stands for all its stacks."""

@@ -6,6 +6,9 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from pytest_gpumatrix._emulation import EmulationError, parse_profile
+from pytest_gpumatrix._simulation import as_simulated
+
 from ..errors import UserError
 from ..files import read_text
 from .audit import read_audit
@@ -17,7 +20,18 @@ from .slurm import read_cluster
 from .stacks import read_stacks
 from .toml import Table, read_toml
 
-_KEYS = ("tests", "project", "builtin_stacks", "stacks", "site", "slurm", "rules", "group_by", "audit")
+_KEYS = (
+    "tests",
+    "project",
+    "builtin_stacks",
+    "stacks",
+    "site",
+    "slurm",
+    "rules",
+    "group_by",
+    "audit",
+    "simulate",
+)
 _BUILTIN = Path(__file__).with_name("builtin_stacks.toml")
 
 
@@ -47,7 +61,9 @@ def load_config(path: Path | None = None) -> Config:
             raise table.error(f"stacks.{name}.borrow", "needs a package that is a folder or a git URL")
     read_audit(table.table("audit"))  # a mistake in it shows wherever the config is read
     site, cluster = read_site(table.table("site")), read_cluster(table.table("slurm"), root)
-    return Config(root, file, tuple(stacks), tests, project, site, cluster, *read_rows(table))
+    return Config(
+        root, file, tuple(stacks), tests, project, site, cluster, *read_rows(table), _simulated_cards(table)
+    )
 
 
 def load_site() -> Site:
@@ -90,7 +106,18 @@ def _stacks(table: Table, root: Path) -> list[StackSpec]:
 
 
 def _builtin_config(root: Path) -> Config:
-    return Config(root, stacks=tuple(_stacks(Table(read_toml(_BUILTIN), _BUILTIN), root)))
+    table = Table(read_toml(_BUILTIN), _BUILTIN)
+    return Config(root, stacks=tuple(_stacks(table, root)), simulate=table.strings("simulate"))
+
+
+def _simulated_cards(table: Table) -> tuple[str, ...]:
+    cards = table.strings("simulate")
+    for card in cards:
+        try:
+            as_simulated(parse_profile(card))
+        except (ValueError, EmulationError) as error:
+            raise table.error("simulate", str(error)) from None
+    return cards
 
 
 def _chosen_builtins(table: Table, root: Path, has_own: bool) -> list[StackSpec]:

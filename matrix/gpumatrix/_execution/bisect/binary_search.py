@@ -8,7 +8,7 @@ from typing import Literal
 
 from packaging.version import Version
 
-from ..._table import Status
+from ..._table import PASSES, Status
 from .trial import CheckResult, Place, Trial
 
 _NO_ANSWER: tuple[Status, ...] = ("uninstallable", "untested", "flaky")
@@ -57,7 +57,7 @@ class Search:
     def is_like_older_end(self, status: Status) -> bool:
         """Where one end works, all that matters is whether a release works."""
         older, newer = (self.answer(end).status for end in self.ends)
-        return status != "works" if newer == "works" else status == older
+        return status not in PASSES if newer in PASSES else status == older
 
 
 def search(releases: Sequence[Version], try_release: Callable[[Version], Trial]) -> Search:

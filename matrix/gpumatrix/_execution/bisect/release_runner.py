@@ -27,6 +27,7 @@ from ..runner import (
     find_earlier,
     make_job,
     plan_all,
+    plan_for_card,
     record_failure,
     say,
 )
@@ -126,7 +127,10 @@ class ReleaseRunner:
     def _build(self, version: Version) -> tuple[Planned, Environment | StackError]:
         if version not in self._built:
             spec = with_release(self.base, self.package, version)
-            stacks = plan_all([spec], self.machine, self.settings.config, self.settings.workspace)
+            if self.profile and self.profile.simulated:
+                stacks = plan_for_card([spec], self.profile, self.machine, self.settings)
+            else:
+                stacks = plan_all([spec], self.machine, self.settings.config, self.settings.workspace)
             [(planned, _)] = builds_of(stacks, [self.profile])
             self._built[version] = planned, self._prepare(planned)
         return self._built[version]

@@ -27,11 +27,12 @@ from .job import label
 from .selection import Planned, builds_of
 
 _Packages = list[dict[str, Any]]  # as a pylock.toml has them
+_GIGABYTES_A_BUILD = 3
 
 
 def describe(stacks: Sequence[Planned], profiles: Sequence[Profile | None], workspace: Workspace) -> None:
     for stack, its_profiles in builds_of(stacks, profiles):
-        name, plan = stack.spec.name, stack.plan
+        name, plan = stack.label, stack.plan
         if isinstance(plan, StackError):
             say(f"\n{name}: cannot run here: {plan}")
             continue
@@ -42,7 +43,31 @@ def describe(stacks: Sequence[Planned], profiles: Sequence[Profile | None], work
         for line in _warnings(plan, packages, its_profiles, workspace):
             say(f"  {line}")
         for profile in its_profiles:
-            say(f"  job: {label(name, profile)}")
+            say(f"  job: {label(stack.spec.name, profile)}")
+
+
+def say_downloads(stacks: Sequence[Planned], workspace: Workspace, *, may_skip: bool) -> None:
+    """CUDA builds are large, so that is said first. Stacks share the files that they have in common."""
+    plans = {repr(stack.plan.resolution.pins): stack.plan for stack in stacks if isinstance(stack.plan, Plan)}
+    listings = (_packages_to_install(plan, workspace) for plan in plans.values())
+    files = (_file_of(package) for listing in listings if isinstance(listing, list) for package in listing)
+    sizes = {file["url"]: file.get("size") for file in files if file.get("url", "").startswith("http")}
+    if sizes:
+        known = sum(filter(None, sizes.values())) / 1e9
+        size = (
+            f"{known:.1f} GB"
+            if all(sizes.values())
+            else f"about {_GIGABYTES_A_BUILD} GB for each CUDA build of torch"
+        )
+        skip = " --simulate none runs on the CPU alone." * may_skip
+        say(f"To download, unless uv's cache has them: {len(sizes)} files, {size}.{skip}")
+
+
+def _file_of(package: dict[str, Any]) -> dict[str, Any]:
+    file: dict[str, Any] = (package.get("wheels") or [package.get("sdist") or package.get("archive") or {}])[
+        0
+    ]
+    return file
 
 
 def _packages_to_install(plan: Plan, workspace: Workspace) -> _Packages | StackError:
@@ -66,7 +91,7 @@ def _environment(plan: Plan, packages: _Packages | StackError, workspace: Worksp
         return f"to be built; its downloads cannot be listed: {packages}"
     lines = ["to be built"]
     for package in packages:
-        file = (package.get("wheels") or [package.get("sdist") or package.get("archive") or {}])[0]
+        file = _file_of(package)
         action = "download" if file.get("url", "").startswith("http") else "install from disk"
         size = f" ({file['size'] / 1e6:.1f} MB)" if "size" in file else ""
         source = ", and compile it" if "sdist" in package and not package.get("wheels") else ""

@@ -23,10 +23,11 @@ from pytest_gpumatrix._core.records import (
     find_distribution,
     new_run,
 )
-from pytest_gpumatrix._emulation import EmulationError, forbids_managed_memory, under_profile
+from pytest_gpumatrix._emulation import EmulationError, Watch, forbids_managed_memory, under_profile
+from pytest_gpumatrix._simulation import simulating
 
 from ..._base.config import Config
-from ..stacks import Environment, Plan, Workspace, shadowed_plugins
+from ..stacks import Environment, Plan, StackError, Workspace, shadowed_plugins
 from . import installed_first
 from .run_settings import hash_settings
 from .staging import stage_plugin, stage_pytest
@@ -72,6 +73,15 @@ class Job:
     def label(self) -> str:
         return label(self.stack.name, self.profile)
 
+    @property
+    def is_simulated(self) -> bool:
+        return bool(self.profile and self.profile.simulated)
+
+    @property
+    def only_gpu(self) -> bool:
+        """A built-in check that asks for no GPU uses none, so a simulated card adds nothing to it."""
+        return self.builtin and self.is_simulated
+
     def new_run(self, machine: Machine) -> Run:
         """For a record that the runner writes itself."""
         run = new_run(machine, self.stack, self.suite, self.profile, note=self.note)
@@ -87,7 +97,17 @@ class Job:
                 name: value for name, value in env.items() if name not in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS")
             }
             env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        return guarded(self.environment.compiling(env) if self.builtin else env)
+        return self.preloading(self.environment.compiling(env) if self.builtin else env)
+
+    def preloading(self, environ: dict[str, str], watch: Watch | None = None) -> dict[str, str]:
+        """Every process of a simulated job has the card, or else some would reach for a real one."""
+        if not self.is_simulated:
+            return guarded(environ)
+        assert self.profile
+        try:
+            return simulating(self.profile, environ, watch)
+        except EmulationError as error:
+            raise StackError("machine", str(error)) from None
 
 
 def guarded(environ: dict[str, str]) -> dict[str, str]:
@@ -99,7 +119,7 @@ def guarded(environ: dict[str, str]) -> dict[str, str]:
 
 
 def label(stack: str, profile: Profile | None) -> str:
-    return f"{stack} as {profile.name}" if profile else stack
+    return f"{stack} as {'a simulated ' * profile.simulated}{profile.name}" if profile else stack
 
 
 def make_job(plan: Plan, environment: Environment, settings: Settings) -> Job:

@@ -61,6 +61,7 @@ def execute(job: Job, machine: Machine, progress: Progress) -> Outcome:
             settings=job.settings,
             rules=job.rules,
             group_by=job.group_by,
+            only_gpu=job.only_gpu,
         )
         before = set(job.records.glob("*.jsonl"))
         status = _run_pytest(job, context)
@@ -95,7 +96,7 @@ def _run_pytest(job: Job, context: RunContext) -> int:
             *(f"--gpumatrix-record={job.records}", f"--gpumatrix-stack={job.stack.name}"),
             *([f"--gpumatrix-box={job.box}"] if job.box else []),
             f"--gpumatrix-context={scratch / 'context.json'}",
-            *([f"--gpumatrix-emulate={job.profile.name}"] if job.profile else []),
+            *([f"--gpumatrix-emulate={job.profile.name}"] if job.profile and not job.is_simulated else []),
             *(["-p", "gpumatrix.installed_first"] if job.installed else []),
             *job.arguments,
         ]
@@ -162,5 +163,7 @@ def _judge(job: Job, earlier: Earlier, new: list[Result], status: int, path: Pat
     set_up_errors = [*dict.fromkeys(r.reason for r in results if r.no_answer == "set-up")]
     if set_up_errors:
         summary += f"; {'; '.join(set_up_errors[:3])}. Add what is missing to the stack's packages"
-    on_gpu = any(r.card is not None and r.outcome != "skipped" and not r.cuda_unused for r in results)
+    on_gpu = not job.is_simulated and any(
+        r.card is not None and r.outcome != "skipped" and not r.cuda_unused for r in results
+    )
     return Outcome(int(bool(status or earlier.unexpected(job))), summary, path, on_gpu)

@@ -25,7 +25,7 @@ def run_matrix(
 ) -> Iterator[tuple[str, Outcome]]:
     """Each job's label and outcome. The next stack is prepared while the current one tests."""
     builds = builds_of(stacks, profiles)
-    starts = (Task(stack.spec.name, partial(get_ready, stack, settings)) for stack, _ in builds)
+    starts = (Task(stack.label, partial(get_ready, stack, settings)) for stack, _ in builds)
     upcoming = next(starts, None)
     for stack, its_profiles in builds:
         assert upcoming
@@ -68,6 +68,7 @@ def get_ready(
     job = None
     try:
         job = make_job(stack.plan, prepare(stack.plan, settings.workspace, progress), settings)
+        job = replace(job, profile=stack.simulated)
         if runs_here:
             verify(job, stack.machine, progress)
         with suppress(OSError):

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import Kernels
+from pytest_gpumatrix._emulation import Watch
 
 from ..._answers.advise import advise
 from ..._compat import Environment, install_line, installed_kernels, needs_of
 from ..stacks import Progress, StackError, digest, fitting_indexes, run_tool
-from .job import Job, guarded
+from .job import Job
 
 _IMPORT_SECONDS = 900  # a first import from a network file system takes minutes
 _IMPORT_ALL = """
@@ -63,8 +64,9 @@ def _import_all(job: Job) -> None:
         _IMPORT_ALL,
         *job.imports,
     ]
-    env = {**(_QUIET if job.builtin else {}), **guarded(environment.compiling(environment.environ()))}
-    with job.workspace.scratch() as folder:
+    with job.workspace.scratch() as folder, Watch.start() if job.is_simulated else nullcontext() as watch:
+        env = job.preloading(environment.compiling(environment.environ()), watch)
+        env = {**(_QUIET if job.builtin else {}), **env}
         try:
             output = run_tool(command, "", env=env, cwd=folder, seconds=_IMPORT_SECONDS)
             problem = (
@@ -74,6 +76,8 @@ def _import_all(job: Job) -> None:
             )
         except StackError as error:
             problem = error
+        if problem and watch and (doubts := watch.read().doubts):
+            raise StackError("machine", f"the simulation cannot import the stack: {doubts[0]}")
     if problem:
         blame, reason, detail = problem.setback.blame, problem.setback.reason, problem.setback.detail
         module = ["Python", *re.findall(r"gpumatrix imports (\S+)", detail)][-1]

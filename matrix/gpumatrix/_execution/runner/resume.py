@@ -94,7 +94,7 @@ def note_if_complete(job: Job, machine: Machine, earlier: Earlier, record: Recor
     """For a run that came to its end."""
     if any(map(_STOPS_EARLY.fullmatch, job.arguments)):
         return
-    selects, run = any(map(_SELECTS.match, job.arguments)), observe(record)
+    selects, run = job.only_gpu or any(map(_SELECTS.match, job.arguments)), observe(record)
     done = {check for check, _ in earlier.results}
     for seen, checks in run.observed.items():
         is_broken = seen.status in FAULTS and not run.collectors.isdisjoint(checks)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product, takewhile
+from itertools import takewhile
 
 from pytest_gpumatrix._core.hardware import Machine, Profile
 from pytest_gpumatrix._emulation import NAMED, parse_profile, refusal
@@ -26,6 +26,7 @@ from ..stacks import (
     plan_stack,
 )
 from .console import Task, say
+from .job import label
 
 _PLANNERS = threading.Semaphore(4)
 
@@ -37,6 +38,11 @@ class Planned:
     spec: StackSpec
     machine: Machine
     plan: Plan | StackError
+    simulated: Profile | None = None  # the card that `machine` has, where that is no real one
+
+    @property
+    def label(self) -> str:
+        return label(self.spec.name, self.simulated)
 
 
 def choose_profiles(words: Sequence[str], machine: Machine) -> list[Profile | None]:
@@ -59,9 +65,9 @@ def choose_profiles(words: Sequence[str], machine: Machine) -> list[Profile | No
     return list(dict.fromkeys(profiles))
 
 
-def default_stacks(config: Config, machine: Machine) -> list[StackSpec]:
+def default_stacks(config: Config, *, has_gpu: bool) -> list[StackSpec]:
     reasons = {"named": "it runs only when --stack names it"}
-    if not machine.gpus:
+    if not has_gpu:
         reasons["gpu"] = "it is for machines with a GPU"
     left_out = {
         spec.family or spec.name: reasons[spec.when] for spec in config.stacks if spec.when in reasons
@@ -72,24 +78,28 @@ def default_stacks(config: Config, machine: Machine) -> list[StackSpec]:
 
 
 def plan_all(
-    specs: Sequence[StackSpec], machine: Machine, config: Config, workspace: Workspace
+    specs: Sequence[StackSpec],
+    machine: Machine,
+    config: Config,
+    workspace: Workspace,
+    simulated: Profile | None = None,
 ) -> list[Planned]:
     def plan_one(spec: StackSpec, progress: Progress) -> Planned:
-        seen = as_seen_by(spec, machine)
+        seen = machine if simulated else as_seen_by(spec, machine)
         with _PLANNERS:
             try:
                 if not spec.interpreter:
                     progress("resolving")
                 plan = plan_stack(spec, seen, config, workspace, progress)
             except OSError as error:
-                return Planned(spec, seen, machine_error(error))
+                return Planned(spec, seen, machine_error(error), simulated)
             except StackError as error:
-                return Planned(spec, seen, error)
+                return Planned(spec, seen, error, simulated)
         for remark in plan.resolution.remarks:
             progress(remark)
-        return Planned(spec, seen, plan)
+        return Planned(spec, seen, plan, simulated)
 
-    tasks = [Task(spec.name, partial(plan_one, spec)) for spec in specs]
+    tasks = [Task(label(spec.name, simulated), partial(plan_one, spec)) for spec in specs]
     return [task.result() for task in tasks]
 
 
@@ -109,7 +119,7 @@ def runnable(stacks: Sequence[Planned], *, named: bool) -> list[Planned]:
                 else "No torch can"
             )
             verdict = "runs as it was named" if named else "left out"
-            say(f"{stack.spec.name}: {verdict}: {obstacle}, so it cannot run here. {other}.")
+            say(f"{stack.label}: {verdict}: {obstacle}, so it cannot run here. {other}.")
     return [stack for stack in stacks if named or not obstacles.get(stack.spec.name)]
 
 
@@ -118,12 +128,15 @@ def builds_of(
 ) -> list[tuple[Planned, list[Profile | None]]]:
     """Each environment to prepare, with the profiles that run in it. Most stacks need only one."""
     builds: dict[object, tuple[Planned, list[Profile | None]]] = {}
-    for stack, profile in product(stacks, profiles):
+    jobs = (
+        (stack, each) for stack in stacks for each in ([stack.simulated] if stack.simulated else profiles)
+    )
+    for stack, profile in jobs:
         build, card = stack, None
         if isinstance(stack.plan, Plan):
             plan = built_under(stack.plan, profile)
             build, card = replace(stack, plan=plan), plan.emulated
-        builds.setdefault((stack.spec.name, card), (build, []))[1].append(profile)
+        builds.setdefault((stack.label, card), (build, []))[1].append(profile)
     return list(builds.values())
 
 

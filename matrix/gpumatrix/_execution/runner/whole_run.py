@@ -12,12 +12,13 @@ from ..._base import RunError
 from ..._base.config import StackSpec
 from ..stacks import stopping_cleanly
 from .console import say
-from .dry_run import describe
+from .dry_run import describe, say_downloads
 from .job import Settings
 from .local import Outcome
 from .matrix import run_matrix
 from .resume import first_lines
 from .selection import choose_profiles, default_stacks, plan_all, runnable
+from .simulated import plan_simulations, simulated_profiles, usual_profiles
 
 
 class WholeRun:
@@ -25,9 +26,9 @@ class WholeRun:
         self._settings = settings
         #: By label. They are added as they come, so that an interruption loses none.
         self.outcomes: dict[str, Outcome] = {}
-        self._machine: Machine | None = None  # None where the jobs ran on a cluster
+        self._machine: Machine | None = None  # None where the jobs ran on a cluster, or were all simulated
         self._was_interrupted = False
-        self._lacks_gpu = False
+        self._lacks_gpu = self._has_simulated = False
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
@@ -37,20 +38,36 @@ class WholeRun:
         except KeyboardInterrupt:
             self._was_interrupted = True
 
-    def run_here(self, named: Sequence[StackSpec], emulate: Sequence[str], *, dry_run: bool) -> bool:
+    def run_here(
+        self, named: Sequence[StackSpec], emulate: Sequence[str], simulate: Sequence[str], *, dry_run: bool
+    ) -> bool:
         """Without named stacks, it runs the usual ones. Tells whether the table is due."""
-        config, workspace = self._settings.config, self._settings.workspace
-        self._machine = machine = probe()
-        say(f"This machine: {machine.os}, {machine.hardware}")
-        profiles = choose_profiles(emulate, machine)
-        specs = named or default_stacks(config, machine)
-        stacks = runnable(plan_all(specs, machine, config, workspace), named=bool(named))
+        settings = self._settings
+        config, workspace = settings.config, settings.workspace
+        cards, real, profiles = simulated_profiles(simulate), [], []
+        if emulate or not simulate or "none" in map(str.lower, simulate):
+            self._machine = machine = probe()
+            say(f"This machine: {machine.os}, {machine.hardware}")
+            profiles = choose_profiles([*emulate, *(w for w in simulate if w.lower() == "none")], machine)
+            specs = named or default_stacks(config, has_gpu=bool(machine.gpus))
+            real = runnable(plan_all(specs, machine, config, workspace), named=bool(named))
+            self._lacks_gpu = not dry_run and (
+                machine.driver.state == "broken" or _has_lost_its_gpu(machine, settings)
+            )
+            cards = cards if emulate or simulate else usual_profiles(settings, machine)
+        if cards and simulate:
+            specs = named or default_stacks(config, has_gpu=True)
+        simulated = (
+            plan_simulations(specs, cards, settings, named=bool(named), asked=bool(simulate)) if cards else []
+        )
+        stacks, self._has_simulated = [*real, *simulated], bool(simulated)
         if dry_run:
             describe(stacks, profiles, workspace)
             return False
         if not stacks:
             raise RunError("no stack is left to run here; --stack NAME runs one all the same")
-        self._lacks_gpu = machine.driver.state == "broken" or _has_lost_its_gpu(machine, self._settings)
+        if simulated:
+            say_downloads(stacks, workspace, may_skip=not simulate)
         for name, outcome in run_matrix(stacks, profiles, self._settings):
             self.outcomes[name] = outcome
         return True
@@ -77,6 +94,8 @@ class WholeRun:
     def _warning(self) -> str:
         if self._was_interrupted:
             return "Interrupted. Every finished result is kept, and --resume runs the rest."
+        if self._has_simulated and not any(outcome.tested_gpu for outcome in self.outcomes.values()):
+            return "No GPU was tested. A simulated card can show a fault, and never that something works."
         if self._machine and not self._machine.gpus:
             return f"No GPU was tested: this machine has {self._machine.hardware}."
         # A Slurm job that ended early does not say what it had tested.
@@ -90,4 +109,7 @@ def _has_lost_its_gpu(machine: Machine, settings: Settings) -> bool:
     """A driver that is gone looks like a machine without a GPU. A named box's records tell them apart."""
     if machine.gpus or not settings.box:
         return False
-    return any(run.box == settings.box and run.machine.gpus for run, _ in first_lines(settings.records))
+    return any(
+        run.box == settings.box and run.machine.gpus and not run.is_simulated
+        for run, _ in first_lines(settings.records)
+    )

@@ -63,7 +63,7 @@ def plan_node(
     if not profiles:
         return [], []
     config = request.settings.config
-    specs = request.named or default_stacks(config, machine)
+    specs = request.named or default_stacks(config, has_gpu=bool(machine.gpus))
     planned = plan_all(specs, machine, config, request.settings.workspace)
     return runnable(planned, named=bool(request.named)), list(dict.fromkeys(profiles))
 

@@ -38,7 +38,7 @@ def pack(
 ) -> int:
     """The named stacks, or else the usual ones for that machine. Gives the exit status."""
     workspace = Workspace.under(config.root)
-    chosen = named or default_stacks(config, machine)
+    chosen = named or default_stacks(config, has_gpu=bool(machine.gpus))
     specs = [_for_the_box(spec, python) for spec in chosen if not spec.interpreter]
     status = 0
     with stopping_cleanly():

@@ -48,6 +48,7 @@ def _cards(change: Change, target: Target) -> list[str]:
 
 def _card(side: SideResult, target: Target) -> str:
     profile = "a profile of " if side.is_of_named_profile else "a profile on " * (side.evidence == "emulated")
+    profile = "a simulated " if side.evidence == "simulated" else profile
     return ", ".join(filter(None, [profile + side.card if target.cc else "", side.box and f"box {side.box}"]))
 
 

@@ -8,7 +8,7 @@ from pytest_gpumatrix._core import CAPABILITIES, TYPICAL
 from pytest_gpumatrix._core.facts import name_table
 from pytest_gpumatrix._core.records import Run
 
-from ..._table import BUILT_IN_SUITE, FEATURE_WORDS, Target
+from ..._table import BUILT_IN_SUITE, FEATURE_WORDS, PASSES, Target
 from .. import words
 from ..content import Content
 from ..details import to_json
@@ -58,7 +58,7 @@ def _features_of_stacks(content: Content) -> dict[str, list[str]]:
 
 
 def _best_stacks(content: Content) -> dict[str, str]:
-    """For each capability and OS, the stack on which most is measured to work, or else emulated.
+    """For each capability and OS, the stack on which most is measured to work, or else emulated, or clear.
 
     Where nothing ran, the page's first stack. One of releases goes before one with a local build.
     """
@@ -68,11 +68,12 @@ def _best_stacks(content: Content) -> dict[str, str]:
         for group in overview.groups:
             for column, rows in zip(group.columns, group.column_rows, strict=True):
                 works = [row.evidence for row in rows if row and row.status == "works"]
-                against = sum(1 for row in rows if row and row.status not in ("works", "untested"))
+                against = sum(1 for row in rows if row and row.status not in (*PASSES, "untested"))
                 emulated = sum(1 for row in rows if row and row.emulated == "works")
+                clear = sum(1 for row in rows if row and row.status == "clear")
                 is_first = overview.label == first
                 is_released = not any(package.source for package in column.stack.packages.values())
-                passes = (works.count("measured"), len(works), emulated)
+                passes = (works.count("measured"), len(works), emulated, clear)
                 rank = (any(passes), is_released, *passes, is_first, -against)
                 if column.target not in best or rank > best[column.target][0]:
                     best[column.target] = (rank, overview.label)

@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 
 from ..cell import RECENT_RUNS, CardResult, Cell, EvidencedStatus, Facts, derive_cell
 from ..observation import Source
-from ..vocabulary import FAULTS, Evidence, Status
+from ..vocabulary import FAULTS, PASSES, Evidence, Status
 
 Kind = Literal[
     "regression", "lost coverage", "new failure", "fix", "other change", "not compared", "new result", "same"
 ]
-_RUN: tuple[Evidence, ...] = ("measured", "emulated")
+_RUN: tuple[Evidence, ...] = ("measured", "emulated", "simulated")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class SideResult:
 
     @classmethod
     def of(cls, finding: EvidencedStatus) -> SideResult:
-        passes = sum(card.counts.get("works", 0) for card in finding.cards)
+        passes = sum(card.counts.get(status, 0) for card in finding.cards for status in PASSES)
         runs = sum(len(card.observations) for card in finding.cards)
         names = ", ".join(dict.fromkeys(card.name for card in finding.cards))
         issue = finding.link or finding.known_issue
@@ -41,7 +41,7 @@ class SideResult:
         if len(finding.cards) != 1:
             return reading
         [card] = finding.cards
-        passed = tuple(seen.status == "works" for seen in card.observations)
+        passed = tuple(seen.status in PASSES for seen in card.observations)
         named = card.example.is_of_named_profile
         return replace(reading, reason=card.reason, box=card.box, is_of_named_profile=named, passed=passed)
 
@@ -79,9 +79,9 @@ def compare_cells(old: Cell, new: Cell, *, in_sequence: bool = False) -> Iterato
                 remark = f"the code path under the profile: {after.status}" if after else ""
                 yield Change("regression", before, SideResult.of(lacks_code), remark)
             elif before and after:
-                is_sequel = in_sequence and before.status == "flaky" and after.status in (*FAULTS, "works")
+                is_sequel = in_sequence and before.status == "flaky" and after.status in (*FAULTS, *PASSES)
                 change = _after_flaky(before, after) if is_sequel else _between(before, after)
-                if lacked_code and lacks_code and evidence == "emulated" and change.kind != "same":
+                if lacked_code and lacks_code and evidence != "measured" and change.kind != "same":
                     change = change._replace(remark=f"still unsupported (inspected): {lacks_code.reason}")
                 yield change
             elif before:
@@ -125,20 +125,20 @@ def _reading(card: CardResult, evidence: Evidence) -> SideResult:
 def _between(old: SideResult, new: SideResult) -> Change:
     if old.status == new.status:
         return Change("not compared" if old.status == "uninstallable" else "same", old, new)
-    if old.status == "works" or new.status == "uninstallable":
+    if old.status in PASSES or new.status == "uninstallable":
         return Change("regression", old, new)
     if old.status == "flaky" and old.passes:
         # What passed now and then can pass once, or fail once, by chance.
         if new.status != "unsupported" and new.runs < old.runs:
             return Change("other change", old, new, f"it was flaky, so it takes {old.runs} runs to tell")
-        return Change("fix" if new.status == "works" else "regression", old, new)
-    return Change("fix" if new.status == "works" else "other change", old, new)
+        return Change("fix" if new.status in PASSES else "regression", old, new)
+    return Change("fix" if new.status in PASSES else "other change", old, new)
 
 
 def _after_flaky(old: SideResult, new: SideResult) -> Change:
     """A break is told once, when it begins or is confirmed. A flaky check is not told each time."""
     had_just_broken = old.passed == tuple(sorted(old.passed, reverse=True))  # passes, and then a fault
-    if had_just_broken and new.status == "works":
+    if had_just_broken and new.status in PASSES:
         return Change(
             "fix", old, new, f"it failed once, and stays flaky until {RECENT_RUNS} runs have passed"
         )
@@ -159,7 +159,7 @@ def _gone(before: SideResult, old: Cell, new: Cell) -> Change:
         for card, reading in _by_card(new, evidence).items()
         if card not in _by_card(old, evidence) and evidence in ("measured", before.evidence)
     ]
-    replaced = not was_tried and successors and all(reading.status == "works" for reading in successors)
+    replaced = not was_tried and successors and all(reading.status in PASSES for reading in successors)
     return Change("lost coverage" if before.passes and not replaced else "not compared", before, after)
 
 

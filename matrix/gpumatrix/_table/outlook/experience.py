@@ -15,7 +15,7 @@ from ..cell import CardResult, Cell
 from ..columns import Column
 from ..observation import Source, places
 from ..rollup import roll_up
-from ..vocabulary import FAULTS, Status
+from ..vocabulary import FAULTS, PASSES, Status
 from .features import FEATURES, TOOLKIT
 
 _REASON_LIMIT = 200
@@ -48,6 +48,7 @@ class CardRuns:
     real_card: str
     emulated_card: str | None  # None where the real card ran as itself
     features: Mapping[str, Shown]
+    simulated: bool = False  # no GPU ran, and `real_card` is the simulated one
 
 
 class Seen(NamedTuple):
@@ -112,7 +113,7 @@ def _shown(cells: list[Cell], source: Source) -> Shown | None:
     cards = [card for cell in own if cell.status == status for card in _cards(cell).values()]
     if status in FAULTS or status == "unsupported":
         return Shown(status, cards[0].reason[:_REASON_LIMIT], None, cards[0].example.out_of_memory)
-    if status != "works":
+    if status not in PASSES:
         tried = (
             seen for cell in cells for seen in cell.observations if seen.source == source and seen.is_attempt
         )
@@ -152,4 +153,5 @@ def _card_runs(run: Run, cc: Capability, source: Source, features: Mapping[str, 
         real_card=_model(real.name),
         emulated_card=emulated or None,
         features=features,
+        simulated=run.is_simulated,
     )

@@ -29,6 +29,8 @@ def outlook_of(experience: Experience, question: Question, feature: Feature) -> 
         for runs in experience
         if feature.name in runs.features and _speaks_for(runs, question, feature)
     ]
+    simulated = [each for each in seen if each.runs.simulated and each.runs.cc == question.card.cc]
+    seen = [each for each in seen if not each.runs.simulated]
     own = [each for each in seen if each.runs.cc == question.card.cc]
     measured = [each for each in own if _is_measured(each.runs, question, feature)]
     really_paged = [each for each in measured if not each.shown.pinned_for_managed]
@@ -36,11 +38,13 @@ def outlook_of(experience: Experience, question: Question, feature: Feature) -> 
         return _favourable(
             cast(Prospect, passed.shown.status), words.works(passed), [passed], question, feature
         )
-    if fault := _fault([*measured, *own], question):
+    best = _best_pass(own, question)
+    if fault := _fault([*measured, *own, *(() if best else simulated)], question):
         return Outlook("no", words.fault(fault, question, feature), _OTHER_VERSIONS)
-    passes = [best] if (best := _best_pass(own, question)) else _for_a_newer_card(seen, question)
+    passes = [best] if best else _for_a_newer_card(seen, question)
     if doubt := _doubt(question, feature) or ("" if passes else words.why_no_pass(own, question, feature)):
-        return Outlook("unknown", f"Not known: {doubt}.", command=settling_command([feature.name]))
+        why = f"Not known: {doubt}.{words.found_clear(simulated)}"
+        return Outlook("unknown", why, command=settling_command([feature.name]))
     return _favourable("expected", words.expected(passes, question, feature), passes, question, feature)
 
 

@@ -57,6 +57,15 @@ def why_no_pass(own: Sequence[Seen], question: Question, feature: Feature) -> st
     return f"no run of these versions at compute capability {question.card.cc}{paging} has a result for it"
 
 
+def found_clear(simulated: Sequence[Seen]) -> str:
+    clear = next((each.runs for each in simulated if each.shown.status == "clear"), None)
+    return (
+        f" A simulation of the {clear.emulated_card} was clear: it found no obstacle, and ran no kernel."
+        if clear
+        else ""
+    )
+
+
 def differences(runs: CardRuns, question: Question, feature: Feature) -> list[str]:
     """Each way, but for the card, in which the run was not this stack on this kind of machine."""
     needs, found = question.needs, []
@@ -70,6 +79,8 @@ def differences(runs: CardRuns, question: Question, feature: Feature) -> list[st
 
 
 def _where(runs: CardRuns, feature: Feature) -> str:
+    if runs.simulated:
+        return f"on a simulated {runs.emulated_card}, with no GPU"
     real = f"on a real {runs.real_card}"
     if runs.emulated_card is None:
         return real

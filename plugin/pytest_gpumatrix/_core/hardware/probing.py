@@ -8,6 +8,7 @@ import platform
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,9 @@ _MEANINGS = {
 }
 
 
-def probe(seconds: float = _PROBE_SECONDS) -> Machine:
+def probe(seconds: float = _PROBE_SECONDS, environment: Mapping[str, str] = os.environ) -> Machine:
     """The real hardware, also where this process runs under a profile. A simulation has only its own card."""
-    answer = _ask_driver(seconds)
+    answer = _ask_driver(seconds, dict(environment))
     problem = answer.get("problem", "")
     if meaning := _MEANINGS.get(answer.get("code", 0)):
         problem += f": {meaning}"
@@ -69,9 +70,8 @@ def nvcc_version(nvcc: Path) -> str | None:
     return found[1] if found else None
 
 
-def _ask_driver(seconds: float) -> dict[str, Any]:
+def _ask_driver(seconds: float, environment: dict[str, str]) -> dict[str, Any]:
     command = [sys.executable, "-I", "-S", "-B", str(Path(__file__).with_name("ask_driver.py"))]
-    environment = dict(os.environ)
     if ";simulated=1" not in environment.get(PROFILE_VARIABLE, ""):
         environment.pop(PROFILE_VARIABLE, None)
     try:

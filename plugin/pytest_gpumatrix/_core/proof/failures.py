@@ -42,7 +42,6 @@ def doubt_of_failure(
         return ""
     if unstarted:
         return f"it failed after {unstarted[0]} could not start on the simulated card, which may be the cause"
-        return ""
     if not made_up_reads or (out_of_memory and not size_made_up):
         return ""
     return f"it failed, but {read_at(made_up_reads)}, which may be the cause"

@@ -35,6 +35,7 @@ class RunContext:
     rules: tuple[Rule, ...] = ()
     group_by: GroupBy = "test"
     settings: dict[str, str] = field(default_factory=dict)  # as `Run.settings`
+    only_gpu: bool = False  # leave out the tests that ask for no GPU
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)), encoding="utf-8")
@@ -52,5 +53,6 @@ class RunContext:
             group_by=data["group_by"],
             done=tuple((check, card) for check, card in data["done"]),
             places=tuple(data["places"]),
-            settings=data.get("settings", {}),
+            settings=data["settings"],
+            only_gpu=data["only_gpu"],
         )

@@ -8,7 +8,8 @@ from typing import Literal, Optional
 
 from ..hardware import Machine, Profile
 
-FORMAT = 1
+#: A record of a simulated card has format 2, so that no earlier reader takes its results for passes.
+FORMAT, SIMULATED_FORMAT = 1, 2
 #: The note of a built-in check that ran without the kernels that transformers would fetch by default.
 HUB_KERNELS_OFF = "it ran with USE_HUB_KERNELS=0"
 #: How suites are hashed today. Versions from two methods cannot be compared.
@@ -88,7 +89,7 @@ class Run:
     id: str  # random; the same record given twice has the same id
     started: str  # UTC, ISO 8601 with microseconds, so that text order is time order
     tool: str  # the version of gpumatrix
-    machine: Machine  # always the real hardware, also under a profile
+    machine: Machine  # the real hardware, also under a profile; in a simulation, with the simulated card
     stack: Stack
     suite: Suite
     profile: Optional[Profile] = None
@@ -104,6 +105,10 @@ class Run:
     #: The tests ran in the process that wrote the record, so a kill shows only as the record's end.
     in_process: bool = False
     in_root: tuple[str, ...] = ()  # short hashes of the names in the suite's root
+
+    @property
+    def is_simulated(self) -> bool:
+        return bool(self.profile and self.profile.simulated)
 
 
 @dataclass(frozen=True)

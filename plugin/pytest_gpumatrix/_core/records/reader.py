@@ -11,7 +11,7 @@ from typing import Any
 
 from ..capability import Capability
 from .decoding import decode
-from .model import FORMAT, Check, Compile, End, Record, Result, Run, Setback
+from .model import FORMAT, SIMULATED_FORMAT, Check, Compile, End, Record, Result, Run, Setback
 from .upgrade import upgrade
 
 SIZE_LIMIT = 64 * 2**20
@@ -83,10 +83,12 @@ def _was_cut_off(error: Exception, record: Record | None) -> bool:
 def _first_line(fields: Any) -> Run:
     if not isinstance(fields, dict) or fields.get("type") != "run" or type(fields.get("format")) is not int:
         raise ValueError('not a run record, which starts with {"type":"run","format":1,...}')
-    if fields["format"] != FORMAT:
-        way_out = ". Upgrade gpumatrix" if fields["format"] > FORMAT else ""
-        raise ValueError(f"record format {fields['format']}; this gpumatrix reads format {FORMAT}{way_out}")
+    if fields["format"] not in (FORMAT, SIMULATED_FORMAT):
+        way_out = ". Upgrade gpumatrix" if fields["format"] > SIMULATED_FORMAT else ""
+        raise ValueError(f"record format {fields['format']}; this gpumatrix reads formats 1 and 2{way_out}")
     run = decode(Run, fields)
+    if run.is_simulated != (fields["format"] == SIMULATED_FORMAT):
+        raise ValueError("a record has format 2 if its card was simulated, and only then")
     if not _TIME.fullmatch(run.started):
         raise ValueError(f"started: expected UTC such as 2026-01-31T12:00:00Z, found {run.started!r:.40}")
     if len(run.machine.gpus) > CARD_LIMIT:

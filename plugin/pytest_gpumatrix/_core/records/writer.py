@@ -18,7 +18,7 @@ from ..capability import Capability
 from ..hardware import Machine, Profile
 from .cleaning import FULL, Cleaner, Room
 from .dates import time_text
-from .model import FORMAT, Check, Compile, End, Kernels, Result, Run, Setback, Stack, Suite
+from .model import FORMAT, SIMULATED_FORMAT, Check, Compile, End, Kernels, Result, Run, Setback, Stack, Suite
 from .reader import SIZE_LIMIT
 
 #: A record must stay within what its reader takes, so its texts get shorter as it grows past these sizes.
@@ -51,13 +51,13 @@ class RecordWriter:
     def __init__(self, folder: Path, run: Run, root: Path | None = None) -> None:
         self._cleaner = Cleaner(root)
         self._size = 0
-        profile = run.profile.name if run.profile else ""
+        profile = f"{'simulated ' * run.is_simulated}{run.profile.name}" if run.profile else ""
         parts = [re.sub(r"\D", "", run.started)[:14], self._cleaner.clean(run.stack.name)[:60], profile]
         name = re.sub(r"[^A-Za-z0-9.]+", "-", "-".join(filter(None, parts)))
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / f"{name}-{run.id[:8]}.jsonl"
         self._file = self.path.open("xb", buffering=0)
-        self._write("run", {"format": FORMAT, **plain(run)})
+        self._write("run", {"format": SIMULATED_FORMAT if run.is_simulated else FORMAT, **plain(run)})
 
     @classmethod
     def reopen(cls, path: Path) -> RecordWriter:

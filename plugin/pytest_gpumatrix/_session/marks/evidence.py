@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._api import Remarks
+from ..._core.machine_faults import describe_error
 from ..._core.proof import Proof, Witnessed, needs_the_chip, prove_pass
 from ..session_info import SessionInfo
 from . import torch_state
@@ -22,15 +23,21 @@ def proof_of_pass(usage: Usage, remarks: Remarks, silicon: str, info: SessionInf
             kernel_did_not_run=usage.kernel_did_not_run,
             doubts=usage.doubts,
             silicon=silicon if info.profile else "",
+            simulated=info.is_simulated,
+            made_up_reads=usage.made_up_reads,
+            about_numbers=remarks.about_numbers,
         )
     )
 
 
-def doubt_of_fault(usage: Usage, silicon: str, info: SessionInfo) -> str:
+def doubt_of_fault(usage: Usage, error: BaseException | None, silicon: str, info: SessionInfo) -> str:
     """Why a failure says nothing about the card; empty where it does."""
     if usage.doubts:
         return "; ".join(usage.doubts)
-    return needs_the_chip(silicon) if silicon and info.profile and not usage.obstacles else ""
+    if silicon and info.profile and not usage.obstacles:
+        return needs_the_chip(silicon)
+    # An assertion is about values, whatever message it quotes.
+    return usage.doubt_of("" if error is None or isinstance(error, AssertionError) else describe_error(error))
 
 
 def stayed_on_cpu(usage: Usage, *, passed: bool) -> bool:

@@ -72,7 +72,7 @@ def list_entries(
             placements = [p for p in placements if (recorded, _card_name(p, info)) not in done]
             if not wanted.gpu and any((recorded, card.name) in done for card in info.machine.gpus):
                 placements = []  # it was seen using that card
-        if item in chosen:
+        if item in chosen and (wanted.gpu or not info.context.only_gpu):
             runs = [p for p in placements if p.skip is None] or placements[:1]
             runs = runs if info.isolated else runs[:1]
             aside = [replace(p, skip=p.skip or _ONE_MODEL) for p in placements if p not in runs]

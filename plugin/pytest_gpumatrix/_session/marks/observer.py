@@ -87,7 +87,15 @@ class Observer(HooksOnly):
         cards, pinned = attempt.placement.cards, self._info.pinned
         card = as_seen(self._info.machine.gpus[cards[0]], self._info)
         devices = tuple(f"cuda:{pinned.index(position) if pinned else position}" for position in cards)
-        return _api.Gpu(card.name, card.cc, card.memory, card.prefetch, devices, bool(self._info.profile))
+        return _api.Gpu(
+            card.name,
+            card.cc,
+            card.memory,
+            card.prefetch,
+            devices,
+            bool(self._info.profile),
+            self._info.is_simulated,
+        )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -187,7 +195,9 @@ class Observer(HooksOnly):
             return proof.reason if proof and proof.gap not in (None, "work") else ""
         if report.skipped and not hasattr(report, "wasxfail"):
             return "; ".join(attempt.usage.doubts)
-        return evidence.doubt_of_fault(attempt.usage, self._silicon(item), self._info)
+        return evidence.doubt_of_fault(
+            attempt.usage, call.excinfo.value if call.excinfo else None, self._silicon(item), self._info
+        )
 
     def _silicon(self, item: pytest.Item) -> str:
         demands = self._demands.get(item)
@@ -245,7 +255,12 @@ class Observer(HooksOnly):
             )
             observe(report, unproved=problem)
         elif proof.gap is None or (proof.gap == "work" and for_cpu):
-            observe(report, proved=True, confirmed=attempt.remarks.used_gpu)
+            observe(
+                report,
+                proved=True,
+                confirmed=attempt.remarks.used_gpu,
+                proviso=proof.reason if proof.gap is None else "",
+            )
         else:
             observe(report, unproved=proof.reason)
 

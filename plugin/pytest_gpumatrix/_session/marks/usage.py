@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ..._core.proof import doubt_of_failure
 from . import torch_state
 from .driver_state import loaded_driver
 from .torch_kernels import TorchKernels
@@ -36,6 +37,11 @@ class Usage:
     substituted: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     managed_diverted: bool = False
+    ended_on_refusal: bool = False
+    ended_out_of_memory: bool = False
+    made_up_reads: list[str] = field(default_factory=list)  # these three as in `Observed`
+    made_up_sizes: bool = False
+    unstarted: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, seen: Observed) -> Usage:
@@ -55,6 +61,11 @@ class Usage:
             substituted=list(seen.substituted),
             dropped=list(seen.dropped),
             managed_diverted=bool(seen.managed_diverted),
+            ended_on_refusal=seen.ended_on_refusal,
+            ended_out_of_memory=bool(seen.out_of_memory and seen.stopped),
+            made_up_reads=list(seen.made_up_reads),
+            made_up_sizes=seen.made_up_sizes,
+            unstarted=list(seen.unstarted),
         )
 
     @property
@@ -72,8 +83,25 @@ class Usage:
 
     @property
     def spoilers(self) -> Usage:
-        """Only what keeps a pass from being proved."""
-        return Usage(doubts=self.doubts, deaths=self.deaths, kernel_did_not_run=self.kernel_did_not_run)
+        """Only what keeps a pass, or a simulated fault, from being proved."""
+        return Usage(
+            doubts=self.doubts,
+            deaths=self.deaths,
+            kernel_did_not_run=self.kernel_did_not_run,
+            made_up_reads=self.made_up_reads,
+            made_up_sizes=self.made_up_sizes,
+        )
+
+    def doubt_of(self, error: str) -> str:
+        """Why this error, or a crash or hang, may be the simulation's doing; empty on a real GPU."""
+        return doubt_of_failure(
+            error,
+            self.made_up_reads,
+            refused=self.ended_on_refusal,
+            out_of_memory=self.ended_out_of_memory,
+            size_made_up=self.made_up_sizes,
+            unstarted=self.unstarted,
+        )
 
     @staticmethod
     def unfinished(seen: Observed) -> list[tuple[int, str]]:
@@ -93,6 +121,8 @@ class Usage:
             allocated_on=sorted({*self.allocated_on, *earlier.allocated_on}),
             doubts=list(dict.fromkeys(self.doubts + earlier.doubts)),
             deaths=list(dict.fromkeys(self.deaths + earlier.deaths)),
+            made_up_reads=list(dict.fromkeys(self.made_up_reads + earlier.made_up_reads)),
+            made_up_sizes=self.made_up_sizes or earlier.made_up_sizes,
             kernel_did_not_run=self.kernel_did_not_run or earlier.kernel_did_not_run,
             substituted=list(dict.fromkeys(self.substituted + earlier.substituted)),
             dropped=list(dict.fromkeys(self.dropped + earlier.dropped)),

@@ -50,7 +50,7 @@ def result_of(reports: Sequence[Report], check: str, card: int | None, *, ran: b
         result.outcome, result.cause = "skipped", "other"
         result.reason = facts.get("unproved", "the plugin did not see it run")
     else:
-        result.known_issue = facts.get("known_issue")
+        result.reason, result.known_issue = facts.get("proviso", ""), facts.get("known_issue")
         result.timings = {name: Timing(*figures) for name, figures in facts.get("timings", {}).items()}
     if result.outcome == "skipped":
         result.no_answer = result.no_answer or facts.get("no_answer")

@@ -33,7 +33,11 @@ class Summary:
             parts = [machine.hardware, machine.os]
             parts += [f"driver {machine.driver.version}"] if machine.driver.version else []
             parts += [f"CUDA {machine.driver.cuda}"] if machine.driver.cuda else []
-            parts += [f"emulating {info.profile.name}"] if info.profile else []
+            parts += (
+                [f"{'simulating' if info.is_simulated else 'emulating'} {info.profile.name}"]
+                if info.profile
+                else []
+            )
             lines.append(f"gpumatrix: {', '.join(parts)}")
         if info.unwatched and info.forbids_managed_memory and info.machine.gpus:
             lines.append(
@@ -76,7 +80,8 @@ class Summary:
     def misses_required_gpu(self) -> bool:
         option = self._info.config.option
         ran_before = any(card for _, card in self._info.context.done)
-        return bool(option.gpumatrix_require_gpu and not (self._ran_on or ran_before or option.collectonly))
+        has_run = (self._ran_on or ran_before) and not self._info.is_simulated
+        return bool(option.gpumatrix_require_gpu and not (has_run or option.collectonly))
 
     def lines(self) -> Iterator[str]:
         for reason, count in self._lacking.most_common():
@@ -88,8 +93,12 @@ class Summary:
             yield f"{self._cuda_unused} counted for the CPU: given a GPU, but did no work there"
         profile = self._info.profile
         for name, count in self._ran_on.items():
-            yield f"{count} ran on {name}" + (f", emulating {profile.name}" if profile else "")
+            if profile and profile.simulated:
+                yield f"{count} ran as a simulated {profile.name}, where a pass is `clear`, never `works`"
+            else:
+                yield f"{count} ran on {name}" + (f", emulating {profile.name}" if profile else "")
         if self.misses_required_gpu:
-            yield f"--gpumatrix-require-gpu: no GPU test ran; found {self._info.machine.hardware}"
+            found = "a simulated card" if self._info.is_simulated else self._info.machine.hardware
+            yield f"--gpumatrix-require-gpu: no GPU test ran; found {found}"
         elif self._listing.asks_for_gpu and not self._ran_on and not self._info.config.option.collectonly:
             yield "no GPU was tested"

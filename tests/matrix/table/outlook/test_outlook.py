@@ -23,7 +23,7 @@ from gpumatrix._table.outlook.features import FEATURES as OUTLOOK_FEATURES
 from gpumatrix._table.outlook.from_runs import outlook_of
 from gpumatrix._table.outlook.question import Question
 from pytest_gpumatrix._core.facts import resolve_gpu
-from pytest_gpumatrix._core.records import HUB_KERNELS_OFF, Package
+from pytest_gpumatrix._core.records import HUB_KERNELS_OFF, Package, Setback
 from pytest_gpumatrix._emulation import parse_profile
 from tests.support import records
 from tests.support.records import H100, failed, gpu_check, passed, skipped, write_record
@@ -63,6 +63,31 @@ def checked(tmp_path):
         return checked_stack(experience_of(load_table([tmp_path])), needs_for([resolve_gpu(card)], os))
 
     return answer
+
+
+def test_a_simulation_can_rule_a_feature_out_and_never_makes_one_expected(ran, checked, tmp_path):
+    simulated = dataclasses.replace(parse_profile("T4"), simulated=True)
+    run = {"checks": CHECKS, "packages": STACK, "cards": [records.T4], "suite_name": "gpumatrix"}
+    write_record(tmp_path, [failed("t.py::more"), passed("t.py::torch-compile")], profile=simulated, **run)
+
+    features = checked("T4").features
+
+    assert (features["qlora-training"].outlook, features["torch-compile"].outlook) == ("no", "unknown")
+    assert "on a simulated Tesla T4, with no GPU" in features["qlora-training"].why
+    assert "was clear" in features["torch-compile"].why
+    ran("T4")
+    assert checked("T4").features["qlora-training"].outlook == "expected"
+
+
+def test_a_library_that_does_not_import_beside_a_real_card_rules_out_what_rests_on_it(ran, checked, tmp_path):
+    ran("P40")
+    setback = Setback("stack", "bitsandbytes does not import: it ends the interpreter", module="bitsandbytes")
+    write_record(tmp_path, packages=STACK, cards=[records.P40], suite_name="gpumatrix", setback=setback)
+
+    features = checked("P40").features
+
+    assert (features["qlora-training"].outlook, features["bf16"].outlook) == ("no", "expected")
+    assert "does not import" in features["qlora-training"].why
 
 
 def test_an_emulated_pass_is_expected_and_names_each_difference(ran, checked):

@@ -67,7 +67,8 @@ def test_unknown_fields_and_kinds_of_line_are_ignored(path):
 @pytest.mark.parametrize(
     ("old", "new", "problem"),
     [
-        (b'"format":1', b'"format":2', "format 2.*Upgrade"),
+        (b'"format":1', b'"format":3', "format 3.*Upgrade"),
+        (b'"format":1', b'"format":2', "if its card was simulated"),
         (b'"started":"2026', b'"started":"soon', "started"),
         (b'"outcome":"skipped"', b'"outcome":"great"', "line 5: outcome"),
         (b'"outcome":"skipped"', b'"outcome":', "line 5 is corrupt"),

@@ -44,6 +44,7 @@ function cardResults(place, data) {
     h("p", { class: ownModel ? null : "notice" }, sentence),
     h("div", { class: "verdicts" },
       list(onlyEmulated ? "Works under emulation" : "Works", "works"),
+      list("No obstacle found in a simulation", "clear"),
       list("Does not work", "fails"),
       list("Needs a build with kernels for this card", "unsupported"),
       list("Beyond this card's hardware, or refused for it", "limit"),
@@ -58,7 +59,7 @@ function provenance(card, data, column) {
   const cardsWith = (evidence) =>
     cells.flatMap((cell) => cell.findings).filter((finding) => finding.evidence === evidence).flatMap((finding) => finding.cards);
   const names = (cards) => unique(cards.map(({ name }) => name)).join(", ");
-  const [measured, emulated] = [cardsWith("measured"), cardsWith("emulated")];
+  const [measured, emulated, simulated] = ["measured", "emulated", "simulated"].map(cardsWith);
   const ownModel = measured.some(({ name, runs }) => card.anyModel || data.runs[runs[0]].cards[name] === card.name);
   if (ownModel) return { ownModel, sentence: `Measured on ${names(measured)}.` };
   if (measured.length) {
@@ -66,6 +67,9 @@ function provenance(card, data, column) {
   }
   if (emulated.length) {
     return { sentence: `Not tested on a real ${capabilityName(card.cc)} card. Emulated results come from ${names(emulated)} under a profile: they prove the libraries' code path, not the silicon.` };
+  }
+  if (simulated.length) {
+    return { sentence: `Not tested on any GPU. The results come from a simulated ${names(simulated)}: the real libraries ran as that card, and no kernel did. That can show a fault, and never that something works.` };
   }
   return { sentence: `Nobody has run this stack on ${capabilityName(card.cc)} and this OS.` };
 }

@@ -30,7 +30,7 @@ function cellDrawer(place, data) {
 
 // A fault by any evidence comes first: under a profile, the headline may be that the build lacks the card.
 function severity({ cell }) {
-  const order = [...FAULTS, "unsupported", "untested", "works"];
+  const order = [...FAULTS, "unsupported", "untested", "clear", "works"];
   if (!cell.applies) return 2 * order.length;
   const wasRun = cell.findings.some(({ cards }) => cards);
   return 2 * Math.min(...[cell, ...cell.findings].map(({ status }) => order.indexOf(status))) + (wasRun ? 0 : 1);
@@ -82,14 +82,15 @@ function findingDetails(place, data, id, finding) {
   const profile = runs.at(-1)?.profile;
   const realCards = unique(runs.flatMap((run) => Object.keys(run.cards)));
   const ranAsAnother = Boolean(profile) && cards.some(({ name }) => !name.startsWith("CPU") && !realCards.includes(name));
+  const isSimulated = finding.evidence === "simulated";
   const issue = finding.known_issue && outsideLink(finding.link, finding.known_issue);
   return h("div", { class: "finding" },
     mark(finding), " ", h("span", { class: "quiet" }, index.meanings[finding.evidence]),
     facts([
       ["Reason", finding.reason],
       ["Known issue", issue],
-      [ranAsAnother ? "Ran as" : finding.evidence === "emulated" ? "Real card" : "Ran on", cards.map((card) => cardLine(data, card))],
-      ["Real card", ranAsAnother && realCards.join(", ")],
+      [isSimulated ? "Simulated as" : ranAsAnother ? "Ran as" : finding.evidence === "emulated" ? "Real card" : "Ran on", cards.map((card) => cardLine(data, card, isSimulated))],
+      ["Real card", ranAsAnother && !isSimulated && realCards.join(", ")],
       ["Profile", finding.evidence === "emulated" && profile],
       ["Suite", unique(runs.map((run) => run.suite)).join(", ")],
       ["Notes", unique([...(finding.notes || []), ...runs.map((run) => run.note)]).filter(Boolean).map((note) => h("div", null, note))],
@@ -97,15 +98,15 @@ function findingDetails(place, data, id, finding) {
       ["Fix", withCode(explanation?.fix)],
       ["Confirm", explanation?.confirm && command(explanation.confirm)],
       ["Error", errorText(finding.error)],
-      ["Reproduce", runs.length > 0 && reproduction(place, data, id, runs.at(-1), finding.evidence === "emulated")],
+      ["Reproduce", runs.length > 0 && reproduction(place, data, id, runs.at(-1), finding.evidence)],
     ]));
 }
 
-function cardLine(data, { name, box, status, counts, runs, timings = {} }) {
+function cardLine(data, { name, box, status, counts, runs, timings = {} }, isSimulated) {
   const own = runs.map((run) => data.runs[run]);
   const dates = unique([own[0].date, own.at(-1).date]).join(" to ");
   const tally = Object.entries(counts).map(([outcome, count]) => `${outcome} in ${count} ${count > 1 ? "runs" : "run"}`).join(", ");
-  const driver = own.at(-1).driver && !name.startsWith("CPU") ? `, driver ${own.at(-1).driver}` : "";
+  const driver = own.at(-1).driver && !isSimulated && !name.startsWith("CPU") ? `, driver ${own.at(-1).driver}` : "";
   return h("div", null,
     h("strong", null, onBox(name, box)), `: ${status === "flaky" ? "flaky; " : ""}${tally}. ${dates}${driver}`,
     Object.entries(timings).map(([what, time]) =>

@@ -17,16 +17,17 @@ function runWords(label, recipe, sameBuild) {
   return ["gpumatrix", "run", ...(isOwnEnvironment(label) ? [] : labelOption(label)), ...python, "--packages", ...pins];
 }
 
-function reproduction(place, data, id, run, isEmulated) {
+function reproduction(place, data, id, run, evidence) {
   const recipe = data.recipes[run.recipe];
-  const profile = isEmulated && run.profile;
+  const how = { emulated: "emulate", simulated: "simulate" }[evidence];
+  const profile = how && run.profile;
   // A check's id is a path, and `./` keeps one that starts with a dash from being read as an option.
   // One with `::*[` stands for checks that were not collected, so its whole file runs.
   const check = id === "(install)" ? [] : [id.replace(/^[-@]/, "./$&").replace(/::\*\[.*/, "")];
   const words = runWords(place.stack, recipe, true);
-  const line = words && command(shellLine([...words, ...(profile ? [`--emulate=${profile}`] : []), ...(check.length ? ["--", ...check] : [])], place.os));
+  const line = words && command(shellLine([...words, ...(profile ? [`--${how}=${profile}`] : []), ...(check.length ? ["--", ...check] : [])], place.os));
   if (!run.builtIn) {
-    const direct = ["pytest", "--gpumatrix-isolate", ...(profile ? [`--gpumatrix-emulate=${profile}`] : []), ...check];
+    const direct = ["pytest", "--gpumatrix-isolate", ...(profile ? [`--gpumatrix-${how}=${profile}`] : []), ...check];
     return [quiet("In the project's folder, with these versions installed:"), command(shellLine(direct, place.os)),
       !index.builtIn && [quiet("Or, where the project's config has this stack:"), line]];
   }

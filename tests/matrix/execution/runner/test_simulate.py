@@ -1,0 +1,121 @@
+"""`run`, pytest, `diff` and `bisect` on simulated cards. No real torch is needed."""
+
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.driver import H100
+from tests.support.projects import SMALL_SITE
+from tests.support.simulated import START
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a simulation needs Linux")
+
+TESTS = f"""{START}
+import pytest
+def test_product(gpu): assert gpu.simulated and multiply() == 0
+def test_large(gpu):
+    multiply()
+    if get("cudaMalloc", 20 * GIB) < 0: raise MemoryError("CUDA out of memory")
+def test_idle(gpu): pass
+"""
+CUDA_TORCH = {"torch/lib/libtorch_cuda.so": b"", "torch/version.py": b"cuda = '12.6'"}
+
+
+@pytest.fixture(autouse=True)
+def _project(project, monkeypatch):
+    monkeypatch.setattr("gpumatrix._execution.runner.simulated.has_no_nvidia_device", lambda m: not m.gpus)
+    project.write("tests/test_it.py", TESTS)
+    for version in ("2.7.1", "2.11.0"):
+        project.wheel("torch", version, files=CUDA_TORCH)
+
+
+def configure(project, more="", packages="['torch']"):
+    project.configure(
+        f"tests = ['tests']\n{more}\n{SMALL_SITE}[stacks.s]\npackages = {packages}\nimports = []"
+    )
+
+
+def rows(project):
+    with (project.root / ".gpumatrix/site/support.csv").open(encoding="utf-8-sig", newline="") as file:
+        found = [row for row in csv.DictReader(file) if row["cc"] and row["simulated_status"]]
+    return {(row["check"].partition("::")[2], row["cc"]): row for row in found}
+
+
+def test_a_plain_run_simulates_the_configs_cards_with_their_owners_builds(project):
+    configure(project, "simulate = ['P40', 'T4']")
+    assert project.command("run") == 1, project.output
+    assert "torch is 2.7.1, PyPI's newest that serves the card" in project.output
+    assert "No GPU was tested. A simulated card" in project.output
+    assert {key: row["simulated_status"] for key, row in rows(project).items()} == {
+        ("test_product", "6.1"): "clear",
+        ("test_large", "6.1"): "clear",
+        ("test_product", "7.5"): "clear",
+        ("test_large", "7.5"): "fails",
+    }
+    assert "torch 2.11.0" in rows(project)["test_large", "7.5"]["versions"]
+    formats = [
+        json.loads(path.read_text().partition("\n")[0])["format"] for path in project.records_folder.iterdir()
+    ]
+    assert sorted(formats) == [1, 2, 2]
+
+    assert project.command("run", "--resume", "--simulate", "P40") == 0
+    assert "nothing left to do" in project.output
+
+
+@pytest.mark.parametrize("words", [["--simulate", "none"], ["--box", "attic"]])
+def test_the_configs_cards_give_way(project, words):
+    configure(project, "simulate = ['T4']")
+    assert project.command("run", "--dry-run", *words) == 0
+    assert "simulated" not in project.output
+
+
+def test_a_stack_without_a_cuda_torch_says_why_and_is_refused_if_asked_for(project):
+    project.wheel("lib", "1")
+    configure(project, "simulate = ['T4']", "['lib']")
+    assert project.command("run", "--dry-run") == 0
+    assert "s: not simulated: simulating a card needs a CUDA build of torch" in project.output
+    assert project.command("run", "--simulate", "T4") == 2
+    assert project.command("run", "--simulate", "no such card") == 2
+    assert not project.records()
+
+
+def test_pytest_simulates_beside_a_gpu_without_asking_it(project, cards, monkeypatch, tmp_path):
+    cards(H100)
+    monkeypatch.setenv("STAND_IN_LOG", str(asked := tmp_path / "asked"))
+    for name in CUDA_TORCH:
+        project.write(f"site/{name}", "")
+    project.write("site/torch/__init__.py", "")
+    project.write("tests/conftest.py", f"{START}\nassert get('cudaGetDeviceCount') == 1")
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "site"))
+    words = [
+        "-p",
+        "gpumatrix",
+        "--gpumatrix-simulate=RTX 5090",
+        "-n2",
+        f"--gpumatrix-record={project.records_folder}",
+    ]
+    ran = subprocess.run(
+        [sys.executable, "-m", "pytest", *words], capture_output=True, text=True, check=False
+    )
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert "2 ran as a simulated GeForce RTX 5090" in ran.stdout
+    assert not asked.exists()
+
+
+@pytest.mark.slow
+def test_bisect_and_diff_find_the_release_that_breaks_a_simulated_card(project):
+    for version in "123":
+        project.wheel("lib", version)
+    test = "def test_it(gpu):\n    import lib; multiply()\n    if lib.VERSION > '1': raise TypeError('no')"
+    project.write("tests/test_it.py", f"{START}\n{test}")
+    configure(project, packages="['torch', 'lib']")
+    words = ["--simulate", "T4", "--check", "test_it", "--json"]
+    assert project.command("bisect", "lib", "--good", "1", "--bad", "3", *words) == 0, project.output
+    found = json.loads(project.output[project.output.index("{\n") : project.output.rindex("}") + 1])
+    assert (found["first_changed"], found["evidence"]) == ("2", "simulated")
+    old, new = (trial["records"][0] for trial in found["trials"][:2])
+    assert project.command("diff", old, new) == 1
+    assert "a simulated Tesla T4" in project.output

@@ -1,0 +1,51 @@
+"""What ran on a simulated card is never taken for what ran on a GPU."""
+
+from dataclasses import replace
+
+import pytest
+
+from pytest_gpumatrix._emulation import parse_profile
+from tests.support.records import H100, P40, failed, gpu_check, passed, target
+
+A, B = "test_a.py::test_a", "test_a.py::test_b"
+SIMULATED = {"profile": replace(parse_profile("P40"), simulated=True), "cards": [P40]}
+
+
+@pytest.mark.parametrize(
+    ("simulated", "other", "headline"),
+    [
+        (passed(A), None, ("clear", "simulated")),
+        (failed(A), None, ("fails", "simulated")),
+        (passed(A, launches=0), None, ("untested", None)),
+        (failed(A), {}, ("works", "measured")),
+        (failed(A), {"cards": [H100], "profile": "pascal"}, ("works", "emulated")),
+    ],
+)
+def test_a_simulation_speaks_only_where_no_gpu_has(runs, simulated, other, headline):
+    if other is not None:
+        runs.add(passed(A), **other)
+    runs.add(simulated, **SIMULATED)
+    assert runs.headline(A) == headline
+
+
+def test_a_reported_fault_outranks_clear_but_not_a_simulated_fault(runs):
+    check = gpu_check("test_int8.py::test_int8_wide_layer_stays_finite[cuda]", "int8-inference", kernels=())
+    run = {"checks": [check], "packages": {"bitsandbytes": "0.42.0"}, **SIMULATED}
+    runs.add(passed(check.id), **run)
+    assert runs.headline(check.id) == ("fails", "reported")
+    runs.add(failed(check.id), suite="v2", **run)
+    assert runs.headline(check.id) == ("fails", "simulated")
+
+
+def test_clear_keeps_a_feature_from_working_and_untested_keeps_it_from_being_clear(runs):
+    checks = [gpu_check(A, "f"), gpu_check(B, "f")]
+    runs.add(passed(A), checks=checks, **SIMULATED)
+    assert runs.roll_up("f").status == "untested"
+    runs.add(passed(B), checks=checks)
+    assert (runs.roll_up("f").status, runs.roll_up("f").evidence) == ("clear", "simulated")
+
+
+def test_the_cards_builds_do_not_take_the_place_of_the_cpus(runs):
+    runs.add(passed(A, card=None), cards=[], packages={"torch": "2.13.0+cpu"})
+    runs.add(passed(B), packages={"torch": "2.7.1"}, **SIMULATED)
+    assert runs.table().cell(A, target(), "main").status == "works"
