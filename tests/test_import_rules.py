@@ -24,7 +24,7 @@ UNDER_TEST = {"accelerate", "bitsandbytes", "gguf", "llama_cpp", "peft", "torch"
 THEIR_DEPENDENCIES = {"kernels", "numpy", "safetensors", "triton"}
 MATRIX_EXTRA = {
     *("charset_normalizer", "filelock", "httpx2", "jinja2", "markupsafe", "nox", "numpy", "pandas"),
-    *("pip", "submitit", "tomli", "unearth", "uv"),
+    *("pip", "submitit", "tomli", "unearth", "uv", "yaml"),
 }
 # What the plugin knows and records, as against its hooks.
 SHARED = {f"pytest_gpumatrix.{part}" for part in ("_core", "_emulation", "_simulation", "_version")}

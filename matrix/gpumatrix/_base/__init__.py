@@ -3,6 +3,7 @@
 from .errors import RunError, UserError
 from .files import read_text, replace_file, require_writable, text_encoding
 from .interpreter import Interpreter, inspect_interpreter
+from .memory import file_key, remember, remembered
 from .site_page import require_own_page
 from .text import for_log, for_markdown, for_terminal, one_line, shell_line
 
@@ -10,12 +11,15 @@ __all__ = [
     "Interpreter",
     "RunError",
     "UserError",
+    "file_key",
     "for_log",
     "for_markdown",
     "for_terminal",
     "inspect_interpreter",
     "one_line",
     "read_text",
+    "remember",
+    "remembered",
     "replace_file",
     "require_own_page",
     "require_writable",

@@ -37,6 +37,10 @@ def read_text(path: Path, *, limit: int = 2**20) -> str:
             data = file.read(limit + 1)
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}") from None
+    return decode(data, path, limit)
+
+
+def decode(data: bytes, path: object, limit: int) -> str:
     if len(data) > limit:
         raise UserError(f"{path}: is larger than the limit of {limit / 2**20:g} MiB")
     text = data.decode(text_encoding(data))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -12,9 +11,10 @@ from packaging.utils import canonicalize_name
 from pytest_gpumatrix._core.facts import processor_of
 
 from .._answers.audit import Target, as_json, as_markdown, as_text, audit, read_subject
-from .._base import UserError, one_line
+from .._base import UserError
 from .._base.config import load_audit_defaults
 from . import options
+from .progress import ProgressLine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="*",
         metavar="FILE",
-        help="a requirements file, pyproject.toml, uv.lock, pylock.toml, poetry.lock, project folder, "
-        "installed environment or name==version (default: the working folder)",
+        help="a requirements file, pyproject.toml, lock file, setup.py, environment.yml, project folder, "
+        "installed environment, or a package such as vllm or torch==2.8.0 (default: the working folder)",
     )
     options.add_gpu(parser, many=True)
     options.add_os(parser, "default: linux", many=True)
@@ -62,13 +62,12 @@ def run(arguments: argparse.Namespace) -> int:
         for system in dict.fromkeys(arguments.os or defaults.oses or ["linux"])
     ]
     ignored = set(map(canonicalize_name, [*arguments.ignore, *defaults.ignore]))
-    answer = audit(subject, targets, subject.python(arguments.python or defaults.python), ignored, _progress)
+    with ProgressLine() as progress:
+        answer = audit(
+            subject, targets, subject.python(arguments.python or defaults.python), ignored, progress
+        )
     if arguments.json:
         print(json.dumps(as_json(answer)))  # indenting thousands of entries would take a third of the time
     else:
         print(as_markdown(answer) if arguments.markdown else as_text(answer))
     return 0 if answer.passes else 1
-
-
-def _progress(line: str) -> None:
-    sys.stderr.write(f"{one_line(line)}\n")  # in one piece, since several threads report

@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
     with stopping_cleanly(), stdout_to_stderr():
         machine, profile = _machine_and_profile(arguments)
         base = _base(arguments, package, machine, settings)
-        releases = releases_between(package, ends, base, settings.workspace)
+        releases = releases_between(package, ends, base, machine, settings)
         say(f"Searching {len(releases)} releases of {package} in the stack {base.family or base.name}")
         runner = ReleaseRunner(
             package, stacks.opened(base, package, machine, settings), machine, profile, settings

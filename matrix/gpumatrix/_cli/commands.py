@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import importlib
 import io
 import os
@@ -53,6 +54,7 @@ _MATRIX_EXTRA = {
     "tomli",
     "unearth",
     "uv",
+    "yaml",
 }
 
 
@@ -61,7 +63,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a Windows pipe holds few characters
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        status = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        if sys.stdout:
+            sys.stdout.flush()  # here, where a failure can still be told
+        return status
     except UserError as error:
         print(f"gpumatrix: {for_terminal(str(error))}", file=sys.stderr)
         return error.exit_status
@@ -77,7 +82,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("gpumatrix: interrupted", file=sys.stderr)
         return 1
-    except BrokenPipeError:
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            print(
+                f"gpumatrix: {error.filename or 'the output'} cannot be written: {error.strerror}",
+                file=sys.stderr,
+            )
+        elif not isinstance(error, BrokenPipeError):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails too
         return 1
 

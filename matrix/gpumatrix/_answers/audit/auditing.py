@@ -113,7 +113,11 @@ def _on_platform(
     is_here = (platform.os, platform.processor == "aarch64") == (_wheel_os(this_os()), is_arm)
     if subject.installed and is_here:
         contents = subject.installed.contents()
-        resolution = Resolution({name: content.pin for name, content in contents.items()}, resolver.settings)
+        resolution = Resolution(
+            {name: content.pin for name, content in contents.items()},
+            resolver.settings,
+            unaccounted=subject.wanted.unaccounted,
+        )
     else:
         resolution = resolver.resolve(subject.wanted, platform)
         contents = contents_of(resolution, platform, resolver.progress)

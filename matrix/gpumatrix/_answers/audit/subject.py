@@ -6,7 +6,7 @@ import os
 import platform
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -14,7 +14,7 @@ from pathlib import Path
 from pytest_gpumatrix._core.facts import in_range
 
 from ..._base import UserError, inspect_interpreter
-from ..._base.config import Wanted, parse_package, read_wanted
+from ..._base.config import Unaccounted, Wanted, parse_package, read_wanted
 from .installed import Installed
 
 #: What a folder stands for: the first of these that it holds.
@@ -22,13 +22,18 @@ _IN_A_FOLDER = (
     "uv.lock",
     "pylock.toml",
     "poetry.lock",
+    "pdm.lock",
     "requirements.txt",
     "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
     "environment.yml",
+    "environment.yaml",
 )
 _SIGNS_OF_PYTHON = ("pyvenv.cfg", "conda-meta", "python.exe", "bin/python", "bin/python3")
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*[tw]?(\.exe)?", re.IGNORECASE)
 _REQUIREMENT = re.compile(r"[\w.-]+\s*(\[[^\]]*\])?\s*([<>=!~]=?|@)")
+_NAME = re.compile(r"(?i)(?!.*\.(txt|in|toml|lock|py|cfg|ya?ml|json|exe)$)[a-z\d][\w.-]*(\[[^\]]*\])?")
 _PYTHONS = [f"3.{minor}" for minor in range(8, 20)]
 
 
@@ -63,9 +68,15 @@ def read_subject(words: Sequence[str], extras: Sequence[str] = ()) -> Subject:
         subject = Subject(
             ", ".join(each.label for each in subjects), reduce(add, (s.wanted for s in subjects))
         )
-    if not (subject.installed or subject.wanted.lines or subject.wanted.checkouts):
+    wanted = subject.wanted
+    if not (subject.installed or wanted.lines or wanted.checkouts or wanted.unaccounted):
         raise UserError(f"{subject.label}: names no package")
-    return subject
+    why, fix = (
+        "it was not used, since no input has extras",
+        "Audit the project's pyproject.toml or lock file.",
+    )
+    unused = tuple(Unaccounted(f"extra {extra}", why, fix) for extra in extras if extra not in wanted.extras)
+    return replace(subject, wanted=replace(wanted, unaccounted=(*wanted.unaccounted, *unused)))
 
 
 def _one(word: str, extras: Sequence[str]) -> Subject:
@@ -83,8 +94,8 @@ def _one(word: str, extras: Sequence[str]) -> Subject:
         if path.exists() and not path.is_file():  # reading a pipe twice would wait for ever
             raise UserError(f"{word}: is not a regular file")
         return Subject(word, read_wanted(path, extras))
-    if not (is_archive or _REQUIREMENT.match(word)):
-        raise UserError(f"{word or repr(word)}: no such file or folder. For a package, write name==version")
+    if not (is_archive or _REQUIREMENT.match(word) or _NAME.fullmatch(word)):
+        raise UserError(f"{word or repr(word)}: no such file or folder")
     try:
         return Subject(word, Wanted.of([parse_package(word, Path.cwd())]))
     except ValueError as error:

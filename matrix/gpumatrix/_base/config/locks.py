@@ -1,206 +1,218 @@
-"""Turns a lock file into pinned requirements, each with the marker under which it is installed."""
+"""Turns a lock file into pinned requirements, each with its marker, its index and its own files."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from .model import Checkout, Tie, Wanted
-from .packages import local_path, parse_package, with_marker
-from .pyproject import choose_extras, poetry_specifier
-from .toml import Table
+from ..index import is_pypi, shown
+from ..uv import ask_uv, gist, write_lines
+from .model import Checkout, LockedFile, Tie, Unaccounted, Wanted
+from .packages import choose_extras, parse_package, place_url, requirement_name, source_place, with_marker
+from .pyproject import read_pyproject
+from .toml import Table, read_toml, toml_lines
 
 _Entry = Mapping[str, Any]
-#: A package's place in the lock, and one of its extras or "".
-_Node = tuple[int, str]
-_Edge = tuple[_Node, str]  # with its marker
-_PYPI = re.compile(r"https://pypi\.(python\.)?org/")
-_MOST_WAYS = 32
+LOCK_LIMIT = 2**25
 
 
 def read_pylock(document: Table, extras: Sequence[str]) -> Wanted:
     choose_extras(dict.fromkeys(document.strings("extras")), extras)
-    chosen = {"extras": set(extras), "dependency_groups": set(document.strings("default-groups"))}
-    lock = _Lock(document)
-    for package in document.get("packages", list, []):
-        marker = re.sub(
-            r"""['"]([\w.-]+)['"] (not )?in (extras|dependency_groups)""",
-            lambda found: _constant((found[1] in chosen[found[3]]) != bool(found[2])),
-            package.get("marker", ""),
-        )
-        place = ""
-        if vcs := package.get("vcs"):
-            place = f"git+{vcs.get('url') or lock.url(vcs['path'])}@{vcs['commit-id']}"
-        elif where := package.get("directory") or package.get("archive"):
-            place = where.get("url") or lock.url(where["path"])
-        files = [*package.get("wheels", []), *filter(None, [package.get("sdist")])]
-        for file in files if "index" not in package else ():
-            if (url := file.get("url") or lock.url(file["path"])).startswith("file:"):
-                lock.entries.append(f"--find-links {url.rpartition('/')[0]}")
-        lock.add(package, marker, place, package.get("index", ""))
+    lock = Lock(document, extras, with_groups=False)
+    lock.add_pylock(document, extras)
     return lock.wanted(document.get("requires-python", str, ""))
 
 
 def read_uv_lock(document: Table, extras: Sequence[str]) -> Wanted:
-    packages: list[_Entry] = document.get("package", list, [])
-    places = _places_by_name(packages)
-    members = document.table("manifest").strings("members")
-    roots = [
-        place
-        for place, package in enumerate(packages)
-        if package["name"] in members
-        or "." in (package["source"].get("editable"), package["source"].get("virtual"))
-    ]
-    if not roots:
-        raise ValueError("names no project of its own")
-    choose_extras(
-        {name: None for root in roots for name in packages[root].get("optional-dependencies", {})}, extras
+    """uv itself tells which packages the extras and the default groups come to."""
+    lock = Lock(document, extras)
+    with tempfile.TemporaryDirectory(prefix="gpumatrix-") as name:
+        folder = document.file.parent
+        if document.file.name != "uv.lock" or not (folder / "pyproject.toml").is_file():
+            folder = Path(shutil.copy(document.file, Path(name, "uv.lock"))).parent
+            write_lines(folder / "pyproject.toml", toml_lines(_project_of(document, lock.pyproject)))
+        words = ["export", "--frozen", "--format=pylock.toml", "--no-emit-project", "--no-config"]
+        words += [f"--cache-dir={name}/cache", *(f"--extra={extra}" for extra in extras)]
+        if (done := ask_uv(words, folder)).returncode:
+            raise ValueError(f"uv cannot read it: {gist(done.stderr)}")
+        exported = read_toml(write_lines(Path(name, "pylock.toml"), [done.stdout]), limit=LOCK_LIMIT)
+    lock.add_pylock(Table(exported, document.file), ())
+    for package in document.get("package", list, []):
+        stated = package.get("metadata", {})
+        for needs in (stated.get("requires-dist", []), *stated.get("requires-dev", {}).values()):
+            lock.extras |= {(need["name"], extra) for need in needs for extra in need.get("extras", [])}
+    return lock.wanted(document.get("requires-python", str, ""), knows_extras=True)
+
+
+def _project_of(lock: Table, beside: Table) -> dict[str, Any]:
+    """uv reads a lock only under its usual name, and beside a pyproject.toml that names its project."""
+    own = (each for each in lock.get("package", list, []) if "." in each["source"].values())
+    project = {"project": {"name": root["name"], "version": "0"}} if (root := next(own, None)) else {}
+    groups = {key: value for key, value in beside.table("tool").table("uv").values.items() if key == "default-groups"}
+    return {**project, "tool": {"uv": {"workspace": {}, **groups}}}
+
+
+def read_pdm_lock(document: Table, extras: Sequence[str]) -> Wanted:
+    """`pdm install` takes every group that was locked."""
+    lock, metadata = Lock(document, extras), document.table("metadata")
+    for package in document.get("package", list, []):
+        lock.extras |= {(canonicalize_name(package["name"]), extra) for extra in package.get("extras", [])}
+        files = [(file.get("url", ""), file["hash"]) for file in package.get("files", [])]
+        place = source_place(package).replace("file:///${PROJECT_ROOT}", ".")
+        lock.add(package, package.get("marker", ""), place, files=files)
+    targets = metadata.get("targets", list, [])
+    wanted = lock.wanted(targets[0].get("requires_python", "") if targets else "", knows_extras=True)
+    # The lock does not say which source gave a package, and an old one has no markers.
+    is_whole = "inherit_metadata" in metadata.strings("strategy")
+    wanted = replace(
+        wanted,
+        indexes=lock.project.indexes,
+        ties=lock.project.ties,
+        find_links=lock.project.find_links,
+        settings=lock.project.settings,
     )
-    active = {
-        f"extra-{len(n := packages[root]['name'])}-{n}-{canonicalize_name(e)}"
-        for root in roots
-        for e in extras
-    }
-
-    def edges(node: _Node) -> Iterator[_Edge]:
-        package, extra = packages[node[0]], node[1]
-        needs = (
-            package.get("optional-dependencies", {}).get(extra, [])
-            if extra
-            else package.get("dependencies", [])
-        )
-        for need in needs:
-            for place in places[need["name"]]:
-                if all(need[key] == packages[place].get(key) for key in ("version", "source") if key in need):
-                    marker = _without_extras(need.get("marker", ""), active)
-                    yield from (((place, each), marker) for each in ["", *need.get("extra", [])])
-
-    lock = _Lock(document)
-    starts = [(root, each) for root in roots for each in ["", *map(canonicalize_name, extras)]]
-    for place, marker in _markers(starts, edges).items():
-        source = packages[place]["source"]
-        if "git" in source:
-            url = urlsplit(source["git"])
-            lock.add(packages[place], marker, f"git+{url.scheme}://{url.netloc}{url.path}@{url.fragment}")
-        elif "registry" in source:
-            lock.add(packages[place], marker, index=source["registry"])
-        elif place not in roots and "virtual" not in source:
-            folder_or_file = source.get("url") or source.get("path") or source.get("directory")
-            lock.add(packages[place], marker, lock.url(folder_or_file or source["editable"]))
-    return lock.wanted(document.get("requires-python", str, ""))
+    return (
+        wanted
+        if is_whole
+        else replace(wanted, lines=wanted.declared, constraints=wanted.lines, is_locked=False)
+    )
 
 
-def read_poetry_lock(document: Table, extras: Sequence[str]) -> Wanted:
-    packages: list[_Entry] = document.get("package", list, [])
-    places = _places_by_name(packages)
-    in_extras = choose_extras(document.table("extras").values, extras)
-    asked = {canonicalize_name(re.split(r"[ (\[]", name)[0]) for names in in_extras for name in names}
-
-    def edges(node: _Node) -> Iterator[_Edge]:
-        for name, given in packages[node[0]].get("dependencies", {}).items():
-            for each in given if isinstance(given, list) else [given]:
-                marker = each.get("markers", "") if isinstance(each, dict) else ""
-                for place in places.get(canonicalize_name(name), []):
-                    yield (place, ""), re.sub(r"""extra == ['"][^'"]*['"]""", _constant(True), marker)
-
-    if any("groups" in package for package in packages):  # from Poetry 2 on, each has its own marker
-        own = {place: package.get("markers", "") for place, package in enumerate(packages)}
-        markers = {
-            place: each.get("main", "") if isinstance(each, dict) else each for place, each in own.items()
-        }
-    else:
-        needed = {node for place in range(len(packages)) for node, _ in edges((place, ""))}
-        markers = _markers([(p, "") for p in range(len(packages)) if (p, "") not in needed], edges)
-        markers |= {place: "" for place in range(len(packages)) if place not in markers}  # in a cycle
-    lock = _Lock(document)
-    for place, marker in sorted(markers.items()):
-        package = packages[place]
-        is_main = "main" in package.get("groups", [package.get("category", "main")])
-        left_out = package.get("optional") and "extra" not in marker and not asked
-        if not is_main or left_out:
-            continue
-        source, chosen = (
-            package.get("source", {}),
-            _without_extras(marker, set(map(canonicalize_name, extras))),
-        )
-        if source.get("type") == "git":
-            lock.add(package, chosen, f"git+{source['url']}@{source['resolved_reference']}")
-        elif source.get("type") in ("url", "file", "directory"):
-            lock.add(package, chosen, lock.url(source["url"]))
-        else:
-            lock.add(package, chosen, index=source.get("url", ""))
-    python = document.table("metadata").get("python-versions", str, "")
-    return lock.wanted(poetry_specifier(python) if "|" not in python else "")
-
-
-class _Lock:
-    def __init__(self, document: Table) -> None:
-        self._folder: Path = document.file.parent
-        self.entries: list[str | Checkout] = []
+class Lock:
+    def __init__(self, document: Table, extras: Sequence[str], with_groups: bool = True) -> None:
+        self._file, self._chosen = document.file, tuple(extras)
+        beside = document.file.with_name("pyproject.toml")
+        self.pyproject = Table(read_toml(beside) if beside.is_file() else {}, beside)
+        try:
+            self.project = (
+                read_pyproject(self.pyproject, extras, with_groups=with_groups)
+                if beside.is_file()
+                else Wanted()
+            )
+        except ValueError:  # only a build would tell its dependencies
+            self.project = Wanted()
+        self.extras: set[tuple[str, str]] = set()  # of other packages, where the lock holds what they need
+        self._entries: list[str | Checkout] = []
         self._ties: list[Tie] = []
+        self._files: list[LockedFile] = []
 
-    def url(self, place: str) -> str:
-        return place if "://" in place else local_path(place, self._folder).as_uri()
+    def optional_groups(self) -> set[str]:
+        groups = self.pyproject.table("tool").table("poetry").table("group").values
+        return {name for name, group in groups.items() if group.get("optional")}
 
-    def add(self, package: _Entry, marker: str, place: str = "", index: str = "") -> None:
-        name = package["name"]
-        if place.rstrip("/") == self.url("."):
+    def add_pylock(self, document: Table, extras: Sequence[str]) -> None:
+        chosen = {"extras": set(extras), "dependency_groups": set(document.strings("default-groups"))}
+        for package in document.get("packages", list, []):
+            marker = re.sub(
+                r"""['"]([\w.-]+)['"] (not )?in (extras|dependency_groups)""",
+                lambda found: constant((found[1] in chosen[found[3]]) != bool(found[2])),
+                package.get("marker", ""),
+            )
+            place = ""
+            if vcs := package.get("vcs"):
+                url = vcs.get("url") or self._url(vcs["path"])
+                place = source_place({**vcs, "git": url, "rev": vcs["commit-id"]})
+            elif where := package.get("directory") or package.get("archive"):
+                place = where.get("url") or where["path"]
+            self.add(package, marker, place, package.get("index", ""), files_in_pylock(package))
+
+    def add(
+        self,
+        package: _Entry,
+        marker: str,
+        place: str = "",
+        index: str = "",
+        files: Iterable[tuple[str, str]] = (),
+    ) -> None:
+        """`files` are URLs or paths, each with its hash."""
+        name, place = canonicalize_name(package["name"]), place and self._url(place)
+        if place.rstrip("/") == self._url("."):
             return  # the project itself, whose dependencies are all in the lock
-        line = f"{name} @ {place}" if place else f"{name}=={package['version']}"
-        self.entries.append(parse_package(with_marker(line, marker), self._folder))
-        if index and not _PYPI.match(index):
-            url = self.url(index)
-            is_folder = url.startswith("file:") and any(local_path(url, self._folder).glob("*.whl"))
-            if is_folder:
-                self.entries.append(f"--find-links {url}")
-            else:
-                self._ties.append(Tie(canonicalize_name(name), url, marker))
+        version = "" if place else package["version"]
+        line = f"{name} @ {place}" if place else f"{name}=={version}"
+        self._entries.append(parse_package(with_marker(line, marker), self._file.parent))
+        self._files += [
+            LockedFile(name, version, url and self._url(url), each, marker) for url, each in files
+        ]
+        if index and not is_pypi(index):
+            with_logins = (*self.project.indexes, *(tie.url for tie in self.project.ties), self._url(index))
+            self._ties.append(
+                Tie(name, next(url for url in with_logins if _same(url, with_logins[-1])), marker)
+            )
 
-    def wanted(self, python: str) -> Wanted:
-        return replace(Wanted.of(self.entries), ties=tuple(self._ties), python=python, is_locked=True)
+    def wanted(self, python: str, knows_extras: bool = False) -> Wanted:
+        project = self.project
+        overridden = set(map(requirement_name, project.overrides))
+        declared = [line for line in project.lines if requirement_name(line) not in overridden]
+        changes = list(self._changes(declared, knows_extras))
+        return Wanted.of(
+            self._entries,
+            overrides=project.overrides,
+            ties=tuple(self._ties),
+            flat_indexes=project.flat_indexes,
+            files=tuple(self._files),
+            options=project.options,
+            python=python,
+            is_locked=True,
+            lock=self._file.name,
+            declared=(
+                *declared,
+                *(with_marker(each.name, each.marker) for each in project.checkouts if each.name),
+            ),
+            extras=self._chosen,
+            unaccounted=(stale_lock(self._file.name, changes),) if changes else (),
+        )
+
+    def _changes(self, declared: Sequence[str], knows_extras: bool) -> Iterator[str]:
+        """Those that hold on every system. Whether the versions still fit is asked for each."""
+        from_indexes = {file.package for file in self._files if file.version}
+        for need in map(Requirement, declared):
+            name = canonicalize_name(need.name)
+            if knows_extras and any(
+                (name, canonicalize_name(extra)) not in self.extras for extra in need.extras
+            ):
+                yield f"{name}[{','.join(sorted(need.extras))}]"
+        for checkout in self.project.checkouts:
+            if not checkout.marker and canonicalize_name(checkout.name) in from_indexes:
+                yield f"{checkout.name} from {shown(checkout.location)}"
+        for tie in (tie for tie in self.project.ties if tie.package in from_indexes and not is_pypi(tie.url)):
+            locked = [each.url for each in self._ties if each.package == tie.package]
+            if self._file.name in ("uv.lock", "poetry.lock") and not any(
+                _same(url, tie.url) for url in locked
+            ):
+                yield f"{tie.package} from {shown(tie.url)}"
+
+    def _url(self, place: str) -> str:
+        return place_url(place, self._file.parent)
 
 
-def _places_by_name(packages: Sequence[_Entry]) -> dict[str, list[int]]:
-    places: dict[str, list[int]] = {}
-    for place, package in enumerate(packages):
-        places.setdefault(canonicalize_name(package["name"]), []).append(place)
-    return places
+def stale_lock(name: str, lacking: Sequence[str]) -> Unaccounted:
+    why = f"it is stale: pyproject.toml asks for {', '.join(lacking)}, which it does not hold"
+    return Unaccounted(name, why, "Lock again.")
 
 
-def _markers(starts: Iterable[_Node], edges: Callable[[_Node], Iterable[_Edge]]) -> dict[int, str]:
-    """For each package that can be reached: the markers along one way to it must all hold, on any way."""
-    ways: dict[_Node, set[frozenset[str]]] = {}
-    waiting: list[tuple[_Node, frozenset[str]]] = [(node, frozenset()) for node in starts]
-    while waiting:
-        waiting.sort(key=lambda entry: -len(entry[1]))  # a short way makes the longer ones needless
-        node, way = waiting.pop()
-        known = ways.setdefault(node, set())
-        if any(other <= way for other in known):
-            continue
-        if len(known) >= _MOST_WAYS:
-            raise ValueError("its markers are too tangled to follow; export a requirements file from it")
-        known.add(way)
-        waiting += [(target, way | {marker} if marker else way) for target, marker in edges(node)]
-    return {
-        place: " or ".join(sorted(" and ".join(f"({m})" for m in sorted(way)) for way in found))
-        if all(found)
-        else ""
-        for (place, extra), found in sorted(ways.items())
-        if not extra
-    }
+def files_in_pylock(package: _Entry) -> Iterator[tuple[str, str]]:
+    """The URL or path of each file of a package, and its hash: SHA-256 where there is a choice."""
+    for file in (
+        *package.get("wheels", []),
+        *(package[key] for key in ("archive", "sdist") if key in package),
+    ):
+        hashes = sorted(file.get("hashes", {}).items(), key=lambda each: each[0] != "sha256")
+        yield file.get("url") or file["path"], ":".join(hashes[0]) if hashes else ""
 
 
-def _without_extras(marker: str, chosen: Iterable[str]) -> str:
+def _same(url: str, other: str) -> bool:
+    return shown(url).rstrip("/") == shown(other).rstrip("/")
+
+
+def constant(truth: bool) -> str:
     """An installer knows nothing of the project's extras, so each test of one gives way to its answer."""
-    pattern = r"""extra (==|!=) ['"]([^'"]*)['"]"""
-    return re.sub(pattern, lambda found: _constant((found[2] in chosen) == (found[1] == "==")), marker)
-
-
-def _constant(truth: bool) -> str:
     return f"os_name {'!=' if truth else '=='} 'never'"

@@ -6,7 +6,7 @@ import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from packaging.version import Version
 
@@ -34,8 +34,18 @@ class Checkout:
 class Tie(NamedTuple):
     """A package that must come from one index, where the marker holds."""
 
-    package: str
+    package: str  # or a pattern with *
     url: str
+    marker: str = ""
+
+
+class LockedFile(NamedTuple):
+    """A file that a lock allows for a package. A lock may give only its hash, or only its URL."""
+
+    package: str
+    version: str  # empty for a package that is named by its URL
+    url: str = ""
+    hash: str = ""  # sha256:...
     marker: str = ""
 
 
@@ -47,40 +57,59 @@ class Unaccounted(NamedTuple):
     fix: str = ""
 
 
+#: Among a project's indexes, the place of those that this machine's pip uses: PyPI, as a rule.
+USUAL_INDEXES = ""
+
+
 @dataclass(frozen=True)
 class Wanted:
-    """What a requirements file, a pyproject.toml or a lock file asks for."""
+    """What a project asks for, and where its installer would look. URLs may hold passwords."""
 
     lines: tuple[str, ...] = ()  # PEP 508 requirements
     checkouts: tuple[Checkout, ...] = ()
-    options: tuple[str, ...] = ()  # as a requirements file has them, by their long names
-    ties: tuple[Tie, ...] = ()
     constraints: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
+    indexes: tuple[str, ...] = (USUAL_INDEXES,)  # the first has priority
+    find_links: tuple[str, ...] = ()
+    ties: tuple[Tie, ...] = ()
+    flat_indexes: tuple[str, ...] = ()  # the URLs of ties that are one page of links
+    files: tuple[LockedFile, ...] = ()
+    options: tuple[str, ...] = ()  # pip's other options, by their long names
+    settings: dict[str, Any] = field(default_factory=dict)  # as a uv.toml has them
     python: str = ""  # the versions that it allows
     is_locked: bool = False  # the lines name every package
+    is_for_uv: bool = False  # uv would choose one version for all systems
+    lock: str = ""  # the name of the lock file, if a pyproject.toml lies beside it
+    declared: tuple[str, ...] = ()  # the requirements in that pyproject.toml
+    extras: tuple[str, ...] = ()  # those of the project that were taken
+    unaccounted: tuple[Unaccounted, ...] = ()
 
     @classmethod
-    def of(cls, entries: Iterable[str | Checkout]) -> Wanted:
+    def of(cls, entries: Iterable[str | Checkout], **others: Any) -> Wanted:
         listed = list(entries)
-        texts = list(dict.fromkeys(entry for entry in listed if isinstance(entry, str)))
-        return cls(
-            tuple(text for text in texts if not text.startswith("-")),
-            tuple(entry for entry in listed if isinstance(entry, Checkout)),
-            tuple(text for text in texts if text.startswith("-")),
-        )
+        lines = tuple(dict.fromkeys(entry for entry in listed if isinstance(entry, str)))
+        return cls(lines, tuple(entry for entry in listed if isinstance(entry, Checkout)), **others)
 
     def __add__(self, other: Wanted) -> Wanted:
-        return Wanted(
-            self.lines + other.lines,
-            self.checkouts + other.checkouts,
-            self.options + other.options,
-            self.ties + other.ties,
-            self.constraints + other.constraints,
-            self.overrides + other.overrides,
-            ",".join(filter(None, (self.python, other.python))),
-            self.is_locked and other.is_locked,
-        )
+        """As one `pip install` takes two files: an index in place of the usual ones replaces them in both."""
+        joined: dict[str, Any] = {
+            name: tuple(dict.fromkeys(value + getattr(other, name)))
+            for name, value in vars(self).items()
+            if isinstance(value, tuple)
+        }
+        indexes = [*(url for url in self.indexes if url not in other.indexes), *other.indexes]
+        keeps_usual = USUAL_INDEXES in self.indexes and USUAL_INDEXES in other.indexes
+        if other.indexes == (USUAL_INDEXES,):
+            indexes = list(self.indexes)
+        joined |= {
+            "indexes": tuple(url for url in indexes if url != USUAL_INDEXES or keeps_usual),
+            "settings": other.settings | self.settings,
+            "python": ",".join(filter(None, (self.python, other.python))),
+            "is_locked": self.is_locked and other.is_locked,
+            "is_for_uv": self.is_for_uv or other.is_for_uv,
+            "lock": self.lock or other.lock,
+        }
+        return Wanted(**joined)
 
 
 @dataclass(frozen=True)
@@ -101,7 +130,8 @@ class StackSpec:
     name: str
     packages: tuple[str, ...] = ()  # PEP 508 requirements
     checkouts: tuple[Checkout, ...] = ()
-    requirements: tuple[str, ...] = ()  # the lines of a requirements file: requirements and options
+    requirements: tuple[str, ...] = ()  # the same, from its requirements files
+    listed: Wanted = field(default_factory=Wanted)  # all that those files say
     python: str | None = None
     torch_build: str = "auto"
     as_of: datetime.date | None = None

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from packaging.markers import InvalidMarker, Marker
+from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+
+from pytest_gpumatrix._core import unknown
 
 from .model import Checkout
 
@@ -32,7 +36,8 @@ def parse_package(text: str, root: Path) -> str | Checkout:
         return package
     try:
         condition = str(Marker(marker[0]))
-    except InvalidMarker as error:
+        Marker(condition).evaluate({"extra": ""})
+    except (ValueError, KeyError) as error:
         raise ValueError(f"{text!r} is not a requirement: {str(error).splitlines()[0]}") from None
     if isinstance(package, Checkout):
         return replace(package, marker=condition)
@@ -56,13 +61,13 @@ def _package(text: str, root: Path) -> str | Checkout:
         if not plain or not _is_place(plain[1]):
             return _requirement(text)
         name, extras, place = "", plain[2] or "", plain[1]
-    if place.startswith("git+"):
+    if re.match(r"(git|hg|svn|bzr)\+", place):
         return _git_checkout(place, extras, name)
     if re.match("https?://", place):
-        return _requirement(f"{name or _archive_name(urlsplit(place).path)}{extras} @ {place}")
+        return _requirement(f"{name or _archive_name(place)}{extras} @ {place}")
     path = local_path(place, root)
     if os.path.isfile(path):
-        return f"{name or _archive_name(path.name)}{extras} @ {path.as_uri()}"
+        return f"{name or _archive_name(path.as_uri())}{extras} @ {path.as_uri()}"
     if not os.path.isdir(path):
         raise ValueError(f"{text!r}: there is no {path}")
     if not any((path / file).is_file() for file in ("pyproject.toml", "setup.py")):
@@ -82,6 +87,10 @@ def local_path(place: str, root: Path) -> Path:
     return Path(os.path.abspath(root / os.path.expanduser(place.replace("\\", "/"))))
 
 
+def place_url(place: str, root: Path) -> str:
+    return place if "://" in place else local_path(place, root).as_uri()
+
+
 def _is_place(text: str) -> bool:
     before_marker = text.partition(";")[0]
     return text[0] in ".~" or "/" in before_marker or "\\" in before_marker or text.endswith(_ARCHIVES)
@@ -94,8 +103,13 @@ def _requirement(text: str) -> str:
         raise ValueError(f"{text!r} is not a requirement: {str(error).splitlines()[0]}") from None
 
 
-def _archive_name(path: str) -> str:
-    file = unquote(path.rpartition("/")[2])
+def _archive_name(place: str) -> str:
+    url = urlsplit(place)
+    file = unquote(url.path.rpartition("/")[2])
+    # A forge names the archive of a repository after its branch or tag.
+    named = re.search(r"\begg=([\w.-]+)", url.fragment) or re.search(r"([^/]+)/(?:-/)?archive/", url.path)
+    if named and not file.endswith(".whl"):
+        return named[1]
     try:
         return (parse_wheel_filename(file) if file.endswith(".whl") else parse_sdist_filename(file))[0]
     except ValueError:
@@ -114,3 +128,23 @@ def _git_checkout(place: str, extras: str, name: str) -> Checkout:
     return Checkout(
         f"{url.scheme}://{url.netloc}{path}", True, revision or "HEAD", subdirectory, extras, name=name
     )
+
+
+def source_place(source: Mapping[str, Any]) -> str:
+    """Where a table of uv, Poetry or PDM says that a package lies, if on no index."""
+    if "git" in source:
+        revision = next(
+            (f"@{source[key]}" for key in ("revision", "rev", "tag", "branch") if key in source), ""
+        )
+        inside = f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else ""
+        return f"git+{source['git'].removeprefix('git+')}{revision}{inside}"
+    return str(source.get("url") or (os.path.join(".", source["path"]) if "path" in source else ""))
+
+
+def choose_extras(offered: Mapping[str, Any], extras: Sequence[str]) -> list[Any]:
+    """What each extra holds."""
+    known = {canonicalize_name(name): held for name, held in offered.items()}
+    for extra in extras:
+        if canonicalize_name(extra) not in known:
+            raise ValueError(unknown("extra", extra, known) if known else f"has no extras, so no {extra!r}")
+    return [known[canonicalize_name(extra)] for extra in extras]

@@ -1,71 +1,153 @@
-"""Reads a requirements file, so that its folders and git URLs are treated like those in `packages`."""
+"""Reads a requirements file by pip's rules."""
 
 from __future__ import annotations
 
+import optparse
 import os
 import re
+import shlex
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NoReturn
+from urllib.parse import urljoin
+
+from packaging.requirements import Requirement
 
 from ..errors import UserError
-from ..files import read_text
-from .model import Checkout, Wanted
-from .packages import local_path, parse_package
+from ..files import decode, read_text
+from ..index import open_url, read_pip_settings, shown
+from .model import USUAL_INDEXES, LockedFile, Unaccounted, Wanted
+from .packages import local_path, parse_package, place_url, requirement_name
 
-_OPTION = re.compile(r"(-[a-z]|--[a-z-]+)[\s=]*(.*)")
-_SHORT = {"-i": "--index-url", "-f": "--find-links", "-c": "--constraint", "-r": "--requirement", "-e": ""}
-_PLACES = ("--constraint", "--find-links", "--index-url", "--extra-index-url")
-_PASSED_ON = ("--no-index", "--no-binary", "--only-binary", "--trusted-host", "--pre")
-_WITHOUT_EFFECT = ("--prefer-binary", "--require-hashes", "--use-feature")
-#: A comment, and what only tells how to check or build one requirement.
-_NO_PART = re.compile(r"(^|\s)#.*|(?<=\S)\s+--(hash|config-settings|global-option|install-option)[= ].*")
-_LIMIT, _DEEPEST = 2**23, 10
-
-
-def read_pip_file(file: Path) -> Wanted:
-    return Wanted.of(_read(file, 0))
+_WITH_A_VALUE = """-i/--index-url/--pypi-url --extra-index-url -f/--find-links -r/--requirement
+    -c/--constraint -e/--editable --no-binary --only-binary --all-releases --only-final --trusted-host
+    --use-feature --hash -C/--config-settings --global-option --install-option"""
+_SWITCHES = "--no-index --pre --prefer-binary --require-hashes --no-require-hashes"
+_PASSED_ON = ("--no-index", "--pre", "--prefer-binary", "--no-binary", "--only-binary", "--trusted-host")
+_LIMIT, _DEEPEST = 2**23, 50
 
 
-def _read(file: Path, depth: int) -> Iterator[str | Checkout]:
-    if depth > _DEEPEST:
-        raise UserError(f"{file}: includes itself")
-    begun = ""
-    for number, text in enumerate([*read_text(file, limit=_LIMIT).split("\n"), ""], 1):
-        if text.rstrip().endswith("\\") and not text.lstrip().startswith("#"):
-            begun += text.rstrip()[:-1] + " "
+class _Options(optparse.OptionParser):
+    """pip uses optparse too, which decides on short forms and abbreviations."""
+
+    def __init__(self) -> None:
+        super().__init__(add_help_option=False)
+        for names in f"{_WITH_A_VALUE} {_SWITCHES}".split():
+            kind: Any = None if names in _SWITCHES.split() else "string"
+            self.add_option(*names.split("/"), action="callback", callback=self._note, type=kind)
+
+    def _note(self, option: optparse.Option, _: str, value: str | None, parser: object) -> None:
+        self._found.append((option.get_opt_string(), value or ""))
+
+    def read(self, text: str) -> list[tuple[str, str]]:
+        self._found: list[tuple[str, str]] = []
+        self.parse_args(shlex.split(text.replace("\\", "\\\\")))  # keeps a Windows path's \
+        return self._found
+
+    def error(self, msg: str) -> NoReturn:
+        raise ValueError(msg)
+
+
+def read_pip_file(file: Path, text: str | None = None) -> Wanted:
+    """`text` is for lines that are part of another kind of file."""
+    reader = _Reader()
+    reader.read(
+        os.path.abspath(file), False, (), read_text(file, limit=_LIMIT) if text is None else text, file
+    )
+    found: dict[str, Any] = {name: tuple(dict.fromkeys(values)) for name, values in reader.found.items()}
+    return Wanted.of(found.pop("entries", ()), indexes=tuple(dict.fromkeys(reader.indexes)), **found)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.found: dict[str, list[Any]] = defaultdict(list)  # by the fields of `Wanted`
+        self.indexes = [USUAL_INDEXES]
+        self._seen: set[tuple[str, bool]] = set()
+        self._options = _Options()
+
+    def read(self, place: str, constrains: bool, within: tuple[str, ...], text: str, label: object) -> None:
+        for number, line in _lines(text):
+            try:
+                for included, is_constraint in self._line(line, place, constrains):
+                    self._include(included, is_constraint, (*within, place))
+            except ValueError as error:
+                raise UserError(f"{label}: line {number}: {error}") from None
+
+    def _include(self, place: str, constrains: bool, within: tuple[str, ...]) -> None:
+        if place in within or len(within) > _DEEPEST:
+            raise ValueError(f"{shown(place)} includes itself, or lies more than {_DEEPEST} includes deep")
+        if (place, constrains) in self._seen:
+            return
+        self._seen.add((place, constrains))
+        if _is_remote(place):
+            with open_url(place, read_pip_settings()) as file:
+                text = decode(file.read(_LIMIT + 1), shown(place), _LIMIT)
+        elif os.path.isfile(place):
+            text = read_text(Path(place), limit=_LIMIT)
+        else:
+            raise ValueError(f"there is no file {place}")
+        self.read(place, constrains, within, text, shown(place) if _is_remote(place) else place)
+
+    def _line(self, line: str, place: str, constrains: bool) -> Iterator[tuple[str, bool]]:
+        """Gives the files to include, and whether each holds constraints."""
+        package, *rest = re.split(r"(?:^| )(?=-)", line, maxsplit=1)
+        options = self._options.read(rest[0]) if rest else []
+        folder = Path.cwd() if _is_remote(place) else Path(place).parent
+        if editable := re.fullmatch(r"(?:-e|--editable)[ =]?((?:(?! -).)+)", line):
+            package = editable[1]  # with its marker, and any spaces in its path
+        if package := package or dict(options).get("--editable", ""):
+            hashes = [value for name, value in options if name == "--hash"]
+            self._package(
+                package.strip("\"'") if package[0] in "\"'" else package, hashes, folder, constrains
+            )
+            return  # pip passes over the other options on such a line
+        for name, value in sorted(options, key=lambda option: option[0] != "--index-url"):
+            if name in ("--requirement", "--constraint"):
+                is_remote = _is_remote(place) or _is_remote(value)
+                yield urljoin(place, value) if is_remote else str(local_path(value, folder)), name[2] == "c"
+            elif name == "--index-url":
+                self.indexes = [place_url(value, folder)]
+            elif name == "--extra-index-url":
+                self.indexes.insert(-1, place_url(value, folder))
+            elif name == "--find-links":
+                self.found["find_links"].append(place_url(value, folder))
+            elif name in _PASSED_ON:
+                self.found["options"].append(f"{name} {value}".strip())
+            elif name in ("--all-releases", "--only-final"):
+                self.found["unaccounted"].append(Unaccounted(name, f"{name} {value} was not applied"))
+
+    def _package(self, text: str, hashes: list[str], folder: Path, constrains: bool) -> None:
+        if re.fullmatch(r"[\w.-]+=[\w.]+(=\S+)?|@EXPLICIT", text):
+            raise ValueError(f"{text!r} is conda's way to pin; write ==, or audit the installed environment")
+        package = parse_package(text, folder)
+        if isinstance(package, str):
+            self.found["constraints" if constrains else "entries"].append(package)
+            need = Requirement(package)
+            version = next((bound.version for bound in need.specifier if bound.operator[:2] == "=="), "")
+            name, marker = requirement_name(package), str(need.marker or "")
+            self.found["files"] += [LockedFile(name, version, "", each, marker) for each in hashes]
+        elif constrains:
+            why = "a constraint takes it from a folder or repository, which was not applied"
+            self.found["unaccounted"].append(Unaccounted(package.name or shown(package.location), why))
+        else:
+            self.found["entries"].append(package)
+
+
+def _is_remote(place: str) -> bool:
+    return bool(re.match("(?i)https?://", place))
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Joined where they are continued, without comments, and with each `${VARIABLE}` filled in."""
+    begun: list[str] = []
+    for number, part in enumerate([*text.split("\n"), ""], 1):
+        is_comment = part.lstrip().startswith("#")
+        if part.rstrip().endswith("\\") and not is_comment:
+            begun.append(part.rstrip()[:-1])
             continue
         # A web page's no-break spaces and a joined file's byte order marks come along when lines are pasted.
-        line, begun = " ".join(_NO_PART.sub("", (begun + text).replace("\ufeff", "")).split()), ""
-        try:
-            yield from _entries(line, file, depth) if line else ()
-        except ValueError as error:
-            raise UserError(f"{file}: line {number}: {error}") from None
-
-
-def _entries(line: str, file: Path, depth: int) -> Iterator[str | Checkout]:
-    option = _OPTION.fullmatch(line)
-    name, value = option.groups() if option else ("", line)
-    name = _SHORT.get(name, name)
-    if name in ("", "--editable"):
-        if re.fullmatch(r"[\w.-]+=[\w.]+(=\S+)?|@EXPLICIT", value):
-            raise ValueError(f"{value!r} is conda's way to pin; write ==, or audit the installed environment")
-        yield parse_package(os.path.expandvars(value), file.parent)
-    elif name == "--requirement":
-        yield from _read(local_path(value.strip("\"'"), file.parent), depth + 1)
-    elif name in _PLACES:
-        yield f"{name} {_place(name, value.strip(chr(34) + chr(39)), file.parent)}"
-    elif name in _PASSED_ON:
-        yield f"{name} {value}".strip()
-    elif name not in _WITHOUT_EFFECT:
-        raise ValueError(f"the option {name} is not supported here; put it into pip's configuration")
-
-
-def _place(option: str, value: str, folder: Path) -> str:
-    if not value:
-        raise ValueError(f"{option} needs a value")
-    if "://" in value or value.startswith("${"):
-        return value
-    path = local_path(value, folder)
-    if option == "--constraint" and not path.is_file():
-        raise ValueError(f"there is no file {path}")
-    return path.as_uri()
+        line = "".join([*begun, " " * is_comment, part]).replace("\ufeff", "")
+        line, begun = " ".join(re.sub(r"(^|\s)#.*", "", line).split()), []
+        if line:
+            yield number, re.sub(r"\$\{(\w+)\}", lambda found: os.environ.get(found[1]) or found[0], line)

@@ -1,177 +1,113 @@
-"""Reads the dependencies in a pyproject.toml: the standard table with uv's sources, or Poetry's."""
+"""Reads what a plain `uv sync`, `poetry install`, `pdm install` or `pip install` takes from a project."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from pytest_gpumatrix._core import unknown
-
-from .model import Checkout, Tie, Wanted
-from .packages import local_path, parse_package, requirement_name, with_marker
+from .model import Unaccounted, Wanted
+from .packages import choose_extras, local_path, with_marker
+from .pdm import pdm_sources
 from .pip_file import read_pip_file
+from .poetry import poetry_groups, poetry_lines, poetry_sources, poetry_specifier
+from .setup_files import read_setup
 from .toml import Table
+from .uv_settings import uv_wanted
 
 
-def read_pyproject(document: Table, extras: Sequence[str]) -> Wanted:
-    project, tools = document.table("project"), document.table("tool")
-    poetry = tools.table("poetry")
-    if "dependencies" not in project.values and poetry.table("dependencies").values:
-        return _poetry(poetry, extras)
-    if not project.values:
+def read_pyproject(document: Table, extras: Sequence[str], *, with_groups: bool = True) -> Wanted:
+    project, tools, folder = document.table("project"), document.table("tool"), document.file.parent
+    poetry, dynamic = tools.table("poetry"), project.strings("dynamic")
+    groups = default_groups(document) if with_groups else []
+    lines = [line for group in groups for line in _group(document, group, ())]
+    python, built = project.get("requires-python", str, ""), Wanted()
+    if with_groups:
+        lines += [line for group in poetry_groups(poetry) for line in poetry_lines(group)]
+    if "dependencies" not in project.values and (own := poetry.table("dependencies").values):
+        chosen = choose_extras(poetry.table("extras").values, extras)
+        lines += poetry_lines(own, {canonicalize_name(name) for names in chosen for name in names})
+        python = python or ("" if "|" in own.get("python", "") else poetry_specifier(own.get("python", "")))
+    elif project.values and "dependencies" not in dynamic:
+        lines += [*project.strings("dependencies"), *_optional(project, extras, set())]
+    elif files := tools.table("setuptools").table("dynamic").table("dependencies").strings("file"):
+        lines += _optional(project, extras, set())
+        built = sum((read_pip_file(local_path(file, folder)) for file in files), built)
+    elif any((folder / name).is_file() for name in ("setup.py", "setup.cfg")):
+        built = read_setup(folder, extras)
+    elif not with_groups:
+        built = Wanted(
+            unaccounted=(Unaccounted(document.file.name, "only a build would tell its dependencies"),)
+        )
+    elif project.values:
+        raise ValueError("its dependencies are known only by building it; audit the installed environment")
+    elif not lines:
         raise ValueError("has no [project] table, and so names no dependencies")
-    lines = [*project.strings("dependencies"), *_optional(project, extras, set())]
-    wanted = _with_uv_settings(lines, tools.table("uv"), extras)
-    if "dependencies" in project.strings("dynamic"):
-        files = tools.table("setuptools").table("dynamic").table("dependencies").strings("file")
-        if not files:
-            raise ValueError(
-                "its dependencies are known only by building it; audit the installed environment"
-            )
-        for file in files:
-            wanted += read_pip_file(local_path(file, document.file.parent))
-    ties = [
-        tie
-        for name, given in poetry.table("dependencies").values.items()
-        for tie in _ties(name, given, poetry)
+    lines = [
+        line.removeprefix("-e ").replace("file:///${PROJECT_ROOT}", folder.absolute().as_uri())
+        for line in lines
     ]
-    return wanted + Wanted(ties=tuple(ties), python=project.get("requires-python", str, ""))
+    lines = [each for line in lines for each in _without_itself(line, project, set(extras))]
+    taken = set(map(canonicalize_name, [*extras, *groups]))
+    wanted = uv_wanted(document, [*lines, *built.lines], taken, ties_all=not with_groups)
+    total = wanted + replace(built, lines=()) + poetry_sources(poetry) + pdm_sources(tools.table("pdm"))
+    if with_groups and wanted.is_for_uv and "conflicts" not in tools.table("uv").values:
+        total += Wanted(constraints=tuple(_locked_together(document)))
+    return replace(total, python=python, extras=tuple(extras))
 
 
-def choose_extras(offered: Mapping[str, Any], extras: Sequence[str]) -> list[Any]:
-    """What each extra holds."""
-    known = {canonicalize_name(name): held for name, held in offered.items()}
-    for extra in extras:
-        if canonicalize_name(extra) not in known:
-            raise ValueError(unknown("extra", extra, known) if known else f"has no extras, so no {extra!r}")
-    return [known[canonicalize_name(extra)] for extra in extras]
+def default_groups(document: Table) -> list[str]:
+    """Of the groups that hold PEP 508 requirements. Poetry and PDM install all, and uv installs `dev`."""
+    tools = document.table("tool")
+    groups = [
+        *document.table("dependency-groups").values,
+        *tools.table("pdm").table("dev-dependencies").values,
+    ]
+    chosen = tools.table("uv").values.get("default-groups", ["dev"])
+    if chosen == "all" or ("uv" not in tools.values and tools.values.keys() & {"poetry", "pdm"}):
+        of_poetry = tools.table("poetry").table("group")
+        return [name for name in dict.fromkeys(groups) if not of_poetry.table(name).values.get("optional")]
+    return list(chosen)
+
+
+def _group(document: Table, name: str, within: tuple[str, ...]) -> Iterator[str]:
+    tools, name = document.table("tool"), canonicalize_name(name)
+    if name in within:
+        raise ValueError(f"the group {name} includes itself")
+    yield from tools.table("uv").strings("dev-dependencies") if name == "dev" else ()
+    for table in (document.table("dependency-groups"), tools.table("pdm").table("dev-dependencies")):
+        for key in (key for key in table.values if canonicalize_name(key) == name):
+            for entry in table.get(key, list, []):
+                is_line = isinstance(entry, str)
+                yield from [entry] if is_line else _group(document, entry["include-group"], (*within, name))
 
 
 def _optional(project: Table, extras: Sequence[str], seen: set[str]) -> Iterator[str]:
-    """An extra may name other extras of the project itself."""
     fresh = [extra for extra in extras if extra not in seen]
     seen.update(fresh)
     for lines in choose_extras(project.table("optional-dependencies").values, fresh):
-        for need in map(Requirement, lines):
-            if canonicalize_name(need.name) == canonicalize_name(project.get("name", str, "")):
-                inner = _optional(project, sorted(need.extras), seen)
-                yield from (with_marker(line, str(need.marker or "")) for line in inner)
-            else:
-                yield str(need)
+        yield from (each for line in lines for each in _without_itself(line, project, seen))
 
 
-def _with_uv_settings(lines: Sequence[str], uv: Table, extras: Sequence[str]) -> Wanted:
-    indexes, root = uv.get("index", list, []), uv.file.parent
-    urls = {index.get("name"): _url(index["url"], uv) for index in indexes}
-    sources = {str(canonicalize_name(name)): given for name, given in uv.table("sources").values.items()}
-    entries: list[str | Checkout] = []
-    for index in indexes:
-        if not index.get("explicit"):
-            flag = "--index-url" if index.get("default") else "--extra-index-url"
-            entries.append(
-                f"{'--find-links' if index.get('format') == 'flat' else flag} {_url(index['url'], uv)}"
-            )
-    for key in ("index-url", "extra-index-url", "find-links"):
-        entries += [f"--{key} {_url(place, uv)}" for place in uv.strings(key)]
-    ties = []
-    for line in lines:
-        entry = parse_package(line, root)
-        name = requirement_name(entry) if isinstance(entry, str) else ""
-        given = sources.get(name, [])
-        elsewhere = False
-        for source in given if isinstance(given, list) else [given]:
-            marker = source.get("marker", "")
-            if "group" in source or ("extra" in source and source["extra"] not in extras):
-                continue
-            if "index" in source:
-                ties.append(Tie(name, urls[source["index"]], marker))
-            elif place := _place(source):
-                line_marker = str(Requirement(line).marker or "")
-                entries.append(parse_package(with_marker(f"{name} @ {place}", marker, line_marker), root))
-                elsewhere |= not marker
-            elif source.get("workspace"):
-                raise ValueError(f"{name} is a member of a uv workspace; audit the workspace's uv.lock")
-        entries += [] if elsewhere else [entry]
-    return replace(
-        Wanted.of(entries),
-        ties=tuple(ties),
-        constraints=uv.strings("constraint-dependencies"),
-        overrides=uv.strings("override-dependencies"),
-    )
+def _without_itself(line: str, project: Table, seen: set[str]) -> list[str]:
+    """An extra or a group may name extras of the project itself."""
+    with suppress(InvalidRequirement):
+        need = Requirement(line)
+        if canonicalize_name(need.name) == canonicalize_name(project.get("name", str, "")):
+            inner = _optional(project, sorted(need.extras), seen)
+            return [with_marker(each, str(need.marker or "")) for each in inner]
+    return [line]
 
 
-def _url(place: str, table: Table) -> str:
-    return place if "://" in place else local_path(place, table.file.parent).as_uri()
-
-
-def _place(source: Mapping[str, Any]) -> str:
-    """Where a table of uv or Poetry says that a package lies, if on no index."""
-    if "git" in source:
-        revision = source.get("rev") or source.get("tag") or source.get("branch")
-        return f"git+{source['git'].removeprefix('git+')}" + (f"@{revision}" if revision else "")
-    return str(source.get("url") or (f"./{source['path']}" if "path" in source else ""))
-
-
-def _poetry(poetry: Table, extras: Sequence[str]) -> Wanted:
-    chosen = {
-        canonicalize_name(n) for names in choose_extras(poetry.table("extras").values, extras) for n in names
-    }
-    dependencies = dict(poetry.table("dependencies").values)
-    python = poetry_specifier(dependencies.pop("python", "*"))
-    entries: list[str | Checkout] = [
-        f"--extra-index-url {source['url']}"
-        for source in poetry.get("source", list, [])
-        if "url" in source and source.get("priority") != "explicit"
-    ]
-    ties = []
-    for name, given in dependencies.items():
-        ties += _ties(name, given, poetry)
-        for each in _alternatives(given):
-            if not each.get("optional") or canonicalize_name(name) in chosen:
-                named = f"{name}[{','.join(each['extras'])}]" if each.get("extras") else name
-                what = (
-                    f" @ {place}" if (place := _place(each)) else poetry_specifier(each.get("version", "*"))
-                )
-                entries.append(parse_package(with_marker(named + what, _marker(each)), poetry.file.parent))
-    return replace(Wanted.of(entries), ties=tuple(ties), python=python)
-
-
-def _alternatives(given: Any) -> list[Mapping[str, Any]]:
-    return given if isinstance(given, list) else [{"version": given} if isinstance(given, str) else given]
-
-
-def _ties(name: str, given: Any, poetry: Table) -> list[Tie]:
-    urls = {source["name"]: source.get("url") for source in poetry.get("source", list, [])}
-    tied = (each for each in _alternatives(given) if urls.get(each.get("source")))
-    return [Tie(canonicalize_name(name), urls[each["source"]], _marker(each)) for each in tied]
-
-
-def _marker(dependency: Mapping[str, Any]) -> str:
-    parts = [f"({dependency['markers']})"] if "markers" in dependency else []
-    parts += [f"sys_platform == '{dependency['platform']}'"] if "platform" in dependency else []
-    bounds = re.findall(r"([<>=!]+)([\d.*]+)", poetry_specifier(dependency.get("python", "*")))
-    return " and ".join([*parts, *(f"python_full_version {sign} '{version}'" for sign, version in bounds)])
-
-
-def poetry_specifier(constraint: str) -> str:
-    """Poetry's `^1.2` and `~1.2`, and a bare version, in the standard's words."""
-    if "|" in constraint:
-        raise ValueError(f"{constraint!r} cannot be written as a requirement; audit the poetry.lock")
-    bounds = []
-    for sign, version in re.findall(r"(\^|~=?|[<>=!]*)\s*(\d[\w.*+!-]*)", constraint):
-        if sign not in ("^", "~"):
-            bounds.append(f"{sign if sign not in ('', '=') else '=='}{version}")
-            continue
-        numbers = [int(part) for part in re.findall(r"\d+", re.split(r"[^\d.]", version)[0])]
-        first_set = next((place for place, number in enumerate(numbers) if number), len(numbers) - 1)
-        kept = first_set if sign == "^" else min(1, len(numbers) - 1)
-        bounds += [
-            f">={version.partition('+')[0]}",
-            f"<{'.'.join(map(str, [*numbers[:kept], numbers[kept] + 1]))}",
-        ]
-    return ",".join(bounds)
+def _locked_together(document: Table) -> Iterator[str]:
+    """uv chooses versions that suit every extra and group, even those that it does not install."""
+    for table in (
+        document.table("project").table("optional-dependencies"),
+        document.table("dependency-groups"),
+    ):
+        lines = (line for key in table.values for line in table.get(key, list, []) if isinstance(line, str))
+        for need in filter(lambda need: need.specifier, map(Requirement, lines)):
+            yield with_marker(f"{need.name}{need.specifier}", str(need.marker or ""))

@@ -4,70 +4,69 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-
-from packaging.markers import Marker
 
 from ..errors import UserError
 from ..files import read_text
-from .locks import read_poetry_lock, read_pylock, read_uv_lock
-from .model import Checkout, Wanted
+from .conda import read_environment
+from .locks import LOCK_LIMIT, read_pdm_lock, read_pylock, read_uv_lock
+from .model import Wanted
 from .pip_file import read_pip_file
+from .poetry_lock import read_poetry_lock
 from .pyproject import read_pyproject
+from .setup_files import read_setup
 from .toml import Table, read_toml
-
-_LOCK_LIMIT = 2**25
-_CONDA = "is a conda file, whose packages are not PyPI's; create the environment, and audit that"
-_UNREAD = {
-    r".*\.ya?ml": _CONDA,
-    r"setup\.(py|cfg)|pipfile(\.lock)?|pdm\.lock|pixi\.(toml|lock)": (
-        "is no requirements file, pyproject.toml, uv.lock, pylock.toml or poetry.lock; "
-        "export a requirements.txt, or audit the installed environment"
-    ),
-}
 
 
 def read_wanted(file: Path, extras: Sequence[str] = ()) -> Wanted:
     """`extras` are those of the project that the file describes."""
     name = file.name.lower()
-    for pattern, problem in _UNREAD.items():
-        if re.fullmatch(pattern, name) and file.exists():
-            raise UserError(f"{file}: {problem}")
-    if not name.endswith((".toml", ".lock")) or _is_pip_lock(file):
-        return read_pip_file(file)
-    document = Table(read_toml(file, limit=_LOCK_LIMIT), file)
-    # By content, since a copy may have any name.
-    if "lock-version" in document.values:
-        reader = read_pylock
-    elif "package" in document.values:
-        reader = read_poetry_lock if "metadata" in document.values else read_uv_lock
-    elif name.endswith(".toml"):
-        reader = read_pyproject
-    else:
-        raise UserError(f"{file}: lists no packages; it is cut off, or no lock file of uv or Poetry")
+    with _blaming(file):
+        if re.fullmatch(r"pipfile(\.lock)?|pixi\.(toml|lock)", name) and file.exists():
+            raise ValueError(
+                "this kind is not read; export a requirements.txt, or audit the installed environment"
+            )
+        if name in ("setup.py", "setup.cfg") and file.exists():
+            return read_project(file.parent, extras)
+        if name.endswith((".yml", ".yaml")):
+            return read_environment(file)
+        if not name.endswith((".toml", ".lock")) or _is_pip_lock(file):
+            return read_pip_file(file)
+        document = Table(read_toml(file, limit=LOCK_LIMIT), file)
+        # By content, since a copy may have any name.
+        if "lock-version" in document.values:
+            return read_pylock(document, extras)
+        if "lock_version" in document.table("metadata").values:
+            return read_pdm_lock(document, extras)
+        if "package" in document.values:
+            return (read_poetry_lock if "metadata" in document.values else read_uv_lock)(document, extras)
+        if name.endswith(".toml"):
+            return read_pyproject(document, extras)
+        raise ValueError("lists no packages; it is cut off, or no lock file of uv, Poetry or PDM")
+
+
+def read_project(folder: Path, extras: Sequence[str] = ()) -> Wanted:
+    """What installing a folder as a package brings: no groups, and no lock."""
+    file = folder / "pyproject.toml"
+    with _blaming(file if file.is_file() else folder):
+        if not file.is_file():
+            return read_setup(folder, extras)
+        return read_pyproject(Table(read_toml(file), file), extras, with_groups=False)
+
+
+@contextmanager
+def _blaming(file: Path) -> Iterator[None]:
     try:
-        return reader(document, extras)
+        yield
     except KeyError as error:
         raise UserError(f"{file}: an entry lacks the key {error}") from None
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, IndexError) as error:
         raise UserError(f"{file}: {str(error).splitlines()[0]}") from None
-
-
-def read_requirements(file: Path) -> Iterator[str | Checkout]:
-    """For this machine: requirements, checkouts, and the option lines that tell where to look."""
-    wanted = read_wanted(file)
-    yield from wanted.lines
-    yield from wanted.options
-    yield from (f"--extra-index-url {tie.url}" for tie in wanted.ties if _holds_here(tie.marker))
-    yield from (checkout for checkout in wanted.checkouts if _holds_here(checkout.marker))
-
-
-def _holds_here(marker: str) -> bool:
-    return not marker or Marker(marker).evaluate()
 
 
 def _is_pip_lock(file: Path) -> bool:
     """Rye's requirements.lock, and pip-compile's output under such a name."""
     return file.suffix.lower() == ".lock" and bool(
-        re.search(r"(?m)^[\w.-]+==\d", read_text(file, limit=_LOCK_LIMIT))
+        re.search(r"(?m)^[\w.-]+==\d", read_text(file, limit=LOCK_LIMIT))
     )

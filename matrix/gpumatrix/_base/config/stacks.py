@@ -9,15 +9,17 @@ import os
 import re
 import shlex
 from dataclasses import replace
+from functools import reduce
+from operator import add
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from pytest_gpumatrix._core import unknown
 
-from .model import Checkout, StackSpec
+from .model import Checkout, StackSpec, Wanted
 from .packages import local_path, parse_package, requirement_name
-from .requirements import read_requirements
+from .requirements import read_wanted
 from .toml import Table
 
 _INSTALL_KEYS = (
@@ -38,8 +40,9 @@ def read_stacks(name: str, table: Table, root: Path) -> list[StackSpec]:
     listed = _requirements(table, root)
     stack = StackSpec(
         name=name,
-        requirements=tuple(entry for entry in listed if isinstance(entry, str)),
-        checkouts=tuple(entry for entry in listed if isinstance(entry, Checkout)),
+        requirements=listed.lines,
+        listed=listed,
+        checkouts=listed.checkouts,
         python=_python(table),
         torch_build=_torch_build(table),
         as_of=_date(table),
@@ -108,7 +111,7 @@ def _vary(stack: StackSpec, vary: Table, root: Path) -> list[StackSpec]:
     varied = set(map(canonicalize_name, vary.values))
 
     def unvaried(lines: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(line for line in lines if line[0] == "-" or requirement_name(line) not in varied)
+        return tuple(line for line in lines if requirement_name(line) not in varied)
 
     base = replace(stack, packages=unvaried(stack.packages), requirements=unvaried(stack.requirements))
     return [
@@ -172,12 +175,12 @@ def _date(table: Table) -> datetime.date | None:
         raise table.error("as_of", "must be a date, such as 2023-07-20") from None
 
 
-def _requirements(table: Table, root: Path) -> list[str | Checkout]:
+def _requirements(table: Table, root: Path) -> Wanted:
     files = [local_path(text, root) for text in table.strings("requirements")]
     for file in files:
         if not os.path.isfile(file):
             raise table.error("requirements", f"there is no file {file}")
-    return [entry for file in files for entry in read_requirements(file)]
+    return reduce(add, map(read_wanted, files)) if files else Wanted()
 
 
 def _interpreter(table: Table, root: Path) -> str | None:

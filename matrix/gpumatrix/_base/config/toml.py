@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +28,17 @@ def read_toml(path: Path, *, limit: int = 2**20) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         hint = "; write a Windows path in 'single quotes'" if "\\" in read_text(path, limit=limit) else ""
         raise UserError(f"{path}: is not valid TOML: {error}{hint}") from None
+
+
+def toml_lines(values: Mapping[str, Any]) -> list[str]:
+    def inline(value: object) -> str:
+        if isinstance(value, dict):
+            return f"{{ {', '.join(toml_lines(value))} }}"
+        if isinstance(value, (list, tuple)):
+            return f"[{', '.join(map(inline, value))}]"
+        return json.dumps(value, ensure_ascii=False, default=str)  # JSON's strings are TOML's too
+
+    return [f"{inline(key)} = {inline(value)}" for key, value in values.items()]
 
 
 class Table:

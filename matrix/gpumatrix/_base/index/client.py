@@ -44,7 +44,9 @@ def request(url: str, settings: PipSettings, headers: Mapping[str, str]) -> http
     if not answer.is_success:
         answer.close()
         kind = NotFound if answer.status_code in {403, 404, 410} else Unreachable  # S3 says 403 for no file
-        raise kind(f"{shown(url)}: the server answers {answer.status_code} {answer.reason_phrase}")
+        error = kind(f"{shown(url)}: the server answers {answer.status_code} {answer.reason_phrase}")
+        error.status = answer.status_code
+        raise error
     return answer
 
 

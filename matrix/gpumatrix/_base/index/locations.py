@@ -13,6 +13,8 @@ from ..errors import RunError
 class Unreachable(RunError):
     """A fault of the network or the server, never of a package."""
 
+    status = 0  # of the server's answer, if there was one
+
 
 class NotFound(Unreachable):
     """The server answers, and does not have it."""

@@ -37,6 +37,7 @@ class PipSettings:
     client_cert: str | None = None
     proxy: str | None = None
     timeout: float = 15.0  # seconds
+    options: tuple[str, ...] = ()  # others that choose among files, as a requirements file has them
 
     @property
     def indexes(self) -> tuple[str, ...]:
@@ -46,6 +47,14 @@ class PipSettings:
 def torch_index() -> str:
     """PyTorch's own index or the user's mirror of it, above the folders such as `cu126`. Empty for none."""
     return os.environ.get(TORCH_INDEX_VARIABLE, "https://download.pytorch.org/whl").rstrip("/")
+
+
+def is_torch_index(url: str) -> bool:
+    return "//download.pytorch.org/" in url or bool(torch_index() and url.startswith(torch_index()))
+
+
+def is_pypi(url: str) -> bool:
+    return bool(re.match(r"https://pypi\.(python\.)?org/", url))
 
 
 def read_pip_settings(environ: Mapping[str, str] = os.environ) -> PipSettings:
@@ -69,6 +78,10 @@ def read_pip_settings(environ: Mapping[str, str] = os.environ) -> PipSettings:
         client_cert=options.get("client-cert"),
         proxy=options.get("proxy"),
         timeout=timeout,
+        options=(
+            *(f"--{name}" for name in ("pre", "prefer-binary") if options.get(name, "").lower() in _YES),
+            *(f"--{name} {options[name]}" for name in ("no-binary", "only-binary") if name in options),
+        ),
     )
 
 

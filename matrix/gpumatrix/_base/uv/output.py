@@ -6,13 +6,6 @@ import re
 
 from ..index import shown
 
-OUT_OF_REACH = (
-    r"error sending request|dns error|Failed to fetch|Request failed after|Connection (?:refused|reset)"
-    r"|network was disabled|Network connectivity is disabled|network timeout|operation timed out"
-    r"|HTTP status (?:server|client) error|invalid peer certificate|authentication credentials"
-    r"|Could not resolve host|Network is unreachable|Temporary failure in name resolution"
-    r"|Failed to download(?! and build)"
-)
 _ERROR_LINE = re.compile(r"[\w.]*(?:Error|Exception)\b|error:|fatal:|cause:|Fatal Python error")
 
 
@@ -22,6 +15,8 @@ def gist(output: str) -> str:
         return " ".join(because[0].split())[:400]
     lines = [line.strip() for line in output.splitlines() if line.strip()]
     errors = list(filter(_ERROR_LINE.match, lines))
+    if errors and errors[-1].startswith("cause:") and (first := re.search(r"(?m)^error: (.*`.*)", output)):
+        return f"{first[1]}:{errors[-1].removeprefix('cause:')}"[:400]  # only the first names the package
     return (errors or lines or [""])[-1][:400]
 
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import replace
-
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from pytest_gpumatrix._core.hardware import Machine
+
 from ..._base import UserError
 from ..._base.config import StackSpec
-from ..._base.index import PipSettings, list_files, releases
-from ..stacks import Workspace, package_sources
+from ..._base.index import list_files, releases
+from ..runner import Settings
+from ..stacks import stack_request
 
 _NEIGHBOURS = 3
 
@@ -34,10 +34,11 @@ def parse_version(option: str, text: str) -> Version:
 
 
 def releases_between(
-    package: str, ends: tuple[Version, Version], spec: StackSpec, workspace: Workspace
+    package: str, ends: tuple[Version, Version], spec: StackSpec, machine: Machine, settings: Settings
 ) -> list[Version]:
     """Oldest first, with both ends. Only an end may be a pre-release, or yanked."""
-    files = list_files(package, _sources(spec, workspace))
+    workspace = settings.workspace
+    files = list_files(package, stack_request(spec, settings.config, machine, workspace).sources_of(package))
     where = f"the wheelhouse {workspace.wheelhouse}" if workspace.wheelhouse else "the package index"
     if not files:
         raise UserError(f"{where} has no package {package}")
@@ -48,18 +49,3 @@ def releases_between(
             raise UserError(f"{where} has no {package} {end}; near it are {', '.join(map(str, near))}")
     usual = {Version(version.public) for version in releases(files)}
     return [v for v in known if v in ends or (v in usual and min(ends) < v < max(ends))]
-
-
-def _sources(spec: StackSpec, workspace: Workspace) -> PipSettings:
-    """pip's sources, and those that the stack's requirements file adds."""
-    sources = package_sources(workspace)
-    for line in () if workspace.wheelhouse else spec.requirements:
-        if found := re.fullmatch(r"(?:-i|--index-url)[ =]+(.+)", line):
-            sources = replace(sources, index_url=found[1])
-        elif found := re.fullmatch(r"--extra-index-url[ =]+(.+)", line):
-            sources = replace(sources, extra_index_urls=(*sources.extra_index_urls, found[1]))
-        elif found := re.fullmatch(r"(?:-f|--find-links)[ =]+(.+)", line):
-            sources = replace(sources, find_links=(*sources.find_links, found[1]))
-        elif line == "--no-index":
-            sources = replace(sources, no_index=True)
-    return sources

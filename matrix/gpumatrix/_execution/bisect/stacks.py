@@ -97,4 +97,4 @@ def _without(package: str, spec: StackSpec) -> StackSpec:
 
 
 def _names(package: str, line: str) -> bool:
-    return not line.startswith("-") and requirement_name(line) == package
+    return requirement_name(line) == package

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import ast
-import configparser
-import warnings
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..._base import read_text
-from ..._base.config import read_toml
+from ..._base.config import SetupFiles, read_ini, read_toml
 
 _TEST_NAMES = ("test", "tests", "testing")
 
@@ -22,8 +18,7 @@ class Declarations:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._pyproject = read_toml(file) if (file := root / "pyproject.toml").is_file() else {}
-        self._setup_cfg = _read_ini(root / "setup.cfg")
-        self._setup_py = _read_python(root / "setup.py")
+        self._setup = SetupFiles(root)
 
     def is_package(self) -> bool:
         if False in (self._at("tool", "uv", "package"), self._at("tool", "poetry", "package-mode")):
@@ -36,18 +31,14 @@ class Declarations:
         return bool(self._at("project") and sources)
 
     def dependencies(self) -> list[str]:
-        listed = self._setup_cfg.get("options", "install_requires", fallback="").splitlines()
-        for node in ast.walk(self._setup_py):
-            if isinstance(node, ast.keyword) and node.arg == "install_requires":
-                listed += _constants(node.value)
-        return [*_strings(self._at("project", "dependencies")), *listed]
+        return [*_strings(self._at("project", "dependencies")), *self._setup.dependencies()]
 
     def test_extra(self) -> str | None:
         extras = self._at("project", "optional-dependencies")
         declared = set(extras) if isinstance(extras, dict) else set()
-        if self._setup_cfg.has_section("options.extras_require"):
-            declared |= set(self._setup_cfg["options.extras_require"])
-        declared |= _extras_in(self._setup_py)
+        if self._setup.cfg.has_section("options.extras_require"):
+            declared |= set(self._setup.cfg["options.extras_require"])
+        declared |= _extras_in(self._setup.script)
         return next((name for name in _TEST_NAMES if name in declared), None)
 
     def extra(self, name: str) -> list[str]:
@@ -59,12 +50,12 @@ class Declarations:
 
     def testpaths(self) -> list[str]:
         for name in ("pytest.ini", ".pytest.ini", "tox.ini"):
-            if paths := _read_ini(self.root / name).get("pytest", "testpaths", fallback=""):
+            if paths := read_ini(self.root / name).get("pytest", "testpaths", fallback=""):
                 return paths.split()
         for table in (("tool", "pytest"), ("tool", "pytest", "ini_options")):
             if value := self._at(*table, "testpaths"):
                 return value.split() if isinstance(value, str) else _strings(value)
-        return self._setup_cfg.get("tool:pytest", "testpaths", fallback="").split()
+        return self._setup.cfg.get("tool:pytest", "testpaths", fallback="").split()
 
     def _group(self, name: str, within: tuple[str, ...]) -> Iterator[str]:
         entries = self._at("dependency-groups", name)
@@ -85,10 +76,6 @@ def _strings(value: object) -> list[str]:
     return [entry for entry in value if isinstance(entry, str)] if isinstance(value, list) else []
 
 
-def _constants(expression: ast.expr) -> list[str]:
-    return _strings([node.value for node in ast.walk(expression) if isinstance(node, ast.Constant)])
-
-
 def _extras_in(setup_py: ast.AST) -> set[str]:
     """The keys of `extras_require`, also where it is a variable that is filled in step by step."""
     nodes = list(ast.walk(setup_py))
@@ -107,19 +94,3 @@ def _extras_in(setup_py: ast.AST) -> set[str]:
         keys += table.keys if isinstance(table, ast.Dict) else []
         names += [keyword.arg for keyword in table.keywords] if isinstance(table, ast.Call) else []
     return set(_strings([*names, *(key.value for key in keys if isinstance(key, ast.Constant))]))
-
-
-def _read_ini(file: Path) -> configparser.ConfigParser:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    if file.is_file():
-        with suppress(configparser.Error):
-            parser.read_string(read_text(file))
-    return parser
-
-
-def _read_python(file: Path) -> ast.AST:
-    with suppress(SyntaxError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about the file's escape sequences
-        if file.is_file():
-            return ast.parse(read_text(file))
-    return ast.parse("")

@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 from pytest_gpumatrix._core.records import source_files
 
 from ..._base import UserError
-from ..._base.config import read_requirements
+from ..._base.config import read_wanted
 from ..._compat import ADVISED_LIBRARIES
 from .declarations import Declarations
 
@@ -112,7 +112,7 @@ def _requirements_files(root: Path, is_package: bool) -> dict[str, list[str]]:
     for name in [*([] if is_package else ["requirements.txt"]), *for_tests]:
         if (root / name).is_file():
             with suppress(UserError):  # it would make the whole config unreadable
-                files[name] = [line for line in read_requirements(root / name) if isinstance(line, str)]
+                files[name] = list(read_wanted(root / name).lines)
     return files
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from pytest_gpumatrix._core.facts import GpuModel
@@ -18,8 +17,6 @@ from ..stacks import (
     Workspace,
     current_interpreter,
     find_built,
-    installer,
-    package_sources,
     pin_line,
 )
 from .console import say
@@ -75,7 +72,7 @@ def _packages_to_install(plan: Plan, workspace: Workspace) -> _Packages | StackE
         return []
     checkouts = [snapshot.name for snapshot in plan.snapshots]
     pins = [pin_line(name, pin) for name, pin in plan.resolution.pins.items() if name not in checkouts]
-    uv = replace(installer(plan.spec, plan.machine, workspace, None), links=plan.resolution.links)
+    uv = plan.installer(workspace, None)
     try:
         return uv.describe(pins) if pins else []
     except StackError as error:
@@ -122,7 +119,8 @@ def _warnings(
             cells = audit_environment(inspect_interpreter(built), targets)
         else:
             parent = current_interpreter() if plan.spec.inherit else None
-            cells = audit_pylock(packages, package_sources(workspace), plan.python, targets, parent, say)
+            sources = plan.installer(workspace, None).request.sources_with_ties
+            cells = audit_pylock(packages, sources, plan.python, targets, parent, say)
     except UserError as error:
         yield f"warning: unknown: its packages cannot be inspected: {error}"
         return

@@ -15,10 +15,13 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 import pytest_gpumatrix
+from pytest_gpumatrix._core.hardware import this_os
 from pytest_gpumatrix._core.records import find_distribution
 from pytest_gpumatrix._version import __version__
 
 from ..._base import Interpreter
+from ..._base.config import Wanted
+from ..._base.resolving import Platform, Request
 from ..stacks import StackError, Uv, Workspace, digest, package_sources, requirements_of, satisfies
 
 #: What the plugin needs.
@@ -68,12 +71,8 @@ def package_files(top: Path, place: str) -> dict[str, Path]:
 
 
 def stage_pytest(interpreter: Interpreter, workspace: Workspace) -> Path | None:
-    """Whatever that interpreter lacks of pytest: our own copy where that fits it, else a download."""
-    lacking = _lacking(interpreter, sys.path)
-    if lacking is None:
-        lacking = _lacking(interpreter, [str(_download_pytest(interpreter, workspace))])
-    if lacking is None:
-        raise StackError("machine", f"no pytest for Python {interpreter.minor} can be had")
+    """Whatever that interpreter lacks of pytest. A package that it has is never replaced."""
+    lacking = _lacking_from_anywhere(interpreter, workspace)
     if not lacking:
         return None
 
@@ -99,6 +98,35 @@ def _copy_with_bytecode(source: Path, target: Path) -> None:
             shutil.copy2(original, copy)  # bytecode is valid for its source's time of change
 
 
+class _TooOld(Exception):
+    def __init__(self, package: metadata.Distribution, need: Requirement) -> None:
+        super().__init__(
+            f"the stack has {package.name} {package.version}, and the checks need {need.name}{need.specifier}"
+        )
+        self.pin, self.is_final = f"{package.name}=={package.version}", str(need) in TEST_TOOLS
+
+
+def _lacking_from_anywhere(
+    interpreter: Interpreter, workspace: Workspace
+) -> dict[str, metadata.Distribution]:
+    """From our own copy where that fits, else from the download of a pytest that suits what the stack has."""
+    supply, pins, problem = sys.path, list[str](), f"no pytest for Python {interpreter.minor} can be had"
+    while True:
+        try:
+            if (lacking := _lacking(interpreter, supply)) is not None:
+                return lacking
+            is_stuck = supply is not sys.path
+        except _TooOld as old:
+            problem, is_stuck = str(old), old.is_final or old.pin in pins
+            pins.append(old.pin)
+        if is_stuck:
+            raise StackError("machine", problem)
+        try:
+            supply = [str(_download_pytest(interpreter, pins, workspace))]
+        except StackError as error:
+            raise StackError("machine", f"{problem}: {error}", error.setback.detail) from None
+
+
 def _lacking(interpreter: Interpreter, supply: Sequence[str]) -> dict[str, metadata.Distribution] | None:
     """None if the supply cannot make up for all of it."""
     lacking: dict[str, metadata.Distribution] = {}
@@ -110,7 +138,9 @@ def _lacking(interpreter: Interpreter, supply: Sequence[str]) -> dict[str, metad
             continue
         seen.add(str(need))
         package = find_distribution(name, interpreter.search_path)
-        if package is None or not satisfies(package.version, need):
+        if package and not satisfies(package.version, need):
+            raise _TooOld(package, need)
+        if package is None:
             package = find_distribution(name, supply)
             if package is None or not satisfies(package.version, need) or not _fits(package, interpreter):
                 return None
@@ -124,15 +154,12 @@ def _fits(package: metadata.Distribution, interpreter: Interpreter) -> bool:
     return bool(package.files) and pythons.contains(interpreter.version)
 
 
-def _download_pytest(interpreter: Interpreter, workspace: Workspace) -> Path:
+def _download_pytest(interpreter: Interpreter, pins: Sequence[str], workspace: Workspace) -> Path:
     # Given a version and not the interpreter, uv never starts that, and so leaves no bytecode there.
-    uv = Uv(workspace, package_sources(workspace), interpreter.version)
-    try:
-        return workspace.made_once(
-            "staged",
-            f"pytest-for-{interpreter.minor}",
-            lambda folder: uv.install(TEST_TOOLS, "--only-binary", ":all:", "--target", folder),
-        )
-    except StackError as error:
-        reason = f"no pytest for Python {interpreter.minor} can be had: {error}"
-        raise StackError("machine", reason, error.setback.detail) from None
+    platform = Platform(this_os(), "x86_64", interpreter.minor)  # these lines have no markers
+    uv = Uv(workspace, Request(Wanted(), platform, package_sources(workspace)), interpreter.version)
+    return workspace.made_once(
+        "staged",
+        f"pytest-for-{interpreter.minor}-{digest(pins)}",
+        lambda folder: uv.install([*TEST_TOOLS, *pins], "--only-binary", ":all:", "--target", folder),
+    )

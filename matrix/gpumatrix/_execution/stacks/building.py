@@ -49,10 +49,14 @@ def install_checkouts(plan: Plan, uv: Uv, site_packages: Path, progress: Progres
             if snapshot in _to_build(plan):
                 _run_build(plan, copy / snapshot.checkout.subdirectory, uv, progress)
             progress(f"installing {snapshot.name} from its source")
-            uv.install([snapshot.requirement(copy)], "--no-deps", "--reinstall-package", snapshot.name)
+            uv.unlocked().install(
+                [snapshot.requirement(copy)], "--no-deps", "--reinstall-package", snapshot.name
+            )
             for release in borrowed_by(snapshot, plan):
                 progress(f"borrowing the native libraries of a release of {snapshot.name}")
-                uv.install([release], "--no-deps", "--only-binary", ":all:", "--target", scratch / "release")
+                uv.unlocked().install(
+                    [release], "--no-deps", "--only-binary", ":all:", "--target", scratch / "release"
+                )
                 _move_native_libraries(scratch / "release", site_packages, snapshot.name)
     if not plan.snapshots:
         _run_build(plan, plan.root, uv, progress)

@@ -51,7 +51,7 @@ def take_snapshot(checkout: Checkout, uv: Uv) -> Snapshot:
     folder, origin = (_of_git if checkout.git else _of_folder)(checkout, uv.workspace)
 
     def find_name(draft: Path) -> None:
-        (package,) = uv.describe([(folder / checkout.subdirectory).as_uri()])
+        (package,) = uv.describe([], (folder / checkout.subdirectory).as_uri())
         (draft / canonicalize_name(package["name"])).touch()
 
     (name,) = os.listdir(

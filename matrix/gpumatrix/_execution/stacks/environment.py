@@ -20,8 +20,9 @@ from .building import borrowed_by, install_checkouts, install_pins, source_of
 from .bytecode import share_bytecode
 from .cuda_runtime import LIBRARY_PATH, RUNTIME_NOTE, library_path_with, link_runtime
 from .inherit import link_parent, unmet_requirements
-from .plan import Plan, expanded, installer, stack_variables
+from .plan import Plan, expanded, stack_variables
 from .pythons import current_interpreter
+from .resolution import supply_of
 from .setbacks import StackError
 from .targets import build_environ, build_variables
 from .uv import Uv
@@ -116,7 +117,7 @@ def _key(plan: Plan, workspace: Workspace) -> str:
     # What a parent gives is not ours to keep steady, so there every version counts.
     parent = [current_interpreter().search_path, pins] if spec.inherit else sorted(pins)
     place = [workspace.folder, plan.machine.processor, plan.machine.glibc]  # a venv cannot be moved
-    return digest(plan.python, plan.versions, files, recipe, parent, place)
+    return digest(plan.python, plan.versions, files, recipe, parent, place, supply_of(plan.wanted))
 
 
 def _content(url: str) -> str:
@@ -127,7 +128,7 @@ def _content(url: str) -> str:
 def _build(plan: Plan, workspace: Workspace, progress: Progress) -> Path:
     # A new name each time: the installer of a killed run may still be writing into the last one.
     folder = workspace.part("envs") / f"{_key(plan, workspace)}-{uuid.uuid4().hex[:4]}"
-    uv = replace(installer(plan.spec, plan.machine, workspace, progress), links=plan.resolution.links)
+    uv = plan.installer(workspace, progress)
     try:
         _create(folder, uv, plan)
         empty = _open(plan, folder)

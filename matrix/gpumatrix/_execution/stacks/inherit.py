@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sysconfig
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -17,6 +16,7 @@ from packaging.version import InvalidVersion, Version
 from pytest_gpumatrix._core.records import find_distribution
 
 from ..._base import Interpreter
+from ..._base.resolving import placeholder_wheel
 from .uv import Pins
 from .workspace import Workspace, digest
 
@@ -41,17 +41,13 @@ def offer_parent(
             except InvalidVersion:
                 continue
             needs = _parsed(fields.get_all("Requires-Dist", []))
-            extras[name] = [f"Requires-Dist: {need}" for need in needs if "extra" in str(need.marker)]
-            extras[name] += [f"Provides-Extra: {extra}" for extra in fields.get_all("Provides-Extra", [])]
+            extras[name] = [str(need) for need in needs if "extra" in str(need.marker)]
     # Of two wheels of one version uv reads the one with the better tag, and then the higher build number.
     tag = next((tag for tag in sys_tags() if "linux_2" in tag.platform), next(iter(sys_tags())))
 
     def write_wheels(folder: Path) -> None:
         for name, version in versions.items():
-            stem = f"{name.replace('-', '_')}-{version}"
-            lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *extras[name], ""]
-            with zipfile.ZipFile(folder / f"{stem}-999999-{tag}.whl", "w") as wheel:
-                wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines))
+            placeholder_wheel(folder, name, version, extras[name], f"999999-{tag}")
 
     return versions, workspace.made_once("inherited", digest(versions, extras, str(tag)), write_wheels)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -19,16 +18,17 @@ from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import LIBRARIES, Package, Stack
 
 from ..._base import Interpreter, UserError, inspect_interpreter
-from ..._base.config import Config, StackSpec
+from ..._base.config import Config, StackSpec, Wanted
 from ..._base.index import local_path
 from ..._compat import ADVISED_LIBRARIES, needs_of
 from ..._compat.catalogue import builds
-from .checkouts import Snapshot, take_snapshot
-from .pythons import find_python, uv_platform
+from .checkouts import Snapshot
+from .pythons import find_python, minor_of, uv_platform
 from .resolution import Resolution, resolve_stack
 from .setbacks import StackError
 from .torch_builds import obstacle
-from .uv import Uv, package_sources
+from .uv import Uv
+from .wanted import request_for, stack_request, with_checkouts
 from .workspace import Progress, Workspace
 
 
@@ -44,6 +44,11 @@ class Plan:
     named: tuple[str, ...] = ()  # the packages that the stack asks for
     obstacle: str = ""  # why its torch runs on none of the machine's cards
     emulated: Capability | None = None  # the card to compile for, in place of the machine's
+    wanted: Wanted = field(default_factory=Wanted)  # with the indexes and hashes that the pins are held to
+
+    def installer(self, workspace: Workspace, progress: Progress | None) -> Uv:
+        uv = installer(self.spec, self.machine, workspace, progress, self.wanted)
+        return replace(uv, links=self.resolution.links)
 
     @property
     def asked(self) -> list[str]:
@@ -65,33 +70,36 @@ def plan_stack(
 ) -> Plan:
     if spec.interpreter:
         return _plan_existing(spec, spec.interpreter, machine, config)
-    python = _minor(spec)
-    uv = installer(spec, machine, workspace, progress)
-    checkouts = [*spec.checkouts, *filter(None, [config.project])]
-    # A stack may ask for a certain release of the project, as the base of a diff.
-    releases = _names(line for line in spec.packages if re.search("[<>=@]", line.partition(";")[0]))
-    taken: dict[str, Snapshot] = {}
-    for checkout in checkouts:
-        snapshot = take_snapshot(checkout, uv)
-        if not (checkout.is_project and snapshot.name in {*taken, *releases}):
-            taken[snapshot.name] = snapshot
-    listed = [line for line in (*spec.packages, *spec.requirements) if not line.startswith("-")]
-    lines = [*listed, *(snapshot.requirement() for snapshot in taken.values())]
-    resolution = resolve_stack(spec, lines, machine, python, uv)
-    resolution = replace(resolution, remarks=resolution.remarks + _old_glibc(resolution, listed, machine))
+    python = minor_of(spec)
+    uv = installer(spec, machine, workspace, progress, stack_request(spec, config, machine, workspace).wanted)
+    wanted, taken = with_checkouts(spec, config, uv)
+    uv = installer(spec, machine, workspace, progress, wanted)
+    listed = [*spec.packages, *spec.requirements]
+    resolution = resolve_stack(spec, list(wanted.lines), machine, python, uv)
+    versions = {
+        name: "" if pin[0] == "@" else pin for name, pin in (resolution.kept | resolution.pins).items()
+    }
+    # What the stack itself pins anew is no sign of a stale lock.
+    versions |= dict.fromkeys([*taken, *_names(spec.packages), *spec.provided], "")
+    remarks = [f"{each.name}: {each.why}" for each in uv.request.unaccounted(versions)]
+    remarks += _old_glibc(resolution, listed, machine)
+    resolution = replace(resolution, remarks=(*resolution.remarks, *remarks))
     torch = resolution.pins.get("torch", "@")
     why_not = "" if torch.startswith("@") else obstacle(torch, machine)
-    named = tuple(dict.fromkeys(_names(lines)))
-    return Plan(spec, machine, config.root, python, None, resolution, tuple(taken.values()), named, why_not)
+    named, snapshots = tuple(dict.fromkeys([*_names(listed), *taken])), tuple(taken.values())
+    return Plan(
+        spec, machine, config.root, python, None, resolution, snapshots, named, why_not, wanted=wanted
+    )
 
 
-def installer(spec: StackSpec, machine: Machine, workspace: Workspace, progress: Progress | None) -> Uv:
+def installer(
+    spec: StackSpec, machine: Machine, workspace: Workspace, progress: Progress | None, wanted: Wanted
+) -> Uv:
     return Uv(
         workspace,
-        package_sources(workspace),
+        request_for(spec, wanted, machine, workspace),
         python=find_python(spec.python) or str(spec.python),
         platform=None if spec.inherit else uv_platform(machine),
-        options=tuple(line for line in spec.requirements if line.startswith("-")),
         env=expanded(stack_variables(spec, machine), os.environ),
         progress=progress,
     )
@@ -115,7 +123,7 @@ def requested_stack(spec: StackSpec, plan: Plan | None = None) -> Stack:
     else:
         needs = map(Requirement, spec.packages)
         packages = {canonicalize_name(need.name): Package(_asked_version(need)) for need in needs}
-    return Stack(spec.name, _minor(spec), packages)
+    return Stack(spec.name, minor_of(spec), packages)
 
 
 def _plan_existing(spec: StackSpec, place: str, machine: Machine, config: Config) -> Plan:
@@ -126,10 +134,6 @@ def _plan_existing(spec: StackSpec, place: str, machine: Machine, config: Config
     if Version(found.version) < Version("3.9"):
         raise StackError("machine", f"{place} is Python {found.version}, and the checks need 3.9 or newer")
     return Plan(spec, machine, config.root, found.minor, existing=found)
-
-
-def _minor(spec: StackSpec) -> str:
-    return ".".join((spec.python or platform.python_version()).split(".")[:2])
 
 
 def _names(lines: Iterable[str]) -> list[str]:

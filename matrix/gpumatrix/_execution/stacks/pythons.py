@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_gpumatrix._core.hardware import Machine, this_os
 
 from ..._base import Interpreter, inspect_interpreter
+from ..._base.config import StackSpec
 from ..._base.uv import find_uv, platform_name
 from .process import run_tool
 from .setbacks import StackError
@@ -38,6 +39,10 @@ def find_python(version: str | None) -> str | None:
         return run_tool(command, f"there is no Python {version}", env=env).splitlines()[-1]
     except StackError:
         return None
+
+
+def minor_of(spec: StackSpec) -> str:
+    return ".".join((spec.python or platform.python_version()).split(".")[:2])
 
 
 def uv_platform(machine: Machine) -> str | None:

@@ -16,17 +16,19 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pytest_gpumatrix._core.hardware import Machine
+from pytest_gpumatrix._core.machine_faults import Fault, fault_in_installation
 from pytest_gpumatrix._core.records import installed_packages
 
 from ..._base import read_text, replace_file
-from ..._base.config import StackSpec
-from ..._base.index import TORCH_INDEX_VARIABLE, local_path
+from ..._base.config import StackSpec, Wanted
+from ..._base.index import TORCH_INDEX_VARIABLE, local_path, shown
 from ..._compat import COMPANIONS
 from .inherit import offer_parent
 from .pythons import current_interpreter
 from .setbacks import StackError
 from .torch_builds import Offer, TorchBuilds, fitting_indexes, pypi_build
 from .uv import Pins, Uv
+from .wanted import names_its_torch
 from .workspace import digest
 
 _MOST_TRIES = 4  # of older CPU builds
@@ -49,22 +51,42 @@ def saved_pins_file(wheelhouse: Path, spec: StackSpec) -> Path:
 def resolve_stack(spec: StackSpec, lines: list[str], machine: Machine, python: str, uv: Uv) -> Resolution:
     """Without the index, and in a resumed run, a stack stands for what it stood for last time."""
     cards = [card.cc for card in machine.gpus]
-    request = digest(lines, spec.as_of, spec.torch_build, spec.no_deps, python, uv.platform, cards)
+    request = digest(
+        lines,
+        spec.as_of,
+        spec.torch_build,
+        spec.no_deps,
+        python,
+        uv.platform,
+        cards,
+        supply_of(uv.request.wanted),
+    )
     last = uv.workspace.part("resolved") / f"{request}.json"
-    supply = digest(machine.driver, uv.sources, os.environ.get(TORCH_INDEX_VARIABLE), _local_files(uv))
+    supply = digest(
+        machine.driver, uv.request.sources, os.environ.get(TORCH_INDEX_VARIABLE), _local_files(uv)
+    )
     if uv.workspace.resuming and (earlier := _remembered(last, supply)):
         return earlier
     try:
-        resolver = _Resolver(spec, lines, uv, TorchBuilds(uv.sources, machine, python))
+        resolver = _Resolver(spec, lines, uv, TorchBuilds(uv.request.sources, machine, python))
         found = resolver.on_parent() if spec.inherit else resolver.alone()
     except StackError as error:
-        if "cannot be reached" not in error.setback.reason or not (earlier := _remembered(last)):
+        is_offline = fault_in_installation(error.setback.detail) is Fault.INDEX_UNREACHABLE
+        if not is_offline or not (earlier := _remembered(last)):
             raise _blaming_wheelhouse(error, lines, uv) from None
         remark = "the package index cannot be reached, so the versions are those of the last run"
         return Resolution(earlier.pins, remarks=(remark,))
     if not spec.inherit:
         replace_file(last, json.dumps({"pins": found.pins, "links": found.links, "supply": supply}))
     return found
+
+
+def supply_of(wanted: Wanted) -> str:
+    """The same versions are other packages if they come from other indexes, or have other hashes."""
+    places = [*wanted.indexes, *wanted.find_links, *(f"{tie.package} {tie.url}" for tie in wanted.ties)]
+    return digest(
+        list(map(shown, places)), wanted.files, wanted.options, wanted.constraints, wanted.overrides
+    )
 
 
 def _remembered(file: Path, supply: str | None = None) -> Resolution | None:
@@ -77,7 +99,7 @@ def _remembered(file: Path, supply: str | None = None) -> Resolution | None:
 
 def _local_files(uv: Uv) -> list[list[str]]:
     """A wheel that the user puts into a folder is meant to be used at once."""
-    folders = filter(None, map(local_path, uv.sources.find_links))
+    folders = filter(None, map(local_path, uv.request.sources.find_links))
     return [sorted(os.listdir(folder)) for folder in folders if folder.is_dir()]
 
 
@@ -122,7 +144,7 @@ class _Resolver:
     def with_fitting_torch(self, first: Pins) -> Resolution:
         torch = first.get("torch", "@")
         asked = [line for line in self.lines if re.match(r"(?i)torch\b[^;@]*\+", line)]
-        if torch.startswith("@") or asked:
+        if torch.startswith("@") or asked or names_its_torch(self.spec, self.uv.request):
             return Resolution(first, links=self._links(self._page_asked_for(), first))
         version, machine = Version(torch).public, self.builds.machine
         if self.spec.torch_build != "auto":
@@ -142,12 +164,12 @@ class _Resolver:
         if saved and saved.is_file():
             return self._resolve(self.uv, [], dict(re.findall(r"(?m)^(\S+)==(\S+)", read_text(saved))))
         uv = replace(self.uv, links=self._links(self._page_asked_for(), {}))
-        if self.spec.as_of and uv.sources.indexes and uv.sources.find_links:
+        usual = uv.request.usual
+        if self.spec.as_of and usual.indexes and usual.find_links:
             # A file under find-links has no date, and would be taken however new it is.
-            try:
-                return self._resolve(replace(uv, sources=replace(uv.sources, find_links=())), [], {})
-            except StackError:
-                pass
+            with suppress(StackError):
+                request = replace(uv.request, usual=replace(usual, find_links=()))
+                return self._resolve(replace(uv, request=request), [], {})
         return self._resolve(uv, [], {})
 
     def _page_asked_for(self) -> str | None:
@@ -207,7 +229,7 @@ class _Resolver:
         return tuple(f"{page}/{name}/" for name in ("torch", *filter(pins.get, COMPANIONS))) if page else ()
 
     def _resolve(self, uv: Uv, limits: list[str], prefer: Pins) -> Pins:
-        flags = ["--no-deps"] if self.spec.no_deps else []
+        flags = ["--no-deps"] if self.spec.no_deps or uv.request.wanted.is_locked else []
         if self.spec.as_of:
             flags.append(f"--exclude-newer={self.spec.as_of}T23:59:59Z")
         # A project may require the plugin. It is staged, and an index's package of that name is a stranger's.

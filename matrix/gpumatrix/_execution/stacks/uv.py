@@ -1,4 +1,4 @@
-"""Resolves and installs a stack's packages with uv, from the sources of the user's pip."""
+"""Resolves and installs a stack's packages with uv, by the rules of `_base.resolving`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,8 @@ from packaging.utils import canonicalize_name
 
 from ..._base.config import read_toml
 from ..._base.index import PipSettings, read_pip_settings
-from ..._base.uv import as_url, find_uv, left_out, source_flags, source_variables, write_lines
+from ..._base.resolving import Request
+from ..._base.uv import find_uv, left_out, source_variables, write_lines
 from .process import run_tool
 from .setbacks import StackError
 from .workspace import Progress, Workspace
@@ -39,11 +41,10 @@ def package_sources(workspace: Workspace) -> PipSettings:
 @dataclass(frozen=True)
 class Uv:
     workspace: Workspace
-    sources: PipSettings
+    request: Request  # where to look; each call gives its own requirements
     python: str  # an interpreter, or a version that is not installed
     platform: str | None = None  # None is this machine's
     links: tuple[str, ...] = ()  # more find-links
-    options: tuple[str, ...] = ()  # option lines of a requirements file
     env: Mapping[str, str] = field(default_factory=dict)
     progress: Progress | None = None
 
@@ -55,69 +56,85 @@ class Uv:
         prefer: Pins,
         without: Sequence[str] = (),
     ) -> Pins:
+        wanted = self.request.wanted
+        request = self.request.changed(
+            lines=tuple(lines),
+            constraints=(*wanted.constraints, *limits),
+            overrides=(*wanted.overrides, *map(left_out, without)),
+        )
+        for _, why in request.refusals():
+            raise StackError("machine", f"an index refuses the login, and no other may take its place: {why}")
+        if {tie.package for tie in wanted.ties} - dict(request.needs).keys() and "--no-deps" not in flags:
+            with suppress(StackError):  # to learn of tied dependencies, no stranger's source may be built
+                request = (
+                    request.with_ties_of(self._compile(request, prefer, *flags, "--no-build")) or request
+                )
+        pins = self._compile(request, prefer, *flags)
+        return self._compile(tied, prefer, *flags) if (tied := request.with_ties_of(pins)) else pins
+
+    def describe(self, lines: Iterable[str], *inputs: str) -> list[dict[str, Any]]:
+        """The name and files of each requirement, as the entries of a pylock.toml. `inputs` need no name."""
+        request = self.request.changed(lines=tuple(lines), constraints=(), overrides=())
+        with self.workspace.scratch() as scratch:
+            flags = [write_lines(scratch / "more.in", inputs).name, "--no-deps", "--output-file=pylock.toml"]
+            self._pip(request, "compile", flags, "a package's metadata cannot be read", scratch)
+            return list(read_toml(scratch / "pylock.toml", limit=2**26).get("packages", []))
+
+    def install(self, lines: Iterable[str], *flags: str | Path) -> None:
+        """uv refuses a file whose hash is not among those that are locked for its package."""
+        with self.workspace.scratch() as scratch:
+            request = self.request.changed(lines=tuple(lines))
+            self._pip(request, "install", flags, "a package does not install", scratch)
+
+    def unlocked(self) -> Uv:
+        """For what is no part of the stack, such as build tools. The indexes stay."""
+        return replace(self, request=self.request.changed(files=(), constraints=(), overrides=(), options=()))
+
+    def run(
+        self,
+        words: Sequence[str | Path],
+        what: str,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> str:
+        offline = ["--offline"] if self.workspace.wheelhouse else []
+        folder = _cache_beside(self.workspace)
+        variables = {"UV_CACHE_DIR": folder} if folder else {}
+        variables |= env or source_variables(self.request.sources)
+        variables |= {name: value for name, value in self.env.items() if value != os.environ.get(name)}
+        command = [find_uv(), "--color=never", *offline, *words]
+        return run_tool(command, what, env=variables, cwd=cwd, progress=self.progress)
+
+    def _compile(self, request: Request, prefer: Pins, *flags: str) -> Pins:
+        """Not as a pylock.toml, for which uv would download each file whose index states no hash."""
         with self.workspace.scratch() as scratch:
             # uv keeps the versions that its output file already has, where it can.
             preferred = [f"{name}=={pin}" for name, pin in prefer.items() if not pin.startswith("@")]
             output = write_lines(scratch / "pins.txt", preferred)
-            write_lines(scratch / "wanted.in", [*self.options, *lines])
-            write_lines(scratch / "limits.in", limits)
-            words = ["compile", "wanted.in", "-o", output.name, "-c", "limits.in"]
-            words += [f"--constraint={as_url(place)}" for place in self.sources.constraints]
-            if without:
-                write_lines(scratch / "without.in", map(left_out, without))
-                words += ["--override", "without.in"]
-            plain = ["--quiet", "--no-header", "--no-annotate"]
-            self._pip([*words, *plain, *flags], "the versions do not resolve", scratch)
+            words = ["--output-file=pins.txt", "--no-annotate", *flags]
+            self._pip(request, "compile", words, "the versions do not resolve", scratch)
             found = map(Requirement, filter(None, output.read_text(encoding="utf-8").splitlines()))
         return {
             canonicalize_name(pin.name): f"@ {pin.url}" if pin.url else next(iter(pin.specifier)).version
             for pin in found
         }
 
-    def describe(self, lines: Iterable[str]) -> list[dict[str, Any]]:
-        """The name and files of each requirement, as the entries of a pylock.toml."""
-        with self.workspace.scratch() as scratch:
-            write_lines(scratch / "wanted.in", [*self.options, *lines])
-            words = ["compile", "wanted.in", "--quiet", "--no-deps", "-o", "pylock.toml"]
-            self._pip(words, "a package's metadata cannot be read", scratch)
-            return list(read_toml(scratch / "pylock.toml", limit=2**26).get("packages", []))
-
-    def install(self, lines: Iterable[str], *flags: str | Path) -> None:
-        with self.workspace.scratch() as scratch:
-            write_lines(scratch / "wanted.in", [*self.options, *lines])
-            self._pip(["install", "-r", "wanted.in", *flags], "a package does not install", scratch)
-
-    def run(self, words: Sequence[str | Path], what: str, cwd: Path | None = None) -> str:
-        offline = ["--offline"] if self.workspace.wheelhouse else []
-        command = [find_uv(), "--color=never", *offline, *words]
-        return run_tool(command, what, env=self._variables(), cwd=cwd, progress=self.progress)
-
-    def _pip(self, words: Sequence[str | Path], what: str, cwd: Path) -> None:
+    def _pip(self, request: Request, verb: str, flags: Sequence[str | Path], what: str, cwd: Path) -> None:
         is_version = re.fullmatch(r"[\d.]+", self.python)
         target = ["--python", sys.executable, "--python-version"] if is_version else ["--python"]
         platform = ["--python-platform", self.platform] if self.platform else []
-        command = ["pip", *words, *target, self.python, *platform, *self._source_flags()]
+        words, env = request.write(cwd, verb, self.links)
+        command = [*words, *flags, *target, self.python, *platform]
         try:
-            self.run(command, what, cwd)
+            self.run(command, what, cwd, env)
         except StackError as error:
             # Offline, or for a build that imports torch, the environment's own build tools may do.
             if not re.search(r"build-system\.requires|setup\.py|build backend", error.setback.detail):
                 raise
             try:
-                self.run([*command, "--no-build-isolation"], what, cwd)
+                self.run([*command, "--no-build-isolation"], what, cwd, env)
             except StackError:
                 raise error from None
-
-    def _source_flags(self) -> list[str]:
-        """uv passes over these two options in a requirements file."""
-        hosts = [line.split()[-1] for line in self.options if line.startswith("--trusted-host")]
-        sources = replace(self.sources, trusted_hosts=(*self.sources.trusted_hosts, *hosts))
-        early = ["--prerelease=allow"] if "--pre" in self.options else []
-        return ["--no-sources", *source_flags(sources, self.links), *early]
-
-    def _variables(self) -> dict[str, str]:
-        folder = _cache_beside(self.workspace)
-        return ({"UV_CACHE_DIR": folder} if folder else {}) | source_variables(self.sources) | dict(self.env)
 
 
 @cache

@@ -1,25 +1,23 @@
-"""Downloads wheels for a described machine. uv resolves, and pip fetches, which uv cannot do."""
+"""Downloads wheels for a described machine. They are the very files that a run would install."""
 
 from __future__ import annotations
 
-import os
+import hashlib
 import re
-import sys
+import shutil
 import tarfile
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from packaging.tags import mac_platforms
-from packaging.version import Version
-
-from pytest_gpumatrix._core.hardware import Machine
-
-from ..._base import UserError
 from ..._base.config import read_toml
-from ..stacks import Pins, StackError, Uv, pin_line, run_tool
+from ..._base.index import Unreachable, open_url
+from ..._base.resolving import Pin, file_in, pins_in_pylock
+from ..stacks import Pins, StackError, Uv, pin_line
 
+_DOWNLOADS_AT_ONCE = 4
 _LEGACY_BACKEND = ("setuptools", "wheel")
 #: scikit-build-core asks for these during a build, where the machine has none of its own.
 _CMAKE_TOOLS = ("cmake", "ninja")
@@ -28,23 +26,25 @@ _CMAKE_TOOLS = ("cmake", "ninja")
 @dataclass(frozen=True)
 class Downloader:
     folder: Path
-    machine: Machine
-    python: str
     uv: Uv
+    packed: dict[str, str]  # the SHA-256 of each file that this command has put there
 
-    def add_requirements(self, lines: Iterable[str]) -> None:
-        """With all that they depend on."""
-        self.add_pins(self.uv.resolve(lines, prefer={}))
+    def add_requirements(self, lines: Iterable[str], *flags: str) -> None:
+        """For what is no part of the stack, with all that it depends on."""
+        uv = self.uv.unlocked()
+        replace(self, uv=uv).add_pins(uv.resolve(lines, *flags, prefer={}))
 
     def add_pins(self, pins: Pins) -> None:
-        lines = {name: pin_line(name, pin) for name, pin in pins.items()}
-        described = self.uv.describe(lines.values()) if lines else []
-        sources = [entry for entry in described if "sdist" in entry and not entry.get("wheels")]
-        for entry in sources:
-            self._add_source(entry["name"], lines.pop(entry["name"]))
-        if lines:
-            platforms = [f"--platform={tag}" for tag in _platform_tags(self.machine)]
-            self._pip(lines.values(), "--only-binary=:all:", f"--python-version={self.python}", *platforms)
+        request = self.uv.request
+        described = self.uv.describe(pin_line(name, pin) for name, pin in pins.items()) if pins else []
+        with self.uv.workspace.scratch() as scratch:  # uv's paths start in a folder beside this one
+            chosen = list(pins_in_pylock(described, request.platform, scratch, request.files))
+        with ThreadPool(_DOWNLOADS_AT_ONCE) as pool:
+            files = pool.map(self._download, chosen)
+        for archive in (file for file in files if file.suffix != ".whl"):
+            with self.uv.workspace.scratch() as scratch:
+                (scratch / "pyproject.toml").write_bytes(_pyproject_of(archive))
+                self.add_build_tools(scratch)
 
     def add_build_tools(self, project: Path) -> None:
         """What building this source folder needs."""
@@ -52,31 +52,37 @@ class Downloader:
         tables = read_toml(pyproject) if pyproject.is_file() else {}
         needs = tables.get("build-system", {}).get("requires", _LEGACY_BACKEND)
         uses_cmake = any("scikit-build" in need.replace("_", "-") for need in needs)
-        # A build's requirements come from the user's own sources, and not from the stack's options.
-        replace(self, uv=replace(self.uv, options=())).add_requirements([*needs, *_CMAKE_TOOLS * uses_cmake])
+        self.add_requirements([*needs, *_CMAKE_TOOLS * uses_cmake])
 
-    def _add_source(self, name: str, line: str) -> None:
-        with self.uv.workspace.scratch() as scratch:
-            replace(self, folder=scratch)._pip([line], f"--no-binary={name}")
-            (archive,) = scratch.iterdir()
-            (scratch / "pyproject.toml").write_bytes(_pyproject_of(archive))
-            self.add_build_tools(scratch)
-            (self.folder / archive.name).write_bytes(archive.read_bytes())
+    def _download(self, pin: Pin) -> Path:
+        if not pin.url:
+            raise StackError("stack", f"{pin.name} cannot be packed: {pin.problem or 'it is a checkout'}")
+        target = self.folder / Path(file_in(pin.url)).name
+        if pin.sha256 and self.packed.setdefault(target.name, pin.sha256) != pin.sha256:
+            raise StackError(
+                "machine", f"another stack has another {target.name}; pack each into its own folder"
+            )
+        if target.is_file() and _sha256(target) == pin.sha256:
+            return target
+        draft = target.with_name(f".{target.name}.part")
+        try:
+            with open_url(pin.url, self.uv.request.sources_with_ties) as source, draft.open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+            if pin.sha256 and _sha256(draft) != pin.sha256:
+                raise StackError("stack", f"{target.name} does not have the SHA-256 that is stated for it")
+            return draft.replace(target)
+        except Unreachable as error:
+            raise StackError("machine", f"a download failed: {error}") from None
+        finally:
+            draft.unlink(missing_ok=True)
 
-    def _pip(self, lines: Iterable[str], *flags: str) -> None:
-        with self.uv.workspace.scratch() as scratch:
-            wanted = scratch / "wanted.txt"
-            wanted.write_text("\n".join([*self.uv.options, *lines]), encoding="utf-8")
-            command = [sys.executable, "-m", "pip", "download", "--no-deps", "--progress-bar=off", *flags]
-            command += [f"--find-links={link}" for link in self.uv.links]
-            command += [f"--dest={self.folder}", f"--requirement={wanted}"]
-            env = {**os.environ, "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-            try:
-                run_tool(command, "a download failed", env=env, progress=self.uv.progress)
-            except StackError as error:
-                if "No module named pip" in error.setback.detail:
-                    raise UserError("this needs pip, which the `matrix` extra brings") from None
-                raise
+
+def _sha256(file: Path) -> str:
+    hashed = hashlib.sha256()
+    with file.open("rb") as content:
+        while part := content.read(2**20):
+            hashed.update(part)
+    return hashed.hexdigest()
 
 
 def _pyproject_of(archive: Path) -> bytes:
@@ -89,14 +95,3 @@ def _pyproject_of(archive: Path) -> bytes:
         member = next((entry for entry in tar if top_level.fullmatch(entry.name)), None)
         file = tar.extractfile(member) if member else None
         return file.read() if file else b""
-
-
-def _platform_tags(machine: Machine) -> Sequence[str]:
-    """pip takes only the tags that it is given."""
-    if machine.os == "windows":
-        return ["win_amd64" if machine.processor == "x86_64" else "win_arm64"]
-    if machine.os == "macos":
-        return list(mac_platforms((15, 0), "arm64" if machine.processor == "aarch64" else machine.processor))
-    minors = range(Version(machine.glibc or "2.28").minor, 4, -1)
-    names = [*(f"manylinux_2_{minor}" for minor in minors), "manylinux2014", "linux"]
-    return [f"{name}_{machine.processor}" for name in names]

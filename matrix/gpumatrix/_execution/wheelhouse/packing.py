@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pytest_gpumatrix._core.hardware import Machine
 
-from ..._base import replace_file
-from ..._base.config import Config, StackSpec
+from ..._base import replace_file, require_writable
+from ..._base.config import Config, StackSpec, Wanted
 from ..runner import TEST_TOOLS, Task, default_stacks, plan_all, runnable, say
 from ..stacks import (
     Plan,
@@ -40,15 +40,16 @@ def pack(
     workspace = Workspace.under(config.root)
     chosen = named or default_stacks(config, has_gpu=bool(machine.gpus))
     specs = [_for_the_box(spec, python) for spec in chosen if not spec.interpreter]
-    status = 0
+    status, packed = 0, dict[str, str]()
+    require_writable(folder)
     with stopping_cleanly():
         planned = plan_all(specs, machine, config, workspace)
         tasks = {
-            stack.spec.name: partial(_pack_stack, stack.plan, folder, workspace)
+            stack.spec.name: partial(_pack_stack, stack.plan, folder, packed, workspace)
             for stack in runnable(planned, named=bool(named))
         }
         if with_tool:
-            tasks["gpumatrix itself"] = partial(_pack_tool, python, machine, folder, workspace)
+            tasks["gpumatrix itself"] = partial(_pack_tool, python, machine, folder, packed, workspace)
         for name, work in tasks.items():
             try:
                 Task(name, work).result()
@@ -64,11 +65,12 @@ def _for_the_box(spec: StackSpec, python: str) -> StackSpec:
     return replace(spec, python=spec.python or python, inherit=False, provided=("torch",) * spec.inherit)
 
 
-def _pack_stack(plan: Plan | StackError, folder: Path, workspace: Workspace, progress: Progress) -> None:
+def _pack_stack(
+    plan: Plan | StackError, folder: Path, packed: dict[str, str], workspace: Workspace, progress: Progress
+) -> None:
     if isinstance(plan, StackError):
         raise plan
-    uv = replace(installer(plan.spec, plan.machine, workspace, progress), links=plan.resolution.links)
-    downloader = Downloader(folder, plan.machine, plan.python, uv)
+    downloader = Downloader(folder, plan.installer(workspace, progress), packed)
     checkouts = {snapshot.name for snapshot in plan.snapshots}
     pins = {name: pin for name, pin in plan.resolution.pins.items() if name not in checkouts}
     progress(f"downloading {len(pins)} packages")
@@ -76,15 +78,22 @@ def _pack_stack(plan: Plan | StackError, folder: Path, workspace: Workspace, pro
     downloader.add_requirements(TEST_TOOLS)
     for snapshot in plan.snapshots:
         downloader.add_build_tools(snapshot.root / snapshot.checkout.subdirectory)
-        downloader.add_pins(uv.resolve(borrowed_by(snapshot, plan), "--no-deps", prefer={}))
+        downloader.add_requirements(borrowed_by(snapshot, plan), "--no-deps")
         if snapshot.checkout.git:
             progress(f"{snapshot.name} comes from git: carry a clone along, and name that in the config")
     lines = [f"{name}=={pin}\n" for name, pin in pins.items() if not pin.startswith("@")]
     replace_file(saved_pins_file(folder, plan.spec), "".join([f"# {plan.spec.name}\n", *lines]))
 
 
-def _pack_tool(python: str, machine: Machine, folder: Path, workspace: Workspace, progress: Progress) -> None:
-    uv = installer(StackSpec("gpumatrix", python=python), machine, workspace, progress)
+def _pack_tool(
+    python: str,
+    machine: Machine,
+    folder: Path,
+    packed: dict[str, str],
+    workspace: Workspace,
+    progress: Progress,
+) -> None:
+    uv = installer(StackSpec("gpumatrix", python=python), machine, workspace, progress, Wanted())
     progress("downloading what it needs")
-    Downloader(folder, machine, python, uv).add_requirements(own_requirements())
+    Downloader(folder, uv, packed).add_requirements(own_requirements())
     write_own_wheel(folder)

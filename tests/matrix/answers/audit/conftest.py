@@ -39,7 +39,11 @@ class Auditor:
 
     def sdist(self, name, version, files, requires=()):
         fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
-        files = {"PKG-INFO": "\n".join([*fields, *(f"Requires-Dist: {each}" for each in requires)]), **files}
+        files = {
+            "PKG-INFO": "\n".join([*fields, *(f"Requires-Dist: {each}" for each in requires)]),
+            "setup.py": "raise SystemExit('it must not run')",
+            **files,
+        }
         stem = f"{name.replace('-', '_')}-{version}"
         with tarfile.open(self.project.wheels / f"{stem}.tar.gz", "w:gz") as archive:
             for path, text in files.items():

@@ -69,10 +69,10 @@ def test_an_environment_is_judged_by_its_files_and_resolved_for_another_os(audit
         ("r.txt", "-c gone.txt\nlib\n", "there is no file"),
         ("r.txt", "lib==2\n", "r.txt: cannot be satisfied"),
         ("r.txt", "\0\1\2\3\xff", "r.txt: "),
-        ("environment.yml", "dependencies: [lib]", "create the environment, and audit that"),
+        ("environment.yml", "dependencies: [lib", "environment.yml: is not valid YAML"),
         ("pyproject.toml", "[project", "is not valid TOML"),
         ("pyproject.toml", "[project]\ndynamic = ['dependencies']", "known only by building it"),
-        ("uv.lock", "version = 1\n[[package]]\nname = 'a'", "uv.lock: an entry lacks the key 'source'"),
+        ("uv.lock", "version = 1\n[[package]]\nname = 'a'", "uv.lock: uv cannot read it"),
         ("poetry.lock", "", "lists no packages"),
     ],
 )

@@ -121,6 +121,7 @@ class TestSources:
         audit.sdist("transformers", "4.57.6", {}, ["lib"])
         project.wheel("lib", "1")
         project.wheel("built", "1")
+        audit.sdist("built", "1", {"k.c": ""})
         project.write("own/pyproject.toml", '[project]\nname = "own"\ndependencies = ["lib"]')
         archive = project.wheels / "transformers-4.57.6.tar.gz"
         lines = ["plain", "accelerate", "peft", "./own", str(archive), "--no-binary Built", "built"]

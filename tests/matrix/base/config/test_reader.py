@@ -77,7 +77,8 @@ def test_a_requirements_file_is_read_with_its_includes(project):
     (project.root / "r/all.txt").write_text("-r base.txt\n\nb\n--only-binary :all:\n", encoding="utf-16")
     project.configure('[stacks.a]\nrequirements = "r/all.txt"')
     (stack,) = load_config().stacks
-    assert stack.requirements == ("a==1", "b", "--only-binary :all:")
+    assert stack.requirements == ("a==1", "b")
+    assert (stack.listed.options, stack.listed.files[0].hash) == (("--only-binary :all:",), "sha256:00")
     assert stack.checkouts == (Checkout(str(source)),)
 
 

@@ -4,7 +4,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from gpumatrix._base.config import Tie, read_wanted
-from gpumatrix._base.config.pyproject import poetry_specifier
+from gpumatrix._base.config.poetry import poetry_specifier
 
 CU126 = "https://download.pytorch.org/whl/cu126"
 
@@ -43,11 +43,9 @@ def test_a_requirements_file(read, tmp_path):
         -e git+https://example.org/repo.git@v1#egg=c ; sys_platform == "linux"
         """,
     )
-    assert wanted.options == (
-        f"--index-url {CU126}",
-        f"--find-links {(tmp_path / 'wheels').as_uri()}",
-        "--pre",
-    )
+    assert (wanted.indexes, wanted.options) == ((CU126,), ("--pre",))
+    assert wanted.find_links == ((tmp_path / "wheels").as_uri(),)
+    assert [file.hash for file in wanted.files] == ["sha256:00", "sha256:11"]
     assert (on("linux", wanted), on("win32", wanted)) == (["a==1.0", "base>=1"], ["a==1.0", "b", "base>=1"])
     assert [(each.name, each.marker) for each in wanted.checkouts] == [("c", 'sys_platform == "linux"')]
 
@@ -105,35 +103,29 @@ def test_a_uv_lock_gives_each_platform_its_own_packages(read):
     pypi, own = 'source = { registry = "https://pypi.org/simple" }', f'source = {{ registry = "{CU126}" }}'
     text = f"""
         version = 1
+        requires-python = ">=3.10"
         [[package]]
         name = "app"
+        version = "1"
         source = {{ virtual = "." }}
         dependencies = [
             {{ name = "torch", version = "2.8.0", {pypi}, marker = "sys_platform != 'win32'" }},
             {{ name = "torch", version = "2.8.0+cu126", {own}, marker = "sys_platform == 'win32'" }},
         ]
         optional-dependencies = {{ fast = [{{ name = "xformers" }}] }}
-        dev-dependencies = {{ dev = [{{ name = "pytest" }}] }}
-        [[package]]
-        name = "torch"
-        version = "2.8.0"
-        {pypi}
-        dependencies = [{{ name = "triton" }}]
-        [[package]]
-        name = "torch"
-        version = "2.8.0+cu126"
-        {own}
+        dev-dependencies = {{ dev = [{{ name = "pytest" }}], docs = [{{ name = "sphinx" }}] }}
     """
-    text += "".join(
-        f'[[package]]\nname = "{n}"\nversion = "1"\n{pypi}\n' for n in ("triton", "xformers", "pytest")
-    )
+    others = ((name, "1", pypi, "") for name in ("triton", "xformers", "pytest", "sphinx"))
+    torches = ("torch", "2.8.0", pypi, '{ name = "triton" }'), ("torch", "2.8.0+cu126", own, "")
+    for name, version, source, needs in (*torches, *others):
+        wheel = f'url = "https://files.example/{name}-{version}-py3-none-any.whl", hash = "sha256:{"0" * 64}"'
+        text += f'[[package]]\nname = "{name}"\nversion = "{version}"\n{source}\n'
+        text += f"dependencies = [{needs}]\nwheels = [{{ {wheel} }}]\n"
     wanted = read("uv.lock", text)
-    assert (on("linux", wanted), on("win32", wanted)) == (
-        ["torch==2.8.0", "triton==1"],
-        ["torch==2.8.0+cu126"],
-    )
+    assert on("linux", wanted) == ["pytest==1", "torch==2.8.0", "triton==1"]
+    assert on("win32", wanted) == ["pytest==1", "torch==2.8.0+cu126"]
     assert [(tie.package, tie.url) for tie in wanted.ties] == [("torch", CU126)]
-    assert "xformers==1" in on("win32", read("uv.lock", text, "fast"))
+    assert "xformers==1" in on("win32", read("copy.lock", text, "fast"))
 
 
 def test_a_pylock(read):
@@ -167,5 +159,5 @@ def test_a_pylock(read):
 def test_a_poetry_lock(read, packages):
     text = f'package = [{packages}]\nextras.serve = ["vllm"]\nmetadata.python-versions = "^3.10"'
     wanted = read("poetry.lock", text)
-    assert (on("linux", wanted), on("win32", wanted)) == (["torch==2", "triton==3"], ["torch==2"])
-    assert on("win32", read("poetry.lock", text, "serve")) == ["torch==2", "vllm==1"]
+    assert on("linux", wanted) == ["pytest==8", "torch==2", "triton==3"]
+    assert on("win32", read("poetry.lock", text, "serve")) == ["pytest==8", "torch==2", "vllm==1"]

@@ -1,9 +1,9 @@
 """Finds the files that an installer would take on a platform. Nothing is installed, built or run."""
 
+from ...._base import file_key, remembered
 from ...._base.config import Unaccounted
-from .memory import file_key, remembered
-from .pins import Pin, Platform, Resolution, file_in, pins_in_pylock
-from .resolver import Resolver, Unsatisfiable
+from ...._base.resolving import Pin, Platform, file_in, pins_in_pylock
+from .resolver import Resolution, Resolver, Unsatisfiable
 
 __all__ = [
     "Pin",

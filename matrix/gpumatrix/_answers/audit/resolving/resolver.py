@@ -1,35 +1,38 @@
-"""Resolves as pip would, though nothing may be built and some packages cannot be had."""
+"""Resolves as the project's installer would, though nothing may be built and some packages cannot be had."""
 
 from __future__ import annotations
 
-import datetime
 import re
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import Version
+from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
-from pytest_gpumatrix._core.facts import in_range, library_of
-
-from ...._base import RunError, UserError
-from ...._base.config import Wanted
-from ...._base.index import IndexFile, PipSettings, Unreachable, list_files, shown
-from ...._base.uv import OUT_OF_REACH, gist
-from .attempt import Attempt, Outcome, StandIn, compile_pins
-from .first_attempt import first_attempt, out_of_reach
-from .memory import remembered
-from .pins import Pin, Platform, Resolution
-from .sources import Source, read_sdist
-from .torch_index import is_torch_index, labelled_pins, replace_torch_index, tie_labels
+from ...._base import UserError, remember, remembered
+from ...._base.config import Unaccounted, Wanted, files_in_pylock
+from ...._base.index import NotFound, PipSettings, Unreachable, probe, shown
+from ...._base.resolving import Pin, Platform, Request, file_in, pin_of, pins_in_pylock
+from ...._base.uv import gist, left_out
+from .no_builds import Outcome, UvWithoutBuilds
+from .sources import Source, read_source, without_checkouts
+from .torch_index import from_catalogue, torch_places, with_labels_tied
 
 _MOST_ROUNDS = 60
-#: uv's two ways to name a package, with its version, that has files for other platforms only.
-_NOT_FOR_THE_PLATFORM = (
-    r"([\w.-]+)(?:\[\S*\])?(?:\{[^}]*\})?(\S*) ha(?:s|ve) no wheels with a matching platform",
-    r"Wheels are available for `([\w.-]+)` \(v(\S+)\) on the following platform",
-)
+
+
+@dataclass(frozen=True)
+class Resolution:
+    pins: dict[str, Pin]
+    sources: PipSettings = field(repr=False)  # with the credentials for the pins' URLs
+    #: Why it is not whole, so that it holds nothing but the exact pins.
+    failure: str = ""
+    is_out_of_reach: bool = False
+    #: PyTorch's index did not answer, so the catalogue answered for it.
+    without_torch_index: bool = False
+    unaccounted: tuple[Unaccounted, ...] = ()
 
 
 class Unsatisfiable(UserError):
@@ -42,161 +45,233 @@ class Unsatisfiable(UserError):
         self.named: set[str] = set(map(canonicalize_name, re.findall(r"[A-Za-z](?:[\w.-]*\w)?", complaint)))
 
 
-@dataclass
 class Resolver:
     """One serves all platforms, side by side."""
 
-    settings: PipSettings
-    progress: Callable[[str], None]
-    # What one resolution has learned, which spares the next ones a round or a wait each.
-    torch_index_is_silent: bool = False
-    silent_urls: set[str] = field(default_factory=set)
-    sources_found: dict[Platform, dict[tuple[str, str], StandIn]] = field(default_factory=dict)
+    def __init__(self, settings: PipSettings, progress: Callable[[str], None]) -> None:
+        self.settings, self.progress = settings, progress
+        self._uv: UvWithoutBuilds | None = None
+        self._starting = threading.Lock()
+        self._probed: dict[str, Unreachable | None] = {}
 
     def resolve(self, wanted: Wanted, platform: Platform) -> Resolution:
         """Raises `Unsatisfiable`."""
-        attempt = first_attempt(wanted, platform, self.settings, self.silent_urls)
-        found = self.sources_found.setdefault(platform, {})
-        attempt.stand_ins |= found
-        try:
-            return _Search(self, attempt, platform).run()
-        finally:
-            found |= {key: each for key, each in attempt.stand_ins.items() if each.pin.kind == "source"}
+        wanted, checkouts = without_checkouts(wanted, platform)
+        return _Search(self, Request(wanted, platform, self.settings).still_locked(), checkouts).run()
+
+    @property
+    def uv(self) -> UvWithoutBuilds:
+        with self._starting:
+            self._uv = self._uv or UvWithoutBuilds()
+            return self._uv
+
+    def problem_of(self, url: str, sources: PipSettings, must_exist: bool = False) -> str:
+        """Why the URL cannot be reached; empty if it can."""
+        if url not in self._probed:
+            self._probed[url] = probe(url, sources)
+        error = self._probed[url]
+        return str(error) if error and (must_exist or not isinstance(error, NotFound)) else ""
 
 
 class _Search:
-    def __init__(self, resolver: Resolver, attempt: Attempt, platform: Platform) -> None:
-        self._resolver, self._attempt, self._platform = resolver, attempt, platform
-        self._without_torch_index = False
-        self._listings: dict[str, list[IndexFile]] = {}
+    """Asks uv until it has an answer, or until nothing more can be told to it or set aside."""
+
+    def __init__(self, resolver: Resolver, request: Request, checkouts: dict[str, Pin]) -> None:
+        self._resolver, self._request = resolver, request
+        self._set_aside = checkouts | dict(self._known_without_uv())  # uv sees neither these nor their needs
+        self._placeholders: dict[Pin, list[str]] = {}
+        self._has_catalogue = False
+        self._key = request.platform, request.sources.indexes, request.sources.find_links
+        kept = map(Source._make, remembered("sources", self._key, None) or ())
+        self._sources = {source[:2]: source for source in kept}
+        self._unproved = set(self._sources)  # read by an earlier run, and perhaps from another file
 
     def run(self) -> Resolution:
-        attempt = self._attempt
+        # uv locks its projects for all systems at once. For others, doing so shows what a system lacks.
+        modes, complaint = [self._request.wanted.is_for_uv, not self._request.wanted.is_for_uv], ""
         for _ in range(_MOST_ROUNDS):
-            if self._resolver.torch_index_is_silent:
-                self._without_torch_index |= replace_torch_index(attempt, self._platform)
-            outcome = compile_pins(attempt, self._platform)
-            try:
-                if self._offer_sources(outcome):
-                    continue
-                if outcome.pins is not None and not self._learn_needs(outcome.pins):
-                    pins = {n: self._as_installed(p) for n, p in (outcome.pins | attempt.set_aside).items()}
-                    return Resolution(pins, attempt.sources, without_torch_index=self._without_torch_index)
-            except Unreachable as error:
-                return self._exact_pins(str(error))
-            if outcome.pins is not None or self._set_aside_unavailable(outcome.complaint):
-                continue
-            if re.search(OUT_OF_REACH, outcome.complaint):
-                place = re.search(r"https?://[^\s`)]+", outcome.complaint)
-                cause = gist(outcome.complaint).removeprefix("cause: ")
-                return self._exact_pins(f"{place[0] if place else 'the index'} cannot be reached: {cause}")
-            if "No solution found" in outcome.complaint:
-                raise Unsatisfiable(outcome.complaint)
-            raise RunError(f"uv could not resolve the requirements: {gist(outcome.complaint)}")
-        raise RunError(f"more than {_MOST_ROUNDS} packages have no wheel for {self._platform.os}")
+            self._do_without_torch_index()
+            outcome = self._compile(is_universal=modes[0])
+            if outcome.status == 0:
+                request = self._request
+                pins = {
+                    p.name: p
+                    for p in pins_in_pylock(outcome.packages, request.platform, outcome.folder, request.files)
+                }
+                if (
+                    complaint
+                    and modes[0]
+                    and not any(_lacks_the_system(p, pins, request.platform) for p in outcome.packages)
+                ):
+                    raise Unsatisfiable(complaint)
+                if tied := request.with_ties_of(pins):
+                    self._request = tied
+                elif self._sources_hold(pins):
+                    return self._resolution(pins)
+            elif outcome.sources:
+                if not self._read_sources(outcome):
+                    return self._exact_pins(
+                        f"a source must be built to resolve them: {gist(outcome.complaint)}"
+                    )
+            elif outcome.status != 1:
+                if failure := self._set_aside_silent(outcome):
+                    return self._exact_pins(failure)
+            elif tied := with_labels_tied(self._request):
+                self._request = tied
+            elif self._unproved:
+                self._forget(self._unproved)
+            elif len(modes) > 1:
+                modes, complaint = modes[1:], outcome.complaint
+            elif failure := next((why for _, why in self._request.refusals()), "") or self._silent_index():
+                return self._exact_pins(failure)
+            else:
+                raise Unsatisfiable(complaint)
+        return self._exact_pins(f"they still did not resolve after {_MOST_ROUNDS} sources were read")
 
-    def _as_installed(self, pin: Pin) -> Pin:
-        """Adds what uv was not told: that dependencies went unread, or that pip would build the package."""
-        attempt = self._attempt
-        if "--no-deps" not in attempt.flags and not self._needs_were_read(pin):
-            pin = replace(pin, hides_needs=True)
-        if pin.kind == "wheel" and attempt.is_built_from_source(pin.name):
-            return replace(pin, kind="source")
-        return pin
+    def _known_without_uv(self) -> Iterator[tuple[str, Pin]]:
+        """The files that a lock names, and the URLs that uv could only refuse."""
+        request = self._request
+        for name, need in request.needs:
+            locked = [file for file in request.files.get(name, ()) if file.url]
+            if request.wanted.is_locked and locked:
+                version = locked[0].version or _version_in(locked[0].url)
+                yield (
+                    name,
+                    pin_of(name, version, [(file.url, file.hash) for file in locked], request.platform),
+                )
+            elif need.url:
+                pin = pin_of(name, _version_in(need.url), [(need.url, "")], request.platform)
+                if pin.kind == "absent" or not pin.version:
+                    yield name, replace(pin, hides_needs=not request.wanted.is_locked)
 
-    def _needs_were_read(self, pin: Pin) -> bool:
-        if pin.name in self._attempt.set_aside:
-            return pin.kind == "checkout" and not pin.hides_needs
-        return pin.kind != "source" or self._source(pin).is_whole
+    def _compile(self, is_universal: bool) -> Outcome:
+        wanted = self._request.wanted
+        lines = tuple(str(need) for name, need in self._request.needs if name not in self._set_aside)
+        if not lines:
+            return Outcome(0, "", [], [], Path())
+        read = [
+            {"name": s.name, "version": s.version, "requires-dist": s.requires}
+            for s in self._sources.values()
+        ]
+        request = self._request.changed(
+            lines=lines,
+            overrides=(*wanted.overrides, *map(left_out, self._set_aside)),
+            settings=wanted.settings
+            | {"dependency-metadata": [*wanted.settings.get("dependency-metadata", ()), *read]},
+        )
+        return self._resolver.uv.compile(request, self._placeholders, is_universal)
 
-    def _offer_sources(self, outcome: Outcome) -> bool:
-        """Lets uv take the releases without a wheel that pip would take. Tells whether there were any."""
-        stand_ins, before = self._attempt.stand_ins, len(self._attempt.stand_ins)
-        for name, versions in outcome.passed_over.items():
-            taken = (outcome.pins or {}).get(name)
-            newer = (
-                v for v in versions if not (taken and taken.version) or Version(v) > Version(taken.version)
-            )
-            for version in newer:
-                if (name, version) not in stand_ins and (sdist := self._only_sdist(name, version)):
-                    pin = Pin(name, version, "source", *sdist)
-                    is_likely = version == versions[0]  # reading its dependencies now spares a round
-                    stand_ins[name, version] = StandIn(pin, self._needs(pin) if is_likely else None)
-        return len(stand_ins) > before
+    def _read_sources(self, outcome: Outcome) -> bool:
+        """Tells whether any was new."""
+        before = len(self._sources) + len(self._set_aside)
+        for source in map(read_source, outcome.sources):
+            if source.version:
+                self._sources[source[:2]] = source
+            else:
+                problem = "another package asks for its source by an address"
+                self._set_aside[source.name] = Pin(
+                    source.name, "", "unseen", problem=problem, hides_needs=True
+                )
+        return len(self._sources) + len(self._set_aside) > before
 
-    def _learn_needs(self, pins: dict[str, Pin]) -> bool:
-        """Of the sources that were taken. Tells whether any has dependencies that uv did not know of."""
-        stand_ins = self._attempt.stand_ins
-        unread = [each.pin for each in stand_ins.values() if each.needs is None and each.pin in pins.values()]
-        stand_ins |= {(pin.name, pin.version): StandIn(pin, self._needs(pin)) for pin in unread}
-        return any(stand_ins[pin.name, pin.version].needs for pin in unread)
-
-    def _needs(self, pin: Pin) -> list[str]:
-        return self._source(pin).requires
-
-    def _source(self, pin: Pin) -> Source:
-        entry = library_of(pin.name)
-        if entry and not entry.exists_on(self._platform.os):
-            return Source([], False)
-        return read_sdist(pin.url, pin.sha256, self._attempt.sources)
-
-    def _only_sdist(self, name: str, version: str) -> tuple[str, str | None] | None:
-        """The URL and hash of a release's sdist, if the platform has no wheel of it."""
-        sources = self._attempt.sources
-        if name in self._attempt.ties:
-            sources = replace(sources, index_url=self._attempt.ties[name], extra_index_urls=(), find_links=())
-
-        def find() -> tuple[str, str | None] | None:
-            if name not in self._listings:
-                self._listings[name] = list_files(name, sources)
-            files = [file for file in self._listings[name] if file.version == Version(version)]
-            python = f"{self._platform.python}.99"
-            sdists = [f for f in files if not f.tags and in_range(python, f.requires_python or "")]
-            if not sdists or self._platform.best_wheel(file.filename for file in files if file.tags):
-                return None
-            return shown(sdists[0].url), sdists[0].sha256
-
-        key = (name, version, self._platform, sources, str(datetime.date.today()))
-        found = remembered("releases", key, find)
-        return (found[0], found[1]) if found else None
-
-    def _set_aside_unavailable(self, complaint: str) -> bool:
-        """Sets aside what cannot be had, so that the rest still resolves. Tells whether there was any."""
-        attempt, flat = self._attempt, " ".join(complaint.split())
-        if re.search(OUT_OF_REACH, flat):
-            if (direct := re.search(r"`([\w.-]+) @ (\S+?)`", flat)) and direct[1] not in attempt.set_aside:
-                attempt.set_aside[direct[1]] = out_of_reach(direct[1], direct[2])
-                self._resolver.silent_urls.add(shown(direct[2]))
-                return True
-            if any(map(is_torch_index, re.findall(r"https?://\S+", flat))):
-                self._without_torch_index = replace_torch_index(attempt, self._platform)
-                self._resolver.torch_index_is_silent = True
-                return self._without_torch_index
+    def _sources_hold(self, pins: dict[str, Pin]) -> bool:
+        """Whether what earlier runs read was read from the files that uv has chosen now."""
+        chosen = {
+            (pin.name, pin.version): pin for pin in pins.values() if (pin.name, pin.version) in self._sources
+        }
+        if other := {
+            key for key in chosen.keys() & self._unproved if chosen[key].sha256 != self._sources[key].sha256
+        }:
+            self._forget(other)
             return False
-        if any(pin in flat for pin in labelled_pins(attempt).values()) and tie_labels(attempt):
-            return True
-        for name in set(re.findall(r"Wheels are required for `([\w.-]+)`", flat)) - attempt.set_aside.keys():
-            attempt.set_aside[name] = Pin(name, "", "unseen", problem="it has no wheel, only its source")
-            return True
-        by_url = re.search(r"`([\w.-]+) @ \S+?`.*Building source distributions", flat)
-        if by_url and by_url[1] not in attempt.set_aside:
-            problem = "another package asks for its source by an address"
-            attempt.set_aside[by_url[1]] = Pin(by_url[1], "", "unseen", problem=problem)
-            return True
-        lacking = [found for pattern in _NOT_FOR_THE_PLATFORM for found in re.findall(pattern, flat)]
-        for name, version in lacking:
-            if name not in attempt.set_aside and not name[0].isdigit():
-                exact = version.removeprefix("==") if re.fullmatch(r"(==)?\d[^,*]*", version) else ""
-                os, processor, _ = self._platform
-                problem = f"it has no wheel for {os} on {processor}, so the installation fails"
-                attempt.set_aside[name] = Pin(name, exact, "absent", problem=problem)
-                return True
-        return False
+        if fresh := {key for key in chosen.keys() - self._unproved if chosen[key].sha256}:
+            self._sources |= {key: self._sources[key]._replace(sha256=chosen[key].sha256) for key in fresh}
+            remember("sources", self._key, [source for source in self._sources.values() if source.sha256])
+        return True
+
+    def _forget(self, releases: set[tuple[str, str]]) -> None:
+        self._sources = {key: source for key, source in self._sources.items() if key not in releases}
+        self._unproved = self._unproved - releases
+
+    def _do_without_torch_index(self) -> None:
+        request = self._request
+        is_needed = any(name not in self._set_aside for name, _ in request.needs)
+        places = torch_places(request) if is_needed else []
+        if (
+            places
+            and self._resolver.problem_of(places[0], request.sources)
+            and (found := from_catalogue(request))
+        ):
+            (self._request, self._placeholders), self._has_catalogue = found, True
+
+    def _set_aside_silent(self, outcome: Outcome) -> str:
+        """After a fault of the machine or the network. Gives the failure, unless another try may help."""
+        request, before = self._request, len(self._set_aside)
+        for name, need in request.needs:
+            if (
+                need.url
+                and name not in self._set_aside
+                and (why := self._resolver.problem_of(need.url, request.sources, True))
+            ):
+                hides_needs = not request.wanted.is_locked
+                self._set_aside[name] = Pin(
+                    name, _version_in(need.url), "unseen", shown(need.url), None, why, hides_needs
+                )
+        if len(self._set_aside) > before:
+            return ""
+        if (why := self._silent_index()) or self._resolver.uv.do_without_cache():
+            return why
+        return f"uv could not resolve them: {gist(outcome.complaint)}"
+
+    def _silent_index(self) -> str:
+        request = self._request
+        asked = {url: name for name, _ in request.needs for url in request.sources_of(name).indexes}
+        pages = (*(f"{url.rstrip('/')}/{name}/" for url, name in asked.items()), *request.sources.find_links)
+        return next(filter(None, (self._resolver.problem_of(page, request.sources) for page in pages)), "")
+
+    def _resolution(self, pins: dict[str, Pin]) -> Resolution:
+        request, placeholders = self._request, {(pin.name, pin.version): pin for pin in self._placeholders}
+        for name, pin in pins.items():
+            source = self._sources.get((name, pin.version))
+            if "/placeholders/" in pin.url:
+                pins[name] = placeholders[name, pin.version]
+            elif source and not source.is_whole and not request.wanted.is_locked:
+                pins[name] = replace(pin, hides_needs=True)
+        refusals = list(request.refusals()) if pins else []
+        unaccounted = [
+            Unaccounted(shown(url), f"this index was not used: {why}", "Audit with its login.")
+            for url, why in refusals
+        ]
+        if "--prefer-binary" in request.sources.options and any(
+            pin.kind == "source" for pin in pins.values()
+        ):
+            unaccounted.append(
+                Unaccounted("--prefer-binary", "pip may take an older wheel in place of a source")
+            )
+        pins |= self._set_aside
+        unaccounted += request.unaccounted({name: pin.version for name, pin in pins.items()})
+        return Resolution(pins, request.sources_with_ties, "", False, self._has_catalogue, tuple(unaccounted))
 
     def _exact_pins(self, why: str) -> Resolution:
-        pins = {}
-        for need in map(Requirement, self._attempt.lines):
-            if exact := re.fullmatch(r"===?([^,*]+)", str(need.specifier)):
-                name = canonicalize_name(need.name)
-                pins[str(name)] = Pin(name, exact[1], "unseen", problem="its index cannot be reached")
-        return Resolution(pins | self._attempt.set_aside, self._attempt.sources, why, is_out_of_reach=True)
+        pins = {
+            name: Pin(name, exact[1], "unseen", problem="it could not be resolved")
+            for name, need in self._request.needs
+            if (exact := re.fullmatch(r"===?([^,*]+)", str(need.specifier)))
+        }
+        return Resolution(pins | self._set_aside, self._request.sources_with_ties, why, is_out_of_reach=True)
+
+
+def _lacks_the_system(package: dict[str, Any], pins: dict[str, Pin], platform: Platform) -> bool:
+    """Whether it is needed here, and has no wheel for this system even with another Python."""
+    urls = [url for url, _ in files_in_pylock(package)]
+    others = (platform._replace(python=f"3.{minor}") for minor in range(8, 20))
+    is_absent = package["name"] in pins and pins[package["name"]].kind == "absent"
+    return is_absent and not any(other.best_wheel(urls) for other in others)
+
+
+def _version_in(url: str) -> str:
+    file = file_in(url)
+    try:
+        return str((parse_wheel_filename(file) if file.endswith(".whl") else parse_sdist_filename(file))[1])
+    except ValueError:
+        return ""

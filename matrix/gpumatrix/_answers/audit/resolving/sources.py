@@ -2,97 +2,84 @@
 
 from __future__ import annotations
 
-import email
 import re
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from dataclasses import replace
+from importlib.metadata import PathDistribution
+from pathlib import Path
+from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from ...._base import UserError
-from ...._base.config import Wanted, read_wanted
-from ...._base.index import PipSettings, open_url
-from .memory import file_key, remembered
-
-_READ = re.compile(r"[^/]+/(PKG-INFO|(.*/)?[^/]+\.egg-info/(requires|SOURCES)\.txt)")
-_TEXT_LIMIT, _MOST_FILES, _MOST_BYTES = 2**21, 100_000, 2**31
+from ...._base.config import SetupFiles, Wanted, read_project
+from ...._base.resolving import Pin, Platform
 
 
 class Source(NamedTuple):
+    name: str
+    version: str  # empty for a folder or a repository
     requires: list[str]
     is_whole: bool  # a build would find no others
+    sha256: str | None = None  # of its archive, once uv has chosen it
 
 
-def read_sdist(url: str, sha256: str | None, settings: PipSettings) -> Source:
-    def read() -> Source:
-        try:
-            with open_url(url, settings) as file:
-                return _needs_in(_members(file))
-        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError):
-            return Source([], False)
-
-    return Source(*remembered("dependencies", file_key(url, sha256), read))
-
-
-def read_folder(folder: Path, extras: Iterable[str]) -> Wanted | None:
-    """A project's dependencies, or None where only a build would tell them."""
+def read_source(folder: Path) -> Source:
+    """Of a source archive that uv has unpacked."""
     try:
-        return read_wanted(folder / "pyproject.toml", list(extras))
-    except UserError:
-        return None
-
-
-def _members(file: IO[bytes]) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
-    is_zip = file.read(2) == b"PK"
-    file.seek(0)
-    if is_zip:
-        with zipfile.ZipFile(file) as archive:
-            for entry in archive.infolist():
-                yield entry.filename, entry.file_size, lambda entry=entry: archive.open(entry)  # type: ignore[misc]
-        return
-    with tarfile.open(fileobj=file, mode="r|*") as tar:
-        for member in filter(tarfile.TarInfo.isfile, tar):
-            yield member.name, member.size, lambda member=member: tar.extractfile(member)  # type: ignore[misc]
-
-
-def _needs_in(members: Iterable[tuple[str, int, Callable[[], IO[bytes] | None]]]) -> Source:
-    texts: dict[str, str] = {}
-    total = 0
-    for count, (name, size, opened) in enumerate(members):
-        total += size
-        if count > _MOST_FILES or total > _MOST_BYTES:
-            return Source([], False)
-        if _READ.fullmatch(name) and (stream := opened()):
-            texts.setdefault(PurePosixPath(name).name, stream.read(_TEXT_LIMIT).decode(errors="replace"))
-    metadata = email.message_from_string(texts.get("PKG-INFO", ""))
-    requires = metadata.get_all("Requires-Dist") or list(_egg_requires(texts.get("requires.txt", "")))
-    # Before version 2.2, metadata may leave out the dependencies that only a build finds.
-    tells_needs = requires or "SOURCES.txt" in texts or metadata.get("Metadata-Version", "") >= "2.2"
+        stated = PathDistribution(folder)
+        if not (stated.read_text("PKG-INFO") and stated.name):
+            return Source(_package_name(SetupFiles(folder).name() or folder.name), "", [], False)
+        eggs = [
+            PathDistribution(egg) for depth in ("", "*/", "*/*/") for egg in folder.glob(f"{depth}*.egg-info")
+        ]
+        requires = stated.requires or (eggs[0].requires if eggs else None) or []
+    except (UserError, UnicodeError):
+        return Source(_package_name(folder.name), "", [], False)
+    is_whole = bool(requires or eggs)  # old metadata leaves the dependencies out, and an egg-info has them
+    if not is_whole and (declared := _declared_in(folder, [])):
+        requires, is_whole = list(declared.lines), not declared.checkouts
     valid = list(_valid(requires))
-    return Source(valid, bool(tells_needs) and len(valid) == len(requires))
+    return Source(
+        canonicalize_name(stated.name), stated.version, valid, is_whole and len(valid) == len(requires)
+    )
 
 
-def _egg_requires(text: str) -> Iterator[str]:
-    """setuptools' old list, whose sections are `[extra:marker]`."""
-    condition = ""
-    for line in filter(None, map(str.strip, text.splitlines())):
-        if line.startswith("["):
-            extra, _, marker = line.strip("[]").partition(":")
-            condition = " and ".join(
-                filter(None, (marker and f"({marker})", extra and f"extra == '{extra}'"))
-            )
-        else:
-            yield f"{line} ; {condition}" if condition else line
+def without_checkouts(wanted: Wanted, platform: Platform) -> tuple[Wanted, dict[str, Pin]]:
+    """A folder adds its dependencies, unless a lock has them already. A repository is not fetched."""
+    pins, waiting, seen = {}, list(wanted.checkouts), set()
+    for checkout in waiting:
+        if platform.holds(checkout.marker) and checkout not in seen:
+            seen.add(checkout)
+            name = _package_name(checkout.name or Path(checkout.location).name.removesuffix(".git"))
+            folder, more = "" if checkout.git else checkout.location, None
+            if (
+                folder
+                and not wanted.is_locked
+                and (more := _declared_in(Path(folder), re.findall(r"[\w.-]+", checkout.extras)))
+            ):
+                wanted += replace(more, is_for_uv=False)
+                waiting += more.checkouts
+            pins[name] = Pin(name, "", "checkout", hides_needs=not (more or wanted.is_locked), folder=folder)
+    return wanted, pins
 
 
-def _valid(lines: Iterable[str]) -> Iterator[str]:
-    """One that lies at a URL is left out: uv would fetch it, and might build it."""
+def _declared_in(folder: Path, extras: list[str]) -> Wanted | None:
+    """None where only a build would tell."""
+    with suppress(UserError):
+        has_files = any((folder / name).is_file() for name in ("pyproject.toml", "setup.py"))
+        if has_files and not (wanted := read_project(folder, extras)).unaccounted:
+            return wanted
+    return None
+
+
+def _package_name(text: str) -> str:
+    return re.sub(r"[^a-z\d]+", "-", text.lower()).strip("-") or "project"
+
+
+def _valid(lines: list[str]) -> Iterator[str]:
     for line in lines:
         with suppress(InvalidRequirement):
-            if not (need := Requirement(line)).url:
-                yield str(need)
+            yield str(Requirement(line))

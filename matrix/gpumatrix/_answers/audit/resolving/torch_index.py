@@ -9,77 +9,84 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from ...._base.index import PYPI, read_pip_settings, torch_index
+from ...._base.config import USUAL_INDEXES, Tie
+from ...._base.index import PYPI, is_torch_index, torch_index
+from ...._base.resolving import Pin, Request
 from ...._compat import COMPANIONS, known_releases
 from ...._compat.catalogue import Build, builds
-from .attempt import Attempt, StandIn
-from .pins import Pin, Platform
 
 _LABELLED = re.compile(r"===?([^,]+\+(cpu|cu\d+))")
 _FOLDER = re.compile(r"(?<!nightly)/(cpu|cu\d+|torch_stable\.html)/?$")
 _PROBLEM = "PyTorch's index cannot be reached"
 
 
-def is_torch_index(url: str) -> bool:
-    return "//download.pytorch.org/" in url or bool(torch_index() and url.startswith(torch_index()))
+def with_labels_tied(request: Request) -> Request | None:
+    """A pin such as `2.7.1+cu126` names its index by itself. None if that adds nothing."""
+    untied = {name: pin for name, pin in _labelled_pins(request).items() if not request.tie_of(name)}
+    if request.sources.no_index or not torch_index() or not untied:
+        return None
+    ties = (Tie(name, f"{torch_index()}/{pin.partition('+')[2]}") for name, pin in untied.items())
+    return request.changed(ties=(*request.wanted.ties, *ties))
 
 
-def labelled_pins(attempt: Attempt) -> dict[str, str]:
-    """The packages that are pinned to a build such as `2.7.1+cu126`, with that version."""
-    needs = map(Requirement, [*attempt.lines, *attempt.constraints])
-    found = ((need, _LABELLED.fullmatch(str(need.specifier))) for need in needs)
-    return {canonicalize_name(need.name): pin[1] for need, pin in found if pin}
+def torch_places(request: Request) -> list[str]:
+    sources, ties = request.sources, (request.tie_of(name) for name, _ in request.needs)
+    return list(filter(is_torch_index, [*sources.indexes, *sources.find_links, *ties]))
 
 
-def tie_labels(attempt: Attempt) -> bool:
-    """Such a pin names its index by itself. Tells whether that added any."""
-    if attempt.sources.no_index or not torch_index():
-        return False
-    untied = {name: pin for name, pin in labelled_pins(attempt).items() if name not in attempt.ties}
-    attempt.ties |= {name: f"{torch_index()}/{pin.partition('+')[2]}" for name, pin in untied.items()}
-    return bool(untied)
-
-
-def replace_torch_index(attempt: Attempt, platform: Platform) -> bool:
-    """False if the attempt does not use that index, or uses a part of it that the catalogue lacks."""
-    sources, pinned = attempt.sources, labelled_pins(attempt)
-    places = filter(is_torch_index, [*sources.indexes, *sources.find_links, *attempt.ties.values()])
-    folders = list(map(_FOLDER.search, places))
+def from_catalogue(request: Request) -> tuple[Request, dict[Pin, list[str]]] | None:
+    """The request without that index, and the releases there. None for a part that the catalogue lacks."""
+    wanted, platform, pinned = request.wanted, request.platform, _labelled_pins(request)
+    folders = list(map(_FOLDER.search, torch_places(request)))
     if not folders or not all(folders):
-        return False
+        return None
     labels = {found[1] for found in folders if found} | {pin.partition("+")[2] for pin in pinned.values()}
     there = [
         build
         for build in builds("torch", platform.processor)
         if build.os == platform.os and build.index in labels and platform.minor in build.pythons
     ]
-    attempt.stand_ins |= {(each.pin.name, each.pin.version): each for each in _stand_ins(there)}
+    releases = dict(_releases(there))
     for name, version in pinned.items():
-        if (name, version) not in attempt.stand_ins:
-            attempt.set_aside[name] = Pin(name, version, "unseen", problem=_PROBLEM)
-    if there and (is_torch_index(sources.index_url) or is_torch_index(attempt.ties.get("torch", ""))):
-        attempt.constraints.append(
-            f"torch>={there[0].version},<={there[-1].version}"
-        )  # none of PyPI's others
-    indexes = (sources.index_url, read_pip_settings().index_url, PYPI)
-    attempt.sources = replace(
-        sources,
-        index_url=next(url for url in indexes if not is_torch_index(url)),
-        extra_index_urls=tuple(url for url in sources.extra_index_urls if not is_torch_index(url)),
-        find_links=tuple(url for url in sources.find_links if not is_torch_index(url)),
+        if Pin(name, version, "unseen", problem=_PROBLEM) not in releases:
+            releases[Pin(name, version, "unseen", problem=_PROBLEM, hides_needs=not wanted.is_locked)] = []
+    limits = []
+    comes_first = request.wanted.settings.get("index-strategy") == "first-index"
+    if there and (comes_first or is_torch_index(request.sources_of("torch").index_url)):
+        limits.append(f"torch>={there[0].version},<={there[-1].version}")  # none of PyPI's others
+
+    def others(urls: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(url for url in urls if not is_torch_index(url))
+
+    usual = request.usual
+    *extras, default = others((*usual.extra_index_urls, usual.index_url)) or [PYPI]
+    usual = replace(
+        usual, index_url=default, extra_index_urls=tuple(extras), find_links=others(usual.find_links)
     )
-    attempt.ties = {name: url for name, url in attempt.ties.items() if not is_torch_index(url)}
-    return True
+    return replace(request, usual=usual).changed(
+        indexes=tuple(
+            dict.fromkeys(others(wanted.indexes) + (USUAL_INDEXES,) * is_torch_index(wanted.indexes[-1]))
+        ),
+        find_links=others(wanted.find_links),
+        ties=tuple(tie for tie in wanted.ties if not is_torch_index(tie.url)),
+        constraints=(*wanted.constraints, *limits),
+        files=tuple(file for file in wanted.files if file.package not in pinned),
+    ), releases
 
 
-def _stand_ins(there: list[Build]) -> Iterator[StandIn]:
+def _labelled_pins(request: Request) -> dict[str, str]:
+    needs = [*(need for _, need in request.needs), *map(Requirement, request.wanted.constraints)]
+    found = ((need, _LABELLED.fullmatch(str(need.specifier))) for need in needs)
+    return {canonicalize_name(need.name): pin[1] for need, pin in found if pin}
+
+
+def _releases(there: list[Build]) -> Iterator[tuple[Pin, list[str]]]:
     for build in there:
         brought = build.pins.items() if build.os == "linux" else ()  # for Windows they are inside the wheel
         pin = Pin("torch", f"{build.version}+{build.index}", "unseen", problem=_PROBLEM)
-        yield StandIn(pin, [f"{name}=={version}" for name, version in brought])
+        yield pin, [f"{name}=={version}" for name, version in brought]
         for name in COMPANIONS:
             for release in known_releases()[name]:
                 if build.version.startswith(f"{release.built_with}."):
                     pin = Pin(name, f"{release.version}+{build.index}", "unseen", problem=_PROBLEM)
-                    needs = [f"torch{release.requires['torch']}", *(["numpy"] * (name == "torchvision"))]
-                    yield StandIn(pin, needs)
+                    yield pin, [f"torch{release.requires['torch']}", *(["numpy"] * (name == "torchvision"))]

@@ -1,29 +1,30 @@
-"""A platform, and what a resolution for it gives."""
+"""A platform, and the one file of each package that an installer takes there."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from packaging.markers import Marker
-from packaging.tags import Tag, compatible_tags, cpython_tags
+from packaging.tags import Tag, compatible_tags, cpython_tags, mac_platforms
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
-from ...._base.config import Unaccounted
-from ...._base.index import PipSettings
+from ..config import LockedFile, files_in_pylock
+from ..errors import UserError
 
 #: Linux is taken to be recent, so that no wheel is passed over for its glibc.
 GLIBC = "2.39"
+HASH_MISMATCH = "no file of it that is on offer has a SHA-256 that the requirements allow"
 
 
 class Platform(NamedTuple):
     """What decides the wheels. WSL takes those for Linux."""
 
-    os: str  # linux or windows
+    os: str  # linux, windows or macos
     processor: str
     python: str  # 3.11 or 3.11.7
 
@@ -62,56 +63,57 @@ class Pin:
     folder: str = ""  # of a `checkout` on this machine
 
 
-@dataclass(frozen=True)
-class Resolution:
-    pins: dict[str, Pin]
-    sources: PipSettings = field(repr=False)  # with the credentials for the pins' URLs
-    #: Why it is not whole: nothing but the exact pins could be judged, or they do not go together.
-    failure: str = ""
-    is_out_of_reach: bool = False
-    #: PyTorch's index did not answer, so the catalogue stood in for it.
-    without_torch_index: bool = False
-    unaccounted: tuple[Unaccounted, ...] = ()
-
-
 def file_in(url: str) -> str:
     return unquote(urlsplit(url).path.rpartition("/")[2])
 
 
-def pins_in_pylock(packages: Iterable[Mapping[str, Any]], platform: Platform, folder: Path) -> Iterator[Pin]:
-    """`folder` is where the lock's relative paths start."""
+def pin_of(name: str, version: str, files: Iterable[tuple[str, str]], platform: Platform) -> Pin:
+    """`files` are all of that release that may be taken: URLs, each with its hash."""
+    hashes = dict(files)
+    sources = (url for url in hashes if not file_in(url).endswith(".whl"))
+    if not (url := platform.best_wheel(hashes) or next(sources, "")):
+        system = f"Python {platform.minor} on {platform.os} ({platform.processor})"
+        return Pin(
+            name, version, "absent", problem=f"it has no wheel for {system}, so the installation fails"
+        )
+    sha256 = hashes[url].removeprefix("sha256:") if hashes[url].startswith("sha256:") else None
+    return Pin(name, version, "wheel" if file_in(url).endswith(".whl") else "source", url, sha256)
 
-    def url_of(file: Mapping[str, Any]) -> str:
-        return str(file.get("url") or (folder / file["path"]).resolve().as_uri())
 
-    for package in packages:
+def pins_in_pylock(
+    packages: Iterable[Mapping[str, Any]],
+    platform: Platform,
+    folder: Path,
+    locked: Mapping[str, Iterable[LockedFile]] | None = None,
+) -> Iterator[Pin]:
+    """`folder` is where relative paths start. A package with `locked` hashes gets only a file with one."""
+    for package in (each for each in packages if platform.holds(each.get("marker"))):
         name, version = canonicalize_name(package["name"]), package.get("version", "")
-        listed = [
-            *package.get("wheels", []),
-            *(package[key] for key in ("archive", "sdist") if key in package),
+        files = [
+            (url if "://" in url else (folder / url).resolve().as_uri(), each)
+            for url, each in files_in_pylock(package)
         ]
-        files = {url_of(file): file for file in listed}
+        hashes = {file.hash for file in (locked or {}).get(name, ()) if file.hash}
+        allowed = [file for file in files if not hashes or file[1] in hashes]
         if not files:
             yield Pin(name, version, "checkout")
-            continue
-        wheels = [url for url in files if file_in(url).endswith(".whl")]
-        url = wheels[0] if len(wheels) == 1 else platform.best_wheel(wheels) or next(iter(files))
-        sha256 = files[url].get("hashes", {}).get("sha256")
-        yield Pin(name, version, "wheel" if wheels else "source", url, sha256)
+        elif not allowed:
+            yield Pin(name, version, "unseen", problem=HASH_MISMATCH)
+        else:
+            yield pin_of(name, version, allowed, platform)
 
 
 @cache
 def _holds(platform: Platform, marker: str) -> bool:
     on_windows = platform.os == "windows"
     full_version = platform.python if platform.python != platform.minor else f"{platform.minor}.99"
-    machine = (
-        {"x86_64": "AMD64", "aarch64": "ARM64"}[platform.processor] if on_windows else platform.processor
-    )
+    names = {"windows": {"x86_64": "AMD64", "aarch64": "ARM64"}, "macos": {"aarch64": "arm64"}}
+    system = "darwin" if platform.os == "macos" else platform.os
     environment = {
         "os_name": "nt" if on_windows else "posix",
-        "sys_platform": "win32" if on_windows else "linux",
-        "platform_system": platform.os.title(),
-        "platform_machine": machine,
+        "sys_platform": "win32" if on_windows else system,
+        "platform_system": system.title(),
+        "platform_machine": names.get(platform.os, {}).get(platform.processor, platform.processor),
         "python_version": platform.minor,
         "python_full_version": full_version,
         "implementation_version": full_version,
@@ -119,13 +121,18 @@ def _holds(platform: Platform, marker: str) -> bool:
         "platform_python_implementation": "CPython",
         "extra": "",
     }
-    return Marker(marker).evaluate(environment)
+    try:
+        return Marker(marker).evaluate(environment)
+    except (ValueError, KeyError) as error:
+        raise UserError(f"the marker {marker!r} cannot be evaluated: {str(error).splitlines()[0]}") from None
 
 
 @cache
 def _ranks(platform: Platform) -> dict[Tag, int]:
     if platform.os == "windows":
         systems = ["win_amd64" if platform.processor == "x86_64" else "win_arm64"]
+    elif platform.os == "macos":
+        systems = list(mac_platforms((15, 0), platform.processor.replace("aarch64", "arm64")))
     else:
         glibcs = [f"manylinux_2_{minor}" for minor in range(int(GLIBC[2:]), 4, -1)]
         systems = [f"{name}_{platform.processor}" for name in (*glibcs, *_OLD_NAMES)]

@@ -1,0 +1,238 @@
+"""Turns what a project wants into uv's input files, flags and variables."""
+
+from __future__ import annotations
+
+import html
+import os
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from ..config import USUAL_INDEXES, LockedFile, Unaccounted, Wanted, stale_lock, toml_lines
+from ..index import PYPI, PipSettings, is_torch_index, local_path, refusal
+from ..uv import as_url, source_flags, source_variables, write_lines
+from .pins import Platform
+
+_UV_INDEX_VARIABLES = (
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "UV_INDEX",
+    "UV_EXTRA_INDEX_URL",
+    "UV_INDEX_STRATEGY",
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    wanted: Wanted
+    platform: Platform
+    usual: PipSettings  # of this machine's pip
+
+    @cached_property
+    def needs(self) -> list[tuple[str, Requirement]]:
+        """The requirements that hold on the platform, each after its canonical name."""
+        needs = (need for need in map(Requirement, self.wanted.lines) if self.platform.holds(need.marker))
+        return [(canonicalize_name(need.name), need) for need in needs]
+
+    @cached_property
+    def sources(self) -> PipSettings:
+        """Where a package is looked for, unless it is tied or locked."""
+        wanted, usual = self.wanted, self.usual
+        own = (*usual.extra_index_urls, usual.index_url)
+        *first, last = (
+            url for index in wanted.indexes for url in (own if index == USUAL_INDEXES else [index])
+        )
+        options = (*usual.options, *wanted.options)
+        hosts = (line.split()[-1] for line in options if line.startswith("--trusted-host"))
+        return replace(
+            usual,
+            index_url=last,
+            extra_index_urls=tuple(first),
+            find_links=(*usual.find_links, *wanted.find_links),
+            no_index=usual.no_index or "--no-index" in options,
+            trusted_hosts=(*usual.trusted_hosts, *hosts),
+            options=options,
+        )
+
+    @property
+    def sources_with_ties(self) -> PipSettings:
+        """To download with: it holds the login for each index."""
+        tied = dict.fromkeys(tie.url for tie in self.wanted.ties)
+        return replace(self.sources, extra_index_urls=(*self.sources.extra_index_urls, *tied))
+
+    def tie_of(self, name: str) -> str:
+        """The one index that the package may come from, if there is such a rule."""
+        ties = (
+            tie for tie in self.wanted.ties if fnmatch(name, tie.package) and self.platform.holds(tie.marker)
+        )
+        return next((tie.url for tie in ties), "")
+
+    def sources_of(self, name: str) -> PipSettings:
+        if tie := self.tie_of(name):
+            return replace(self.sources, index_url=tie, extra_index_urls=(), find_links=(), no_index=False)
+        return self.sources
+
+    @cached_property
+    def files(self) -> dict[str, list[LockedFile]]:
+        files: dict[str, list[LockedFile]] = {}
+        for file in self.wanted.files:
+            if self.platform.holds(file.marker):
+                files.setdefault(file.package, []).append(file)
+        return files
+
+    def still_locked(self) -> Request:
+        """Without the files of packages that are now asked for in another version, as by `vary`."""
+        limits = (Requirement(line) for line in self.wanted.constraints)
+        pinned = {
+            (name, version)
+            for name, need in (*self.needs, *((canonicalize_name(each.name), each) for each in limits))
+            for version in [bound.version for bound in need.specifier if bound.operator[:2] == "=="] or [""]
+        }
+        return self.changed(files=tuple(file for file in self.wanted.files if file[:2] in pinned))
+
+    def changed(self, **changes: object) -> Request:
+        return replace(self, wanted=replace(self.wanted, **changes))  # type: ignore[arg-type]
+
+    def with_ties_of(self, names: Iterable[str]) -> Request | None:
+        """uv ties only what is asked for by name. None if no tied package came in as a dependency."""
+        late = [name for name in names if self.tie_of(name) and name not in dict(self.needs)]
+        return self.changed(lines=(*self.wanted.lines, *late)) if late else None
+
+    def refusals(self) -> Iterator[tuple[str, str]]:
+        """The indexes that turn us away, with the reason. By pip's rules, uv would go on to the next one."""
+        sources = self.sources
+        stops_by_itself = self.wanted.settings.get("index-strategy") == "first-index"
+        if len(sources.indexes) + len(sources.find_links) > 1 and not stops_by_itself:
+            for url in sources.indexes:
+                is_named = url in self.wanted.indexes
+                if (
+                    url != PYPI
+                    and not is_torch_index(url)
+                    and (why := refusal(url, dict(self.needs), sources, is_named))
+                ):
+                    yield url, why
+
+    def unaccounted(self, versions: dict[str, str]) -> list[Unaccounted]:
+        """`versions` are those that were resolved."""
+        lacking = [
+            f"{need.name}{need.specifier}"
+            for need in map(Requirement, self.wanted.declared)
+            if self.platform.holds(need.marker)
+            and not _meets(versions.get(canonicalize_name(need.name)), need)
+        ]
+        stale = [stale_lock(self.wanted.lock, list(dict.fromkeys(lacking)))] if lacking else []
+        return list({each.name: each for each in (*self.wanted.unaccounted, *stale)}.values())
+
+    def write(self, folder: Path, verb: str, links: Iterable[str] = ()) -> tuple[list[str], dict[str, str]]:
+        """The words and variables of `uv pip compile` or `uv pip install`, which is to run in that folder."""
+        wanted, sources = self.wanted, self.sources
+        builds = [line for line in sources.options if line.startswith(("--no-binary", "--only-binary"))]
+        lines = [
+            " ".join([str(need), *(f"--hash={f.hash}" for f in self.files.get(name, ()) if f.hash)])
+            if verb == "install"
+            else str(need)
+            for name, need in self.needs
+        ]
+        inputs = [write_lines(folder / "wanted.in", [*builds, *lines]).name]
+        if tied := self._write_ties(folder):
+            inputs.append("pyproject.toml")
+        words = ["pip", verb, *(f"--requirement={name}" if verb == "install" else name for name in inputs)]
+        if verb == "compile":
+            # `==2.7.1` would also take 2.7.1+cpu.
+            exact = {
+                f"{n}==={files[0].version}"
+                for n, files in self.files.items()
+                if files[0].version and wanted.is_locked
+            }
+            write_lines(folder / "limits.in", [*wanted.constraints, *exact])
+            write_lines(folder / "overrides.in", wanted.overrides)
+            words += ["--constraint=limits.in", "--override=overrides.in", "--no-header", "--quiet"]
+            words += [f"--constraint={as_url(place)}" for place in sources.constraints]
+        words += [] if tied else ["--no-sources"]
+        words += ["--prerelease=allow"] if "--pre" in sources.options else []
+        if sources.no_index and tied:  # --no-index would switch the ties off too
+            (folder / "empty").mkdir(exist_ok=True)
+            sources = replace(sources, no_index=False, index_url=str(folder / "empty"), extra_index_urls=())
+        # uv's own settings on this machine count among the usual indexes, and go where those go.
+        is_usual = USUAL_INDEXES in wanted.indexes and not (self.sources.no_index and tied)
+        environ = {
+            name: value for name, value in os.environ.items() if is_usual or name not in _UV_INDEX_VARIABLES
+        }
+        write_lines(folder / "uv.toml", toml_lines(wanted.settings))
+        if environ.pop("UV_NO_CONFIG", "") or environ.get("UV_CONFIG_FILE") or not is_usual:
+            words.append("--config-file=uv.toml")
+        strategy = wanted.settings.get("index-strategy", "unsafe-best-match")  # the second is pip's way
+        return [*words, *source_flags(sources, links, strategy)], source_variables(sources, environ)
+
+    def _write_ties(self, folder: Path) -> bool:
+        """The files that a lock names make an index of their own."""
+        page = folder / "locked.html"
+        locked = {
+            name: [file for file in files if file.url and file.version] for name, files in self.files.items()
+        }
+        ties = {
+            name: page.as_uri() if locked.get(name) else self.tie_of(name)
+            for name, n in self.needs
+            if not n.url
+        }
+        ties = {name: url for name, url in ties.items() if url}
+        logins = {
+            urlsplit(url).netloc.rpartition("@")[2]: urlsplit(url).netloc
+            for url in self.sources_with_ties.indexes
+        }
+        links = []
+        for file in (file for files in locked.values() for file in files):
+            url = urlsplit(file.url)
+            url = url._replace(
+                netloc=logins.get(url.netloc, url.netloc), fragment=file.hash.replace(":", "=")
+            )
+            links.append(f'<a href="{html.escape(url.geturl())}">file</a>')
+        write_lines(page, links)
+        names = {url: f"tie{number}" for number, url in enumerate(dict.fromkeys(ties.values()))}
+        indexes = [
+            {
+                "name": name,
+                "url": url,
+                "explicit": True,
+                "format": "flat" if _is_flat(url, self.wanted) else "simple",
+            }
+            for url, name in names.items()
+        ]
+        uv = {"sources": {name: {"index": names[url]} for name, url in ties.items()}, "index": indexes}
+        project = {"name": "gpumatrix-request", "version": "0", "dependencies": list(ties)}
+        write_lines(folder / "pyproject.toml", toml_lines({"project": project, "tool": {"uv": uv}}))
+        return bool(ties)
+
+
+def placeholder_wheel(
+    folder: Path, name: str, version: str, needs: Collection[str], tag: str = "py3-none-any"
+) -> None:
+    """A wheel of metadata alone, for a release that uv cannot see. It is resolved, and never installed."""
+    extras = sorted({extra for line in needs for extra in re.findall(r'extra == "([\w.-]+)"', line)})
+    fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    fields += [*(f"Requires-Dist: {line}" for line in needs), *(f"Provides-Extra: {each}" for each in extras)]
+    stem = f"{name.replace('-', '_')}-{version}"
+    with zipfile.ZipFile(folder / f"{stem}-{tag}.whl", "w") as wheel:
+        wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join([*fields, ""]))
+        wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
+        wheel.writestr(f"{stem}.dist-info/RECORD", "")
+
+
+def _is_flat(url: str, wanted: Wanted) -> bool:
+    return (
+        url.endswith(".html")
+        or url in wanted.flat_indexes
+        or bool((path := local_path(url)) and any(path.glob("*.whl")))
+    )
+
+
+def _meets(version: str | None, need: Requirement) -> bool:
+    return version is not None and (not version or need.specifier.contains(version, prereleases=True))

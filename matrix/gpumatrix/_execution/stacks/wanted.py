@@ -1,0 +1,104 @@
+"""All that a stack asks for: its own keys, its requirements files, and the sources that its project names."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_gpumatrix._core.hardware import Machine
+
+from ..._base import UserError
+from ..._base.config import USUAL_INDEXES, Checkout, Config, StackSpec, Wanted, read_project, requirement_name
+from ..._base.index import is_torch_index, local_path
+from ..._base.resolving import Platform, Request
+from ..._base.uv import left_out
+from ..._compat import COMPANIONS
+from .checkouts import Snapshot, take_snapshot
+from .pythons import minor_of, wheel_os
+from .setbacks import StackError
+from .uv import Uv, package_sources
+from .workspace import Workspace
+
+
+def stack_request(spec: StackSpec, config: Config, machine: Machine, workspace: Workspace) -> Request:
+    """Without what its checkouts add."""
+    wanted = replace(spec.listed, lines=(*spec.packages, *spec.requirements), checkouts=())
+    if spec.inherit or spec.torch_build != "auto":  # the stack itself says which torch it means
+        files = tuple(file for file in wanted.files if file.package not in ("torch", *COMPANIONS))
+        wanted = replace(wanted, files=files, ties=_without_torch_index(wanted).ties)
+    wanted = _with_sources(wanted, _declared_by(Checkout(str(config.root))))
+    return request_for(spec, wanted, machine, workspace).still_locked()
+
+
+def request_for(spec: StackSpec, wanted: Wanted, machine: Machine, workspace: Workspace) -> Request:
+    if workspace.wheelhouse:  # it takes the place of every index, and the hashes still hold
+        files = tuple(file._replace(url="") for file in wanted.files)
+        links = tuple(filter(local_path, wanted.find_links))
+        wanted = replace(wanted, indexes=(USUAL_INDEXES,), find_links=links, ties=(), files=files)
+    platform = Platform(wheel_os(machine.os), machine.processor, minor_of(spec))
+    return Request(wanted, platform, package_sources(workspace))
+
+
+def with_checkouts(spec: StackSpec, config: Config, uv: Uv) -> tuple[Wanted, dict[str, Snapshot]]:
+    """A folder brings its indexes, and the folders and repositories that it takes its dependencies from."""
+    # A stack may ask for a certain release of the project, as the base of a diff.
+    releases = {
+        requirement_name(line) for line in spec.packages if re.search("[<>=@]", line.partition(";")[0])
+    }
+    wanted, taken = uv.request.wanted, dict[str, Snapshot]()
+    waiting = [*spec.checkouts, *filter(None, [config.project])]
+    # A lock is installed as it is, unless the stack adds to it or changes it.
+    is_locked = spec.listed.is_locked and not spec.packages and tuple(waiting) == spec.listed.checkouts
+    for checkout in (each for each in waiting if uv.request.platform.holds(each.marker)):
+        snapshot = take_snapshot(checkout, uv)
+        if checkout not in spec.checkouts and snapshot.name in {*taken, *releases}:
+            continue
+        taken[snapshot.name] = snapshot
+        own = Wanted() if is_locked or spec.no_deps else _declared_by(checkout)
+        if own.is_for_uv and not own.unaccounted:
+            # uv must not read the copy's `tool.uv.sources`, whose paths lead nowhere.
+            more = Wanted(own.lines, overrides=(left_out(snapshot.name),))
+        else:
+            more = Wanted((snapshot.requirement(), *(line for line in own.lines if " @ " in line)))
+        wanted = _with_sources(wanted, own) + more
+        waiting += [each for each in own.checkouts if each not in waiting]
+    return replace(wanted, is_locked=is_locked), taken
+
+
+def names_its_torch(spec: StackSpec, request: Request) -> bool:
+    """Whether the stack's requirements files say where torch comes from, so that no other build will do."""
+    places = (*spec.listed.indexes, *spec.listed.find_links)
+    has_index = USUAL_INDEXES not in places or any(map(is_torch_index, places))
+    return spec.torch_build == "auto" and bool(
+        has_index or request.tie_of("torch") or "torch" in request.files
+    )
+
+
+def _declared_by(checkout: Checkout) -> Wanted:
+    """Each stack chooses its own torch, whichever of PyTorch's builds the project prefers."""
+    file = Path(checkout.location, "pyproject.toml")
+    if checkout.git or not file.is_file():
+        return Wanted()
+    try:
+        return _without_torch_index(read_project(file.parent, re.findall(r"[\w.-]+", checkout.extras)))
+    except UserError as error:
+        if re.search(rb"tool\.(uv|poetry|pdm)\.(source|index)", file.read_bytes()):
+            raise StackError("machine", f"the project's package sources cannot be read: {error}") from None
+        return Wanted()  # judging it is its build backend's job
+
+
+def _with_sources(wanted: Wanted, project: Wanted) -> Wanted:
+    return wanted + Wanted(
+        indexes=project.indexes,
+        find_links=project.find_links,
+        ties=project.ties,
+        flat_indexes=project.flat_indexes,
+        settings={key: value for key, value in project.settings.items() if key == "index-strategy"},
+    )
+
+
+def _without_torch_index(wanted: Wanted) -> Wanted:
+    ties = (tie for tie in wanted.ties if not (tie.package.startswith("torch") and is_torch_index(tie.url)))
+    indexes = tuple(url for url in wanted.indexes if not is_torch_index(url))
+    return replace(wanted, ties=tuple(ties), indexes=indexes or (USUAL_INDEXES,))
