@@ -56,7 +56,11 @@ def _project_of(lock: Table, beside: Table) -> dict[str, Any]:
     """uv reads a lock only under its usual name, and beside a pyproject.toml that names its project."""
     own = (each for each in lock.get("package", list, []) if "." in each["source"].values())
     project = {"project": {"name": root["name"], "version": "0"}} if (root := next(own, None)) else {}
-    groups = {key: value for key, value in beside.table("tool").table("uv").values.items() if key == "default-groups"}
+    groups = {
+        key: value
+        for key, value in beside.table("tool").table("uv").values.items()
+        if key == "default-groups"
+    }
     return {**project, "tool": {"uv": {"workspace": {}, **groups}}}
 
 

@@ -19,6 +19,7 @@ class Fault(str, Enum):
 
     DISK_FULL = "the disk is full"
     NOT_WRITABLE = "a folder cannot be written"
+    WRONG_HASH = "a package's file has another hash than is stated for it"
     INDEX_UNREACHABLE = "the package index cannot be reached"
     INDEX_WITHOUT_DATES = "the package index gives no upload dates, which `as_of` needs"
     NO_NETWORK = "there is no network"
@@ -62,6 +63,7 @@ SIGNS = {
         ["No space left on device", "Disk quota exceeded", "not enough space on the disk"]
     ),
     Fault.NOT_WRITABLE: Signs(["Read-only file system"], ["Permission denied", "Access is denied"]),
+    Fault.WRONG_HASH: Signs(installing=["Hash mismatch for"]),
     Fault.INDEX_UNREACHABLE: Signs(
         installing=[
             *_NO_NETWORK,

@@ -114,7 +114,7 @@ class TestSources:
         assert "einops" in targets["7.5", "linux"]["packages"]
         assert not (tmp_path / "ran").exists()
 
-    def test_a_source_is_never_clear_without_an_entry_and_its_dependencies(self, audit, project):
+    def test_a_source_is_never_clear_while_its_dependencies_or_its_build_are_unknown(self, audit, project):
         audit.sdist("plain", "1.0", {"plain/__init__.py": "", "plain.egg-info/SOURCES.txt": ""})
         audit.sdist("accelerate", "1.0", {})
         audit.sdist("peft", "0.17.0", {}, ["lib"])
@@ -126,8 +126,13 @@ class TestSources:
         archive = project.wheels / "transformers-4.57.6.tar.gz"
         lines = ["plain", "accelerate", "peft", "./own", str(archive), "--no-binary Built", "built"]
         packages = audit.packages(project.write("r.txt", "\n".join(lines)))
-        assert {name for name, each in packages.items() if each["verdict"] == "clear"} == {"lib", "peft"}
-        for name in ("plain", "accelerate", "own", "transformers", "built"):
+        assert {name for name, each in packages.items() if each["verdict"] == "clear"} == {
+            "lib",
+            "peft",
+            "plain",
+            "transformers",
+        }
+        for name in ("accelerate", "own", "built"):
             assert packages[name]["verdict"] == "unknown"
             assert f"--ignore {name}" in packages[name]["fix"]
 

@@ -1,4 +1,4 @@
-"""A stack gets what the project's own installer would install, and nothing of the same name from elsewhere."""
+"""A stack gets what the project's own installer would, and nothing of the same name from elsewhere."""
 
 import hashlib
 import subprocess
@@ -126,7 +126,8 @@ def test_a_locked_torch_stays_unless_the_stack_names_a_build(project):
     project.wheel("torch", "2.7.1+cpu")
     project.write(
         "pylock.toml",
-        f'lock-version = "1.0"\n[[packages]]\nname = "torch"\nversion = "2.7.1"\nwheels = [{{ url = "{wheel.as_uri()}" }}]',
+        'lock-version = "1.0"\n[[packages]]\nname = "torch"\nversion = "2.7.1"\n'
+        f'wheels = [{{ url = "{wheel.as_uri()}" }}]',
     )
     stack = '[stacks.{}]\nrequirements = "pylock.toml"\ntorch_build = "{}"\n'
     project.configure(stack.format("a", "auto") + stack.format("b", "cpu"))
@@ -144,7 +145,7 @@ def test_a_wheelhouse_holds_the_locked_file_and_checks_it_again(project, private
     wheelhouse = project.root / "wheelhouse"
     assert (wheelhouse / private.wheel.name).read_bytes() == private.wheel.read_bytes()
     write_wheel(wheelhouse, "inhouse", "1.0", "ORIGIN = 'tampered'")
-    with pytest.raises(StackError, match="does not install"):
+    with pytest.raises(StackError, match="another hash"):
         project.prepare(wheelhouse=wheelhouse)
 
 
