@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+PROGRAMS = Path(__file__).with_name("programs")
+
 AGREES = "agrees"
 FALSE_PASS = "false pass"
 FALSE_FAILURE = "false failure"
@@ -33,10 +35,15 @@ class Case:
     fills_memory: bool = False
     apart: str | None = None  # why the case is run and listed, but not scored
 
+    @property
+    def uses_torch(self) -> bool:
+        source = PROGRAMS / f"{self.program[0]}.py" if self.program else None
+        return bool(source and re.search(r"^(import|from) torch", source.read_text(encoding="utf-8"), re.MULTILINE))
+
     def score(self, emulated_status: str | None, output: str) -> str:
         if emulated_status in (None, "untested"):
             return ABSTAINS
-        if emulated_status == "works":
+        if emulated_status in ("works", "clear"):
             return AGREES if self.outcome == "works" else FALSE_PASS
         if self.outcome == "works":
             return FALSE_FAILURE

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .cases import Case
+from .cases import PROGRAMS, Case
 
-PROGRAMS = Path(__file__).with_name("programs")
 ROOT = Path(__file__).parents[2]
 #: Run natively, a case that fills its card takes up to 35 GiB of the real one.
 MOST_THAT_FILL_MEMORY = 2
@@ -51,11 +50,11 @@ class Result:
         return self.case.apart if self.native.passed else "Its program does not pass natively."
 
 
-def run_cases(cases: list[Case], python: str, jobs: int, seconds: int, out: Path) -> list[Result]:
-    """Each run's output is in `out` as soon as it ends."""
+def run_cases(cases: list[Case], python: str, jobs: int, seconds: int, out: Path, simulate: bool = False) -> list[Result]:
+    """Each run's output is in `out` as soon as it ends. A simulation has no GPU for the native runs."""
     small, large = ThreadPoolExecutor(jobs), ThreadPoolExecutor(min(jobs, MOST_THAT_FILL_MEMORY))
     with tempfile.TemporaryDirectory() as folder, small, large:
-        runner = _Runner(python, seconds, Path(folder), out)
+        runner = _Runner(python, seconds, Path(folder), out, simulate)
         natives: dict[tuple[str, ...], Future[Run]] = {}
         started = []
         try:
@@ -79,6 +78,7 @@ class _Runner:
     seconds: int
     built: Path
     out: Path
+    simulate: bool
 
     def build(self, case: Case) -> Run:
         source, *flags = case.nvcc
@@ -92,9 +92,11 @@ class _Runner:
         if case.program:
             module, *arguments = (word.format(built=command[0]) for word in case.program)
             command = [self.python, "-m", f"{__package__}.programs.{module}", *arguments]
+        if natively and self.simulate:
+            return Run(True, "", "", 0)
         if natively:
             return self._call(command, f"{case.name}.native.log", self.seconds)
-        options = ["--json", "--gpu", case.card, "--timeout", str(self.seconds)]
+        options = ["--json", "--gpu", case.card, "--timeout", str(self.seconds)] + ["--simulate"] * self.simulate
         return self._call(
             [sys.executable, "-m", "gpumatrix", "try", *options, "--", *command], f"{case.name}.log"
         )

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
+from typing import NamedTuple
 
-from .cases import AGREES, FALSE_PASS, SCORES
+from .cases import AGREES, FALSE_FAILURE, FALSE_PASS, SCORES
 from .running import Result
 
-FEWEST_SCORED = 40
-LEAST_AGREEMENT = 0.9
+
+class Target(NamedTuple):
+    fewest_scored: int
+    least_agreement: float
+    never: tuple[str, ...]
 
 
-def meets_target(results: list[Result]) -> bool:
+OF_EMULATION = Target(40, 0.9, (FALSE_PASS,))
+OF_SIMULATION = Target(30, 0.85, (FALSE_PASS, FALSE_FAILURE))
+
+
+def meets_target(results: list[Result], target: Target = OF_EMULATION) -> bool:
     scores = [result.score for result in _scored(results)]
-    enough_agree = scores.count(AGREES) >= LEAST_AGREEMENT * len(scores)
-    return len(scores) >= FEWEST_SCORED and enough_agree and FALSE_PASS not in scores
+    enough_agree = scores.count(AGREES) >= target.least_agreement * len(scores)
+    return len(scores) >= target.fewest_scored and enough_agree and not set(target.never) & set(scores)
 
 
-def summary(results: list[Result]) -> str:
+def summary(results: list[Result], target: Target = OF_EMULATION) -> str:
     scored = _scored(results)
     apart = [result for result in results if result.unscored_because]
     lines = [f"{result.score}: {_miss(result)}" for result in scored if result.score != AGREES]
@@ -28,8 +36,8 @@ def summary(results: list[Result]) -> str:
         working = sum(result.case.outcome == "works" for result in scored)
         lines += ["", f"{len(scored)} scored verdicts, of which {working} work on the real card:"]
         lines += [f"  {score}: {counts[score]} ({counts[score] / len(scored):.0%})" for score in SCORES]
-    target = f"at least {FEWEST_SCORED} verdicts, {LEAST_AGREEMENT:.0%} agreement and no false pass"
-    return "\n".join([*lines, f"The target is {target}: {'met' if meets_target(results) else 'MISSED'}"])
+    wanted = f"at least {target.fewest_scored} verdicts, {target.least_agreement:.0%} agreement and no {' or '.join(target.never)}"
+    return "\n".join([*lines, f"The target is {wanted}: {'met' if meets_target(results, target) else 'MISSED'}"])
 
 
 def _scored(results: list[Result]) -> list[Result]:

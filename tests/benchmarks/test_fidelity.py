@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from benchmarks.fidelity.cases import Case, load_cases
-from benchmarks.fidelity.running import PROGRAMS, Result, Run, run_cases
-from benchmarks.fidelity.scoring import FEWEST_SCORED, meets_target, summary
+from benchmarks.fidelity.cases import PROGRAMS, Case, load_cases
+from benchmarks.fidelity.running import Result, Run, run_cases
+from benchmarks.fidelity.scoring import OF_EMULATION, OF_SIMULATION, meets_target, summary
 from pytest_gpumatrix._emulation import parse_profile
 from tests.support.driver import H100
 
@@ -25,7 +25,8 @@ def result(outcome, status, passes_natively=True, **fields):
 def test_every_case_can_be_run_and_scored():
     cases = load_cases()
     assert len({one.name for one in cases}) == len(cases)
-    assert sum(not one.apart for one in cases) >= FEWEST_SCORED
+    assert sum(not one.apart for one in cases) >= OF_EMULATION.fewest_scored
+    assert sum(one.uses_torch and not one.apart for one in cases) >= OF_SIMULATION.fewest_scored
     for one in cases:
         assert parse_profile(one.card).cc
         sources = [*one.nvcc[:1], *(f"{module}.py" for module in one.program[:1])]
@@ -41,6 +42,8 @@ def test_every_case_can_be_run_and_scored():
         ("fails", "fails", "KeyError", "another error"),
         ("fails", "hangs", "no room", "another error"),
         ("fails", "works", "no room", "false pass"),
+        ("works", "clear", "", "agrees"),
+        ("fails", "clear", "", "false pass"),
         ("works", "crashes", "", "false failure"),
         ("fails", "untested", "no room", "abstention"),
         ("works", None, "", "abstention"),
@@ -57,6 +60,8 @@ def test_the_target():
     assert not meets_target([*agreeing, result("fails", "works")])
     assert not meets_target([*agreeing, result("fails", "fails", apart="Old.")])
     assert not meets_target([*agreeing, result("fails", "fails", passes_natively=False)])
+    assert meets_target([*agreeing, result("works", "fails")])
+    assert not meets_target([*agreeing, result("works", "fails")], OF_SIMULATION)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="a library is preloaded only on Linux")
