@@ -38,7 +38,9 @@ class Case:
     @property
     def uses_torch(self) -> bool:
         source = PROGRAMS / f"{self.program[0]}.py" if self.program else None
-        return bool(source and re.search(r"^(import|from) torch", source.read_text(encoding="utf-8"), re.MULTILINE))
+        return bool(
+            source and re.search(r"^(import|from) torch", source.read_text(encoding="utf-8"), re.MULTILINE)
+        )
 
     def score(self, emulated_status: str | None, output: str) -> str:
         if emulated_status in (None, "untested"):

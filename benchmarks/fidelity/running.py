@@ -50,7 +50,9 @@ class Result:
         return self.case.apart if self.native.passed else "Its program does not pass natively."
 
 
-def run_cases(cases: list[Case], python: str, jobs: int, seconds: int, out: Path, simulate: bool = False) -> list[Result]:
+def run_cases(
+    cases: list[Case], python: str, jobs: int, seconds: int, out: Path, simulate: bool = False
+) -> list[Result]:
     """Each run's output is in `out` as soon as it ends. A simulation has no GPU for the native runs."""
     small, large = ThreadPoolExecutor(jobs), ThreadPoolExecutor(min(jobs, MOST_THAT_FILL_MEMORY))
     with tempfile.TemporaryDirectory() as folder, small, large:
@@ -96,7 +98,9 @@ class _Runner:
             return Run(True, "", "", 0)
         if natively:
             return self._call(command, f"{case.name}.native.log", self.seconds)
-        options = ["--json", "--gpu", case.card, "--timeout", str(self.seconds)] + ["--simulate"] * self.simulate
+        options = ["--json", "--gpu", case.card, "--timeout", str(self.seconds)] + [
+            "--simulate"
+        ] * self.simulate
         return self._call(
             [sys.executable, "-m", "gpumatrix", "try", *options, "--", *command], f"{case.name}.log"
         )

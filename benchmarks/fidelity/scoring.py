@@ -36,8 +36,13 @@ def summary(results: list[Result], target: Target = OF_EMULATION) -> str:
         working = sum(result.case.outcome == "works" for result in scored)
         lines += ["", f"{len(scored)} scored verdicts, of which {working} work on the real card:"]
         lines += [f"  {score}: {counts[score]} ({counts[score] / len(scored):.0%})" for score in SCORES]
-    wanted = f"at least {target.fewest_scored} verdicts, {target.least_agreement:.0%} agreement and no {' or '.join(target.never)}"
-    return "\n".join([*lines, f"The target is {wanted}: {'met' if meets_target(results, target) else 'MISSED'}"])
+    never = " or ".join(target.never)
+    wanted = (
+        f"at least {target.fewest_scored} verdicts, {target.least_agreement:.0%} agreement and no {never}"
+    )
+    return "\n".join(
+        [*lines, f"The target is {wanted}: {'met' if meets_target(results, target) else 'MISSED'}"]
+    )
 
 
 def _scored(results: list[Result]) -> list[Result]:

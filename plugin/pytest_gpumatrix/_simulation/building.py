@@ -1,7 +1,11 @@
-"""Builds the simulated card's two libraries, once for each version of their C files."""
+"""Builds the simulated card's two libraries and its nvidia-smi, once for each version of their sources."""
 
 from __future__ import annotations
 
+import hashlib
+import os
+import shlex
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -34,6 +38,23 @@ def built_card() -> Built:
         except OSError as error:
             raise EmulationError(f"cannot link {built.driver} (see GPUMATRIX_CACHE): {error}") from None
     return built
+
+
+def folder_of_nvidia_smi() -> Path:
+    """For the front of PATH. The machine's own nvidia-smi would speak of, and to, the machine's GPU."""
+    command = [sys.executable, "-I", "-S", "-B", str(Path(__file__).with_name("nvidia_smi.py"))]
+    script = os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    program = cache_folder() / "simulation" / hashlib.sha256(script).hexdigest()[:16] / "nvidia-smi"
+    try:
+        if not program.exists():
+            program.parent.mkdir(parents=True, exist_ok=True)
+            draft = program.with_name(f"draft-{os.getpid()}")
+            draft.write_bytes(script)
+            draft.chmod(0o755)
+            draft.replace(program)
+    except OSError as error:
+        raise EmulationError(f"cannot write {program} (see GPUMATRIX_CACHE): {error}") from None
+    return program.parent
 
 
 def _recipe(part: str, *flags: str) -> Recipe:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._core.hardware import Profile
 from .._emulation import EmulationError, Watch, under_profile
-from .building import built_card
+from .building import built_card, folder_of_nvidia_smi
 
 #: Holds the sitecustomize.py that gives torch's tensors their values.
 _STARTUP = Path(__file__).with_name("values") / "startup"
@@ -38,7 +38,14 @@ def simulating(
     changed["GPUMATRIX_STARTUP"] = str(_STARTUP)  # for children that are given another PYTHONPATH
     # Triton and extensions link against the driver.
     changed["TRITON_LIBCUDA_PATH"] = folder = str(card.driver.parent)
-    for name, first in (("LD_LIBRARY_PATH", folder), ("LIBRARY_PATH", folder), ("PYTHONPATH", str(_STARTUP))):
+    changed.setdefault("PATH", os.defpath)
+    firsts = {
+        "LD_LIBRARY_PATH": folder,
+        "LIBRARY_PATH": folder,
+        "PYTHONPATH": str(_STARTUP),
+        "PATH": str(folder_of_nvidia_smi()),
+    }
+    for name, first in firsts.items():
         others = changed[name].split(os.pathsep) if changed.get(name) else []
         changed[name] = os.pathsep.join(dict.fromkeys([first, *others]))
     return changed

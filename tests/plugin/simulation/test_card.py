@@ -9,6 +9,8 @@ import pytest
 from pytest_gpumatrix._emulation import SIMULATION_HEADER, MissingCode, parse_profile
 from pytest_gpumatrix._simulation.building import SOURCES
 from pytest_gpumatrix._simulation.calls import known_calls
+from tests.plugin.emulation.images import fatbin_of
+from tests.support.binaries import elf
 from tests.support.simulated import fatbin_for, simulate
 
 pytestmark = pytest.mark.skipif(
@@ -108,6 +110,39 @@ def test_a_kernel_runs_only_with_code_for_the_card():
         answer, seen = simulate(card, code)
         assert (answer, seen.launches) == ((209, 209), 0)
         assert seen.missing_code == (MissingCode("a module loaded at run time", "kernel"),)
+
+
+@pytest.mark.parametrize(("card", "doubts"), [("T4", 1), ("H100", 0), ("RTX 5090", 1)])
+def test_a_kernel_that_is_a_stub_for_the_card_is_a_doubt(tmp_path, card, doubts):
+    def cubin(size):
+        return elf({".nv.info.kernel": b"", ".text.kernel": bytes(size)})
+
+    image = fatbin_of(sm_75=cubin(256), sm_90=cubin(8192), sm_120=cubin(512))
+    source = f"_Alignas(8) unsigned char image[] = {{{str(list(image))[1:-1]}}};"
+    subprocess.run(
+        ["cc", "-shared", "-xc", "-", "-o", tmp_path / "extension.so"], input=source, text=True, check=True
+    )
+    code = f"""
+        cuda.__cudaRegisterFatBinary.restype = c_size_t
+        image = CDLL({str(tmp_path / "extension.so")!r}).image
+        call("__cudaRegisterFunction", call("__cudaRegisterFatBinary", image), image, b"kernel", b"kernel")
+        answer = launch(image)
+    """
+    answer, seen = simulate(card, code)
+    assert answer == 0
+    assert [doubt.startswith("extension.so holds only a stub") for doubt in seen.doubts] == [True] * doubts
+
+
+def test_nccl_serves_one_process_and_no_more():
+    code = """
+        group, blocks = get("ncclCommInitAll", 1), [get("cudaMalloc", 8) for _ in range(2)]
+        answer = [call("ncclAllReduce", blocks[0], blocks[0], 1, 0, 0, group, 0), touched()]
+        answer += [call("ncclAllGather", *blocks, 1, 0, group, 0), touched() == blocks[1:]]
+        answer += [get("ncclCommInitAll", 2)]
+    """
+    answer, seen = simulate("T4", code)
+    assert answer == [0, [], 0, True, -5]
+    assert seen.doubts == ("the simulated card does not answer a group of several cards",)
 
 
 def test_a_launch_is_held_to_the_cards_limits():

@@ -58,6 +58,25 @@ def test_a_child_with_an_environment_of_its_own_shares_the_card(environment):
     assert (status, os.path.basename(startup), theirs) == (-2, "startup", [*environment.values()])
 
 
+def test_nvidia_smi_speaks_of_the_simulated_card_and_changes_nothing():
+    code = """
+        questions = [
+            "--query-gpu=count,name,compute_cap --format=csv,noheader",
+            "-i 0 --query-gpu=memory.total --format=csv",
+            "-i 0 --query-gpu=memory.total --format=csv,noheader,nounits",
+            "-L",
+            "-pm 1",
+            "--query-gpu=power.draw --format=csv",
+        ]
+        answer = [subprocess.getstatusoutput(f"nvidia-smi {question}") for question in questions]
+    """
+    answer, seen = simulate("T4", code)
+    assert answer[:3] == [(0, "1, Tesla T4, 7.5"), (0, "memory.total [MiB]\n15360 MiB"), (0, "15360")]
+    assert answer[3][1].startswith("GPU 0: Tesla T4 (UUID: GPU-")
+    assert answer[4:] == [(1, doubt) for doubt in seen.doubts]
+    assert "`nvidia-smi -pm 1`" in seen.doubts[0]
+
+
 def test_a_program_may_hide_the_card_from_itself():
     code = "os.environ['CUDA_VISIBLE_DEVICES'] = ''; answer = get('cudaGetDeviceCount')"
     assert simulate("T4", code).answer == -100

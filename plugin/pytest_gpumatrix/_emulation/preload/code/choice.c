@@ -64,17 +64,27 @@ static enum fate run_from_ptx(struct image *image, struct fit card, int real) {
     return image->replacement ? RUNS_OWN : CANNOT_RUN;
 }
 
+/* A simulation has no real chip, so another's cubin must show which of the card's kernels are stubs. */
+static struct fit fit_to_compare(const void *code, int card) {
+    enum { HOPPER = 90 }; /* it has kernels that neither older nor newer chips have */
+    struct span span = {0};
+    if (is_fatbin(code)) widen(&span, code);
+    struct fit hoppers = fit_for(code, HOPPER);
+    return card != HOPPER && hoppers.cubin.form ? hoppers : fit_for(code, span.highest);
+}
+
 static enum fate fate_of(struct image *image, const void *code, struct library *owner) {
     int card = profile()->capability, real = real_capability();
     struct fit cards = fit_for(code, card), reals = fit_for(code, real);
     bool card_loads = preferred(cards).form || objects_serve(code, card);
-    if (profile()->simulated)
-        return card_loads ? RUNS_OWN : dropped_with_torch(owner) ? RUNS_DROPPED : LACKS_CODE;
+    if (profile()->simulated && !card_loads) return dropped_with_torch(owner) ? RUNS_DROPPED : LACKS_CODE;
+    if (profile()->simulated) reals = fit_to_compare(code, card);
     bool real_loads = preferred(reals).form || objects_serve(code, real);
     if (library_at(code)) { /* any other image may be freed before its kernels run */
         image->cards = cards.cubin;
         image->reals = reals.cubin;
     }
+    if (profile()->simulated) return RUNS_OWN;
     if (is_cubin(code) && was_linked_by_driver(code)) return RUNS_OWN;
     if (!card_loads && !real_loads) return LACKS_CODE;
     if (!card_loads)

@@ -73,5 +73,6 @@ char *image_in_file(const char *path);
 
 enum stub { NO_STUB, STUB_ON_REAL_CHIP, STUB_ON_CARD, ABSENT_ON_CARD };
 bool card_has_kernel(struct image *image, const char *name);
+bool may_be_stub_on_card(struct kernel *kernel);
 enum stub stub_in(struct kernel *kernel, word handle);
 int kernel_attribute(const struct kernel *kernel, word handle, int attribute);

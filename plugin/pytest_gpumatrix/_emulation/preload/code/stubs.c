@@ -37,6 +37,12 @@ bool card_has_kernel(struct image *image, const char *name) {
     return body_size(&image->card_bodies, image->cards, name);
 }
 
+/* Unpacks the other cubin only for a kernel that is small enough. */
+bool may_be_stub_on_card(struct kernel *kernel) {
+    struct image *image = kernel->image;
+    return image->cards.form && body_size(&image->card_bodies, image->cards, kernel->name) <= LARGEST_STUB;
+}
+
 enum stub stub_in(struct kernel *kernel, word handle) {
     struct image *image = kernel->image;
     size_t cards = body_size(&image->card_bodies, image->cards, kernel->name);

@@ -22,6 +22,18 @@ static struct ruling ruling_on_substituted(struct kernel *kernel, word handle) {
         NOT_SUPPORTED};
 }
 
+static struct ruling ruling_on_simulated(struct kernel *kernel, word handle) {
+    const char *library = kernel->image->library;
+    enum stub stub = may_be_stub_on_card(kernel) ? stub_in(kernel, handle) : NO_STUB;
+    if (stub == ABSENT_ON_CARD)
+        return (struct ruling){note_for(MISSING_CODE, library, "%s", kernel->name), NOT_FOUND};
+    if (stub != STUB_ON_CARD) return (struct ruling){0};
+    return (struct ruling){note_for(DOUBT, library,
+                                    "%s holds only a stub for the card, where other cards have the kernel %s",
+                                    library, kernel->name),
+                           SUCCESS};
+}
+
 /* Threads that meet here come to the same ruling. */
 static void rule_on(struct kernel *kernel, word handle) {
     if (kernel->image->fate == UNSEEN) kernel->image = judge_launching_library() ?: kernel->image;
@@ -30,6 +42,7 @@ static void rule_on(struct kernel *kernel, word handle) {
     struct ruling ruling = {0};
     bool runs = !profile()->simulated;
     if (runs && fate == RUNS_OWN) kernel->notes[0] = note_for(OWN_CODE, library, "own code");
+    if (!runs && fate == RUNS_OWN) ruling = ruling_on_simulated(kernel, handle);
     if (fate == RUNS_DROPPED) kernel->notes[1] = note_for(DROPPED, library, "dropped");
     if (fate == RUNS_LACKING) kernel->notes[1] = note_for(MISSING_CODE, library, "%s", kernel->name);
     if (runs && is_substituted(fate)) {

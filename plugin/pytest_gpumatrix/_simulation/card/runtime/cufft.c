@@ -14,6 +14,6 @@ NO_EFFECT(cufftSetStream)
 NO_EFFECT(cufftSetWorkArea)
 
 /* The workspace's size follows the batch. A real one depends on the lengths' prime factors. */
-GIVES_SIZE(cufftXtMakePlanMany, 12, size_t, 0)
+GIVES(cufftXtMakePlanMany, 12, size_t, 0)
 
 API int cufftXtExec(int plan, word input, word output) { return skip_work("libcufft.", 0, &output, 1); }

@@ -22,10 +22,10 @@ NO_EFFECT(cusolverDnXsyevjSetSortEig)
     COMPUTES_AND(cusolverDn##name, status, report_success(argument[status], batch ? (int)argument[batch] : 1))
 #define WITH_WORKSPACE(name, status, batch, size) \
     SOLVES(name, status, batch) \
-    GIVES_SIZE(cusolverDn##name##_bufferSize, size, int, 1)
+    GIVES(cusolverDn##name##_bufferSize, size, int, 1)
 #define WITH_TWO_WORKSPACES(name, status, batch, size) \
     SOLVES(name, status, batch) \
-    GIVES_SIZE(cusolverDn##name##_bufferSize, size, size_t, *(size_t *)argument[size + 1] = 8)
+    GIVES(cusolverDn##name##_bufferSize, size, size_t, *(size_t *)argument[size + 1] = 8)
 #define IN_FOUR_TYPES(FORM, real, complex, ...) \
     FORM(S##real, __VA_ARGS__) \
     FORM(D##real, __VA_ARGS__) \

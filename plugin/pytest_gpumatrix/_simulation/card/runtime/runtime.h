@@ -70,11 +70,11 @@ int skip_work(const char *library, word stream, const word *arguments, size_t co
         return skip_work(LIBRARY, a0 ? ((struct handle *)a0)->stream : 0, argument, count); \
     }
 #define COMPUTES(name, count) COMPUTES_AND(name, count, )
-/* A call that puts a size into its argument at `position`. */
-#define GIVES_SIZE(name, position, type, size) \
+/* A call that puts an answer into its argument at `position`. */
+#define GIVES(name, position, type, answer) \
     API int name(PARAMETERS) { \
         const word argument[] = {ARGUMENTS}; \
-        *(type *)argument[position] = size; \
+        *(type *)argument[position] = answer; \
         return SUCCESS; \
     }
 void report_success(word statuses, size_t count); /* an array of int, on the host or the card */
