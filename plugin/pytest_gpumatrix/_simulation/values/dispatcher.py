@@ -68,7 +68,19 @@ def _register() -> None:
                 library.impl(name, entry, "CUDA", with_keyset=True, allow_override=True)
             elif not _has_kernel(name, "BackendSelect"):
                 library.impl(name, Entry(partial(_before_any_device, name)), "BackendSelect")
+        if hasattr(torch.library, "get_kernel") and torch.distributed.is_available():
+            _register_collectives()
     torch.library._impls.intersection_update(known_before)  # so that the program may still override them
+
+
+def _register_collectives() -> None:
+    from . import collectives
+
+    library = torch.library.Library("c10d", "IMPL")
+    _registrations.append(library)
+    for name in collectives.OPERATORS:
+        entry = Entry(partial(collectives.run, torch.library.get_kernel(f"c10d::{name}", "CUDA")))
+        library.impl(name, entry, "CUDA", with_keyset=True, allow_override=True)
 
 
 def _operators() -> list[str]:
