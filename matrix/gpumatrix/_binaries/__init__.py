@@ -2,8 +2,8 @@
 
 from .code import GpuCode, Image, Loading
 from .folder import files_below, scan_files
-from .installed import installed_code, installed_distributions, installed_inventory
-from .inventory import Inventory, take_inventory
+from .installed import installed_code, installed_distributions, installed_inventory, installed_lacking
+from .inventory import Inventory, lacking_imports, take_inventory
 from .library import is_library_name, loads_on, scan_library
 from .linkage import (
     BinaryNeeds,
@@ -15,6 +15,7 @@ from .linkage import (
     nvidia_libraries,
     place_of,
     variant_key,
+    wanted_from_each,
 )
 from .loose_kernels import LooseKernels, names_module
 from .package import PackageCode, file_name, has_gpu_job
@@ -47,7 +48,9 @@ __all__ = [
     "installed_code",
     "installed_distributions",
     "installed_inventory",
+    "installed_lacking",
     "is_library_name",
+    "lacking_imports",
     "libraries_in_prefix",
     "libraries_on_system",
     "library_in_wheel",
@@ -61,4 +64,5 @@ __all__ = [
     "scan_wheel",
     "take_inventory",
     "variant_key",
+    "wanted_from_each",
 ]

@@ -6,10 +6,11 @@ import contextlib
 import csv
 import hashlib
 import json
+import os
 import re
-import time
 import zlib
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,12 +26,13 @@ from pytest_gpumatrix._version import __version__
 
 from .._base import UserError, replace_file
 from .code import GpuCode
-from .inventory import Inventory, take_inventory
+from .inventory import Inventory, lacking_imports, take_inventory
 from .library import is_library_name, loads_on, scan_library
 from .package import PackageCode
 from .package_files import InstalledFiles
 
 _Found = TypeVar("_Found")
+_CODE_IN_RECORD = re.compile(r"^([^,\n]+\.(?:py|so[\d.]*|dll|pyd)),", re.MULTILINE)
 
 
 def installed_code(name: str, search_path: Sequence[str], torch_cuda: str | None) -> PackageCode | None:
@@ -67,22 +69,32 @@ def installed_distributions(search_path: Sequence[str]) -> dict[str, metadata.Di
 
 
 def installed_inventory(name: str, distribution: metadata.Distribution, system: str) -> Inventory:
-    """It is kept until a library changes, or the Python code of a package whose imports were followed."""
-    record = distribution.read_text("RECORD") or ""
-    site = str(distribution.locate_file(""))
-    libraries = list(map(_identity, _recorded_binaries(distribution)))
-    identity = (site, zlib.crc32(record.encode()), libraries, system, repr(library_of(name)))
-
     def find() -> dict[str, Any]:
-        return take_inventory(InstalledFiles(distribution), name, system).to_json() | {"at": time.time_ns()}
+        return take_inventory(InstalledFiles(distribution), name, system).to_json()
 
-    found, read_at = _kept(identity, find, lambda kept: (Inventory.from_json(kept), int(kept["at"])))
-    if found.linkage.imports:  # patching an import by hand is a common way out
-        sources = (Path(site, path) for path in re.findall(r"^([^,\n]+\.py),", record, re.MULTILINE))
-        edited = max((path.stat().st_mtime_ns for path in sources if path.exists()), default=0)
-        if edited > read_at:
-            return _kept((identity, edited), find, Inventory.from_json)
-    return found
+    return _kept((_state(distribution), system, repr(library_of(name))), find, Inventory.from_json)
+
+
+def installed_lacking(distribution: metadata.Distribution, wanted: Sequence[str]) -> list[str]:
+    """Those of the imports from this package that surely fail."""
+    with contextlib.suppress(UserError):
+        return _kept(
+            (_state(distribution), wanted),
+            lambda: lacking_imports(InstalledFiles(distribution), wanted),
+            list,
+        )
+    return []
+
+
+@lru_cache(maxsize=1024)
+def _state(distribution: metadata.Distribution) -> tuple[str, int]:
+    """It changes with any library or Python file, since people patch both by hand."""
+    record, site = distribution.read_text("RECORD") or "", str(distribution.locate_file(""))
+    changes = []
+    for path in _CODE_IN_RECORD.findall(record):
+        with contextlib.suppress(OSError):
+            changes.append(os.stat(f"{site}/{path}").st_mtime_ns)
+    return site, zlib.crc32(f"{changes} {record}".encode(errors="replace"))
 
 
 def _recorded_binaries(distribution: metadata.Distribution) -> list[Path]:

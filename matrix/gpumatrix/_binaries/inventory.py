@@ -4,37 +4,39 @@ from __future__ import annotations
 
 import email.parser
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from pytest_gpumatrix._core.facts import libraries, library_of
+from pytest_gpumatrix._core.facts import library_of
 from pytest_gpumatrix._core.records import cuda_in_torch_version
 
 from .code import GpuCode
 from .library import HEAD, is_library_name, kind_of, loads_on, may_be_binary, read_library
 from .linkage import (
     TORCH_LIBRARY,
+    Imported,
     Linkage,
     LinkReader,
     Links,
     NameSet,
     OwnBinaries,
     imported_at_start,
+    lacking,
     library_in_wheel,
     modules_in,
+    nvidia_libraries,
     supplied_by,
+    top_packages,
 )
 from .loose_kernels import LooseKernels, is_kernel_file, loose_kernels
 from .package import PackageCode, file_name
-from .package_files import PackageFiles
-
-_TEXT_LIMIT = 2**21
+from .package_files import PackageFiles, text_of
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,11 @@ def take_inventory(
     return _Reader(files, name, os, known_code).inventory()
 
 
+def lacking_imports(files: PackageFiles, wanted: Collection[str]) -> list[str]:
+    """Those of the imports from this package that surely fail."""
+    return list(lacking(wanted, files.paths, partial(text_of, files)))
+
+
 class _Reader:
     def __init__(
         self, files: PackageFiles, name: str, os: str, known_code: Mapping[str, GpuCode] | None
@@ -85,16 +92,21 @@ class _Reader:
         self._code = dict(known_code or {})
         self._links: dict[str, Links] = {}
         self._sizes: dict[str, int] = {}
+        self._texts: dict[str, str] = {}
         self._kernel_files: list[str] = []
         self._has_code_for_another_os = False
 
     def inventory(self) -> Inventory:
         for path in self._files.paths:
-            self._look_at(path)
-        version = self._text("torch/version.py").decode(errors="replace")
+            if path.endswith(".py") and self._files.is_sequential and self._name != "torch":
+                self._texts[path] = text_of(self._files, path)
+            else:
+                self._look_at(path)
+        version = self._text("torch/version.py")
         loose = None
         if self._kernel_files and not (self._code or self._entry):
-            loose = loose_kernels(self._kernel_files, self._sources, self._imported)
+            sources = {path: self._text(path) for path in self._files.paths if path.endswith(".py")}
+            loose = loose_kernels(self._kernel_files, sources, self._imported.own)
         cuda = cuda_in_torch_version(version) if version else None
         return Inventory(self._code, self._linkage(), cuda, loose, self._has_code_for_another_os)
 
@@ -136,11 +148,11 @@ class _Reader:
         own = OwnBinaries(PackageCode(self._name, None, self._code), self._sizes, self._links_of)
         needs = own.needs()
         is_torch = self._name == "torch"
-        is_for_the_gpu = self._entry or self._code or any(map(library_of, requires))
         return Linkage(
             needs,
-            dict(self._stated()) if self._code else {},
-            self._imports() if is_for_the_gpu and not is_torch else (),
+            (dict(self._stated()) or dict(self._in_build_info())) if self._code else {},
+            () if is_torch else tuple(sorted(self._imported.others)),
+            tuple(top_packages(self._files.paths)),
             "" if is_torch or self._name == "numpy" else own.compiled_against_numpy_1(),
             tuple(requires),
             supplies,
@@ -157,15 +169,21 @@ class _Reader:
                     if need.marker.evaluate(on_this_os | {"extra": extra[1]}):
                         yield f"{name}{need.specifier}", extra[1]
 
-    def _imports(self) -> tuple[str, ...]:
-        others = {each.module for each in libraries().values() if each is not self._entry}
-        wanted = {name for name in self._imported if "." in name and name.partition(".")[0] in others}
-        return tuple(sorted(wanted - {name.rpartition(".")[0] for name in wanted}))
+    def _in_build_info(self) -> Iterator[tuple[str, str]]:
+        """Where no extra tells, as with TensorFlow before 2.14."""
+        text = "".join(self._text(path) for path in self._files.paths if path.endswith("/build_info.py"))
+        cuda, cudnn = (re.search(rf"\b{name}_version\W+(?:64_)?(\d\d?)", text) for name in ("cuda", "cudnn"))
+        if cuda and cudnn:
+            for library, major in (("cuBLAS", cuda[1]), ("cuDNN", cudnn[1])):
+                if requirement := nvidia_libraries()[library].requirement(int(major), cuda[1]):
+                    yield requirement, ""
 
     def _offers(self) -> Iterator[str]:
-        if self._entry:
+        if self._entry and not self._reads_code:  # for the catalogue; any other package's files are asked
             top = self._entry.module
             yield from modules_in(self._files.paths, top, self._text(f"{top}/__init__.py"))
+        if self._name == "torch":
+            yield "torch"
         for path in self._sizes if self._name == "torch" else ():
             if TORCH_LIBRARY.fullmatch(file_name(path)) and "linalg" not in path:
                 yield from self._links_of(path).exports
@@ -176,22 +194,16 @@ class _Reader:
             (p for p in self._files.paths if re.fullmatch(r"[^/]+\.dist-info/METADATA|PKG-INFO", p)), ""
         )
         found = []
-        for line in (
-            email.parser.BytesHeaderParser().parsebytes(self._text(path)).get_all("Requires-Dist", [])
-        ):
+        for line in email.parser.HeaderParser().parsestr(self._text(path)).get_all("Requires-Dist", []):
             with suppress(InvalidRequirement):
                 found.append(Requirement(str(line)))
         return found
 
     @cached_property
-    def _sources(self) -> dict[str, bytes]:
-        return {
-            path: self._files.read(path, _TEXT_LIMIT) for path in self._files.paths if path.endswith(".py")
-        }
+    def _imported(self) -> Imported:
+        return imported_at_start(self._name, self._files.paths, self._text)
 
-    @cached_property
-    def _imported(self) -> set[str]:
-        return imported_at_start(self._sources)
-
-    def _text(self, path: str) -> bytes:
-        return self._files.read(path, _TEXT_LIMIT) if path in self._files.paths else b""
+    def _text(self, path: str) -> str:
+        if path not in self._texts:
+            self._texts[path] = text_of(self._files, path) if path in self._files.paths else ""
+        return self._texts[path]

@@ -6,15 +6,14 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from .package_files import PackageFiles
+from .package_files import PackageFiles, text_of
 
 _NEVER_RUN = re.compile(r"(^|/)(tests?|examples?|samples?|docs?|benchmarks?)/")
-_GPU_WORDS = re.compile(rb"cuda|cupy|gpu|nvcc|nvrtc|cpp_extension|\.cu\b", re.IGNORECASE)
-_SOURCE_LIMIT = 2**21
+_GPU_WORDS = re.compile(r"cuda|cupy|gpu|nvcc|nvrtc|cpp_extension|\.cu\b", re.IGNORECASE)
 
 
 class LooseKernels(NamedTuple):
-    example: str  # the path of one of the files
+    example: str  # the path of one of the files, and of a compiled one if there is any
     #: The subpackages that hold them, such as numba.cuda, if importing the package leaves these alone.
     #: Empty where any use of the package may reach them.
     only_through: Sequence[str]
@@ -25,7 +24,7 @@ def is_kernel_file(path: str) -> bool:
 
 
 def loose_kernels(
-    paths: Sequence[str], sources: Mapping[str, bytes], imported: Collection[str]
+    paths: Sequence[str], sources: Mapping[str, str], imported: Collection[str]
 ) -> LooseKernels | None:
     """`sources` are the package's Python files, and `imported` the modules that importing it imports."""
     paths = [path for path in paths if not _NEVER_RUN.search(path)]
@@ -37,7 +36,10 @@ def loose_kernels(
     folders = {"/".join(path.split("/")[:2]) for path in paths}
     subpackages = sorted(folder.replace("/", ".") for folder in folders)
     is_apart = all(f"{folder}/__init__.py" in sources for folder in folders)
-    return LooseKernels(paths[0], subpackages if is_apart and not {*subpackages} & {*imported} else [])
+    return LooseKernels(
+        min(paths, key=lambda path: path.endswith(".cu")),
+        subpackages if is_apart and not {*subpackages} & {*imported} else [],
+    )
 
 
 def names_module(files: PackageFiles, modules: Sequence[str]) -> bool:
@@ -45,9 +47,9 @@ def names_module(files: PackageFiles, modules: Sequence[str]) -> bool:
     ways = [
         rf"\b{top}\.{sub}\b|\bfrom {top} import (\([^)]*|.*)\b{sub}\b" for top, sub in map(_split, modules)
     ]
-    pattern = re.compile("|".join(ways).encode())
+    pattern = re.compile("|".join(ways))
     paths = (path for path in files.paths if path.endswith(".py") and not _NEVER_RUN.search(path))
-    return any(pattern.search(files.read(path, _SOURCE_LIMIT)) for path in paths)
+    return any(pattern.search(text_of(files, path)) for path in paths)
 
 
 def _split(module: str) -> tuple[str, str]:

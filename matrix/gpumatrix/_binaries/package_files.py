@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib import metadata
@@ -10,13 +11,17 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from .._base import UserError
+from .library import may_be_binary
 from .sources import Corrupt, FileSource, Source
+
+_TEXT_LIMIT = 2**24
 
 
 class PackageFiles(Protocol):
     """A file that is damaged or unreadable raises `UserError`."""
 
     paths: list[str]  # with forward slashes, from the folder that the package is installed in
+    is_sequential: bool  # going back to an earlier file is slow
 
     def size(self, path: str) -> int: ...
 
@@ -25,8 +30,14 @@ class PackageFiles(Protocol):
     def open(self, path: str) -> AbstractContextManager[Source]: ...
 
 
+def text_of(files: PackageFiles, path: str) -> str:
+    return files.read(path, _TEXT_LIMIT).decode(errors="replace")
+
+
 class InstalledFiles:
-    """The files that the installer noted and that are still there."""
+    """The files that the installer noted, without binaries that are gone."""
+
+    is_sequential = False
 
     def __init__(self, distribution: metadata.Distribution) -> None:
         self._site = Path(str(distribution.locate_file("")))
@@ -35,7 +46,9 @@ class InstalledFiles:
         except (csv.Error, UnicodeError) as error:
             raise UserError(f"{self._site}: the RECORD of {distribution.name} is damaged: {error}") from None
         noted = (row[0] for row in rows if row and not row[0].endswith(".pyc"))
-        self.paths = [path for path in noted if (self._site / path).is_file()]
+        self.paths = [
+            path for path in noted if not may_be_binary(path) or os.path.isfile(f"{self._site}/{path}")
+        ]
 
     def size(self, path: str) -> int:
         with self._file(path) as file:

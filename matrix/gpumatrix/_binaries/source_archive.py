@@ -1,17 +1,20 @@
-"""Reads a source archive without building it, to tell plain Python from what may compile or fetch."""
+"""Reads a source without building it, to tell plain Python from what may compile or fetch code."""
 
 from __future__ import annotations
 
 import io
+import os
 import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 from .._base import UserError
+from .library import HEAD, kind_of
 from .sources import Corrupt, FileSource, Source
 
 _EXPANDED_LIMIT = 2**28
@@ -23,22 +26,24 @@ _BUILD_FILES = ("setup.py", "setup.cfg", "pyproject.toml", "build.py", "hatch_bu
 #: In a file that the build runs: CUDA, a compiled module, a download, or a back end that does any of these.
 _IN_A_BUILD_FILE = re.compile(
     rb"(?i:cuda|nvidia)|\bext_modules\s*=\s*(?!\[\]|None)\S|\b(cffi_modules|urlopen|urlretrieve|requests\.get)\b"
-    rb"""|["'](pip|wget|curl|cmake)[ "']|backend-path"""
+    rb"""|pip["', ]+install|["'](wget|curl|cmake)[ "']|backend-path"""
     rb"""|build-backend\s*=\s*["'](?!setuptools\.|hatchling|flit|poetry|pdm|uv_build)[\w.]+"""
 )
 _IN_ANY_PYTHON = re.compile(rb"\b(nvcc|CUDAExtension|cpp_extension|CUDA_HOME|__global__)\b")
 
 
 class SourceFiles:
-    """The files of an archive, by the paths that they would have once installed."""
+    """The files of a source, by the paths that they would have once installed."""
 
-    def __init__(self, file: IO[bytes], name: str) -> None:
+    is_sequential = False
+
+    def __init__(self, name: str, members: Iterator[tuple[str, bytes]]) -> None:
         self._name = name
         self._files: dict[str, bytes] = {}
         #: Why only a build would show what it installs. Empty for plain Python, which alone is read whole.
         self.doubt = ""
         try:
-            for path, data in _members(file, name):
+            for path, data in members:
                 self._files[path.removeprefix("src/")] = data
                 if doubt := _doubt(path, data):
                     self.doubt = doubt
@@ -52,10 +57,20 @@ class SourceFiles:
             OSError,
             RuntimeError,
         ) as error:
-            raise UserError(f"{name}: cannot be read as an archive: {error}") from None
+            raise UserError(f"{name}: cannot be read: {error}") from None
         self.paths = list(self._files)
         if not (self.doubt or any(path in self._files for path in _BUILD_FILES)):
             self.doubt = "nothing in it says how it is built"
+
+    @classmethod
+    def of_archive(cls, file: IO[bytes], name: str) -> SourceFiles:
+        return cls(
+            name, _limited((path.removeprefix("./").partition("/")[2], s) for path, s in _streams(file, name))
+        )
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> SourceFiles:
+        return cls(str(folder), _limited(_in_folder(folder)))
 
     def size(self, path: str) -> int:
         return len(self._files[path])
@@ -79,15 +94,31 @@ def _doubt(path: str, data: bytes) -> str:
     return f"its {path} has `{sign[0].decode('latin-1')}`, so it may compile or fetch code" if sign else ""
 
 
-def _members(file: IO[bytes], name: str) -> Iterator[tuple[str, bytes]]:
-    """Without the folder that holds them all."""
+def _limited(streams: Iterator[tuple[str, IO[bytes]]]) -> Iterator[tuple[str, bytes]]:
+    """Of data, such as weights, only the first bytes are kept."""
     left = _EXPANDED_LIMIT
-    for path, stream in _streams(file, name):
-        data = stream.read(left + 1)
-        left -= len(data) + tarfile.BLOCKSIZE
+    for path, stream in streams:
+        data = stream.read(HEAD)
+        if path.endswith(".py") or path in (*_BUILD_FILES, "PKG-INFO") or kind_of(path, data):
+            data += stream.read(left)
+        left -= max(len(data), HEAD)
         if left < 0:
-            raise Corrupt(f"it expands past the limit of {_EXPANDED_LIMIT // 2**20} MiB")
-        yield path.removeprefix("./").partition("/")[2], data
+            raise Corrupt(f"its code is past the limit of {_EXPANDED_LIMIT // 2**20} MiB")
+        yield path, data
+
+
+def _in_folder(folder: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """Without hidden folders and environments."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith((".", "__pycache__", "node_modules"))
+            and not any(Path(parent, name, sign).exists() for sign in ("pyvenv.cfg", "conda-meta"))
+        )
+        for path in filter(Path.is_file, (Path(parent, name) for name in sorted(names))):
+            with path.open("rb") as file:
+                yield path.relative_to(folder).as_posix(), file
 
 
 def _streams(file: IO[bytes], name: str) -> Iterator[tuple[str, IO[bytes]]]:

@@ -31,6 +31,8 @@ _END_RECORD_REACH = 2**16 + 22
 class WheelFiles:
     """The files of a wheel, in the order in which they lie, so that a download need not go back."""
 
+    is_sequential = True
+
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._file, self._name = file, name
         with _errors(name, "is cut off, corrupt or no zip archive"):

@@ -4,6 +4,8 @@ import re
 import pytest
 from packaging.version import Version
 
+from gpumatrix._compat import Host, Member, load_problems
+from gpumatrix._compat.catalogue import is_published_as, linkage_of
 from gpumatrix._compat.catalogue.lookup import PACKAGES, builds, catalogued, find_build, pinned_builds
 from gpumatrix._compat.catalogue.store import DATA
 from pytest_gpumatrix._core.capability import CAPABILITIES, TYPICAL, Capability
@@ -162,3 +164,17 @@ def test_what_a_torch_build_pins_is_catalogued():
         for build in builds("torch", processor):
             lacking = [name for name, part in pinned_builds(build).items() if part is None]
             assert not lacking or not build.scanned, build
+
+
+def test_each_build_has_its_hash_and_each_torch_loads_with_what_it_pins():
+    every = [build for name in catalogued() for each in ("x86_64", "aarch64") for build in builds(name, each)]
+    assert all(is_published_as(build, build.sha256) for build in every if build.scanned)
+    assert not is_published_as(every[0], "0" * 64)
+    for torch in (build for build in every if build.package == "torch"):
+        install = {
+            name: Member(build.version, linkage_of(build), build.code)
+            for name, build in {**pinned_builds(torch), "torch": torch}.items()
+            if build
+        }
+        assert list(load_problems(install, Host(Capability(8, 0), torch.os))) == []
+        assert "torch.nn" in linkage_of(torch).offers

@@ -22,9 +22,11 @@ from ..._binaries import (
     has_gpu_job,
     installed_distributions,
     installed_inventory,
+    installed_lacking,
     is_library_name,
     libraries_in_prefix,
     names_module,
+    wanted_from_each,
 )
 from ..scan import scan_interpreter
 from .resolving import Pin
@@ -48,6 +50,10 @@ class Installed:
                 linkage = replace(content.linkage, supplies=content.linkage.supplies + beside)
                 content = replace(content, linkage=linkage)
             contents[name] = replace(content, cuda=target.torch_cuda if name == "torch" else None)
+        for name, wanted in wanted_from_each({name: each.linkage for name, each in contents.items()}).items():
+            contents[name] = replace(
+                contents[name], lacks=frozenset(installed_lacking(distributions[name], wanted))
+            )
         contents = without_unused_kernels(
             contents,
             lambda user, modules: names_module(InstalledFiles(distributions[user.pin.name]), modules),

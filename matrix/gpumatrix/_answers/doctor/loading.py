@@ -13,8 +13,10 @@ from ..._binaries import (
     has_gpu_job,
     installed_distributions,
     installed_inventory,
+    installed_lacking,
     libraries_in_prefix,
     libraries_on_system,
+    wanted_from_each,
 )
 from ..._compat import LoadProblem, Member, load_problems
 from .conflicts import known_clashes
@@ -31,6 +33,10 @@ def loading_findings(setup: Setup) -> Iterator[Notice]:
             has_code = found.libraries or (has_gpu_job(name) and (name != "torch" or found.cuda == "cpu"))
             code = PackageCode(name, distribution.version, found.libraries) if has_code else None
             install[name] = Member(distribution.version, found.linkage, code)
+    for name, wanted in wanted_from_each({name: each.linkage for name, each in install.items()}).items():
+        install[name] = install[name]._replace(
+            lacks=frozenset(installed_lacking(distributions[name], wanted))
+        )
     outside = libraries_in_prefix(environment.interpreter.prefix) | libraries_on_system(needs.platform)
     hosts = [needs.host(card, environment.cuda) for card in needs.cards]
     said = [{clash.package, clash.needs} for clash in known_clashes(environment)]

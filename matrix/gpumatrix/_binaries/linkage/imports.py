@@ -1,17 +1,38 @@
-"""The modules that a package holds, and those that importing it imports. Its code is parsed, never run."""
+"""What importing a package imports from others. Its code is searched, never run.
+
+Only imports at the start of a line count, since a function, a `try` or a condition may spare the others.
+That takes a pattern, which is twenty times faster than parsing and reads the code of any Python.
+"""
 
 from __future__ import annotations
 
-import ast
 import re
-import threading
-import warnings
-from collections.abc import Container, Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
 
 _MODULE_FILE = re.compile(r"((?:\w+/)*\w+)(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
-#: `is_triton_available()`, `HAS_TRITON`: a test of whether a package is installed, and of nothing else.
-_IS_INSTALLED = re.compile(r"(not )?(?:[\w.]+\.)?_?(?:is_|has_)(\w+?)(?:_available|_installed)?(?:\(\))?")
-_PARSING = threading.Lock()  # the warnings filter is shared, and Python 3.11 cannot parse in two threads
+_STRING_OR_COMMENT = re.compile(
+    r'''#[^\n]*|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""|"[^"\\\n]*(?:\\.[^"\\\n]*)*"'''
+    r"""|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''|'[^'\\\n]*(?:\\.[^'\\\n]*)*'""",
+    re.DOTALL,
+)
+_IMPORT = r"(?:from +(\.*)([\w.]*) +)?import\b *(\([^)]*\)|[^\n;]*)"
+_UNCONDITIONAL, _IN_A_BLOCK = re.compile(rf"\n{_IMPORT}"), re.compile(rf"\n    {_IMPORT}")
+#: `if is_triton_available():` asks whether a package is installed, and nothing else.
+_BLOCK = r"((?:\n(?:[ \t][^\n]*|(?=\n)))*)"
+_IF_INSTALLED = re.compile(
+    rf"\nif (not )?(?:[\w.]+\.)?_?(?:is_|has_)(\w+?)(?:_available|_installed)?(?:\(\))?: *"
+    rf"{_BLOCK}(?:\nelse: *{_BLOCK})?",
+    re.IGNORECASE,
+)
+#: A module that puts another in place, or gives one a name, before it imports that.
+_PATCHED = re.compile(r"""sys\.modules\W+(?:setdefault\W+)?([\w.]+)["']""")
+
+
+class Imported(NamedTuple):
+    own: set[str]  # modules
+    others: set[str]  # `module`, and `module:name` for each name taken from it; without the standard library
 
 
 def module_of(path: str) -> str | None:
@@ -19,68 +40,50 @@ def module_of(path: str) -> str | None:
     return found[1].removesuffix("/__init__").replace("/", ".") if found else None
 
 
-def modules_in(paths: Iterable[str], top: str, its_init: bytes) -> set[str]:
-    """The modules below `top`. A package, whose modules are all listed, is there with a final dot too."""
-    modules = {name for name in map(module_of, paths) if name and name.partition(".")[0] == top}
-    packages = {parent for name in modules for parent in _with_parents(name)[:-1]}
-    aliases = re.findall(rf"""["'](?:\{{__name__\}}|{top})((?:\.\w+)+)["']""", its_init.decode("latin-1"))
-    named = {parent for alias in aliases for parent in _with_parents(top + alias)}
-    return modules | named | packages | {f"{package}." for package in packages}
-
-
-def missing_module(wanted: str, modules: Container[str]) -> str | None:
-    """The first step of an import that fails. `modules` are as `modules_in` gives them."""
-    for step in _with_parents(wanted)[1:]:
-        if f"{step.rpartition('.')[0]}." not in modules:
-            return None  # a compiled module makes its own submodules
-        if step not in modules:
-            return step
-    return None
-
-
-def imported_at_start(sources: Mapping[str, bytes]) -> set[str]:
-    """Every module, its own or another's, that importing the package is certain to ask for."""
-    paths = {module_of(path): path for path in sources}
-    tops = [name for name in paths if name and "." not in name and name not in ("test", "tests", "setup")]
-    waiting = [name for name in tops if paths[name].endswith("/__init__.py")] or tops
-    imported, replaced = set(waiting), set[str]()
-    while waiting:
-        path = paths[waiting.pop()]
-        replaced.update(
-            re.findall(r"""sys\.modules\W+(?:setdefault\W+)?([\w.]+)["']""", sources[path].decode("latin-1"))
-        )
-        for name, members in _imports(_parse(sources[path]), path.split("/")[:-1]):
-            own = [f"{name}.{member}" for member in members if f"{name}.{member}" in paths]
-            new = {*_with_parents(name), *own} - imported
-            imported |= new
-            waiting += [each for each in new if each in paths]
-    return {name for name in imported if replaced.isdisjoint(_with_parents(name))}
-
-
-def _parse(source: bytes) -> list[ast.stmt]:
-    with _PARSING, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return ast.parse(source).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):  # it may be for a newer Python
-            return []
-
-
-def _imports(body: list[ast.stmt], package: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Not those in a function or a `try`, nor under a condition, unless that only asks for the module."""
-    for statement in body:
-        if isinstance(statement, ast.Import):
-            yield from ((alias.name, []) for alias in statement.names)
-        elif isinstance(statement, ast.ImportFrom):
-            base = package[: len(package) + 1 - statement.level] if statement.level else []
-            yield ".".join(filter(None, [*base, statement.module])), [alias.name for alias in statement.names]
-        elif isinstance(statement, ast.If) and (
-            test := _IS_INSTALLED.fullmatch(ast.unparse(statement.test).lower())
-        ):
-            guarded = _imports(statement.orelse if test[1] else statement.body, package)
-            yield from (each for each in guarded if each[0].partition(".")[0].lower() == test[2])
-
-
-def _with_parents(module: str) -> list[str]:
+def with_parents(module: str) -> list[str]:
     parts = module.split(".")
     return [".".join(parts[: count + 1]) for count in range(len(parts))]
+
+
+def top_packages(paths: Iterable[str]) -> list[str]:
+    return sorted(path.partition("/")[0] for path in paths if re.fullmatch(r"\w+/__init__\.py", path))
+
+
+def imported_at_start(name: str, paths: Collection[str], read: Callable[[str], str]) -> Imported:
+    """Of several top-level packages, only the one with the distribution's name is surely imported."""
+    modules = {module_of(path): path for path in sorted(paths, key=lambda p: p.endswith(".py"))}
+    tops = [top for top in top_packages(paths) if top not in ("test", "tests")]
+    waiting = tops if len(tops) == 1 else [top for top in tops if top.lower() == name.replace("-", "_")]
+    own, others, patched = set(waiting), set[str](), set[str]()
+    not_others = {str(module).partition(".")[0] for module in modules} | sys.stdlib_module_names
+    while waiting:
+        path = modules[waiting.pop()]
+        source = read(path) if path.endswith(".py") else ""
+        patched.update(_PATCHED.findall(source))
+        for module, names in _imports(source, path.split("/")[:-1]):
+            if module.partition(".")[0] not in not_others:
+                others.update((module, *(f"{module}:{each}" for each in names)))
+            reached = {*with_parents(module), *(f"{module}.{each}" for each in names)} & modules.keys()
+            waiting += reached - own
+            own |= reached
+    return Imported(
+        own, {each for each in others if patched.isdisjoint(with_parents(each.partition(":")[0]))}
+    )
+
+
+def _imports(source: str, package: list[str]) -> Iterator[tuple[str, list[str]]]:
+    code = "\n" + _STRING_OR_COMMENT.sub("", source.replace("\r\n", "\n")).replace("\\\n", " ")
+    yield from _parsed(_UNCONDITIONAL.findall(code), package)
+    for is_negated, wanted, body, otherwise in _IF_INSTALLED.findall(code):
+        guarded = _parsed(_IN_A_BLOCK.findall(otherwise if is_negated else body), package)
+        yield from (each for each in guarded if each[0].partition(".")[0].lower() == wanted.lower())
+
+
+def _parsed(statements: list[tuple[str, str, str]], package: list[str]) -> Iterator[tuple[str, list[str]]]:
+    for dots, module, listed in statements:
+        names = re.findall(r"(?:^|[,(])\s*([\w.]+)", listed)
+        if dots or module:
+            base = package[: len(package) + 1 - len(dots)] if dots else []
+            yield ".".join(filter(None, [*base, module])), names
+        else:
+            yield from ((name, []) for name in names)

@@ -31,13 +31,15 @@ class BinaryNeeds:
 @dataclass(frozen=True, eq=False)
 class Linkage:
     binaries: Mapping[str, BinaryNeeds] = field(default_factory=dict)  # by path
-    #: The requirements of NVIDIA's libraries behind its extras, each with the name of its extra.
+    #: NVIDIA's libraries that it says it is built for, as requirements, each with the extra that asks for it.
     stated: Mapping[str, str] = field(default_factory=dict)
-    imports: tuple[str, ...] = ()  # the modules of GPU libraries that importing it imports
+    imports: tuple[str, ...] = ()  # what importing it imports from others: `module` or `module:name`
+    packages: tuple[str, ...] = ()  # its top-level Python packages
     numpy_1: str = ""  # its largest extension module, if that is compiled against NumPy 1
     requires: tuple[str, ...] = ()  # the distributions that a plain install brings with it
     supplies: tuple[Soname, ...] = ()
-    offers: Container[str] = ()  # of a GPU library its modules, and of torch its symbols too
+    #: Of a catalogued library, its modules. Of torch, its symbols too, and "torch" if those are known.
+    offers: Container[str] = ()
 
     def to_json(self) -> dict[str, Any]:
         """Without `offers`, which are kept in a form of their own."""
@@ -47,6 +49,7 @@ class Linkage:
         binaries = [{"files": paths, **needs.to_json()} for needs, paths in paths_with.items()]
         lists = {
             "imports": self.imports,
+            "packages": self.packages,
             "requires": self.requires,
             "supplies": list(map(str, self.supplies)),
         }
@@ -61,6 +64,7 @@ class Linkage:
             binaries,
             stored.get("stated", {}),
             tuple(stored.get("imports", ())),
+            tuple(stored.get("packages", ())),
             stored.get("numpy_1", ""),
             tuple(stored.get("requires", ())),
             tuple(map(Soname.parse, stored.get("supplies", ()))),

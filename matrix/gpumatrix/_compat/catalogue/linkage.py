@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from functools import cache
 
 from packaging.version import Version
@@ -39,7 +40,8 @@ def _by_settings(torch: Build) -> Linkage:
     """A build on PyTorch's index has the symbols of PyPI's, and bundles or pins a whole CUDA toolkit."""
     twin = find_build("torch", torch.version, torch.os, processor=torch.processor)
     has_same_abi = twin and len({Version(each.glibc or "0") >= _NEW_ABI for each in (torch, twin)}) == 1
-    offers = linkage_of(twin).offers if twin and has_same_abi else ()
+    offers = linkage_of(twin).offers if twin else ()
+    offers = offers if has_same_abi else _ModulesAlone(offers)
     usual = find_build("torch", torch.version, "linux")
     if torch.cuda in (None, "cpu") or usual is None:
         return Linkage(offers=offers)
@@ -54,3 +56,11 @@ def _by_settings(torch: Build) -> Linkage:
         Soname(each.name, Version(v).major) for each, v in versions.items() if each and not each.majors
     ]
     return Linkage(supplies=tuple(supplies), offers=offers)
+
+
+@dataclass(frozen=True)
+class _ModulesAlone:
+    offers: Container[str]
+
+    def __contains__(self, name: object) -> bool:
+        return str(name).startswith("torch.") and name in self.offers

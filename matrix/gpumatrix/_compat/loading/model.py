@@ -16,6 +16,9 @@ class Member(NamedTuple):
     linkage: Linkage
     code: PackageCode | None = None
     torch_pin: str = ""  # of a package with GPU code: the very torch that its metadata asks for
+    lacks: frozenset[str] = (
+        frozenset()
+    )  # those of the others' imports from it that its files were seen to lack
 
 
 class LoadProblem(NamedTuple):

@@ -19,7 +19,7 @@ _USUAL_CUDA = "12"
 
 
 class _Stated(NamedTuple):
-    """A requirement behind one of a package's extras, which tells what the package was built for."""
+    """What a package says it is built for, mostly behind one of its extras."""
 
     requirement: str
     extra: str
@@ -95,9 +95,7 @@ class NvidiaSupply:
                 other = max(versions, key=versions.__getitem__)
                 why = f"it needs {each.soname.library} {each.oldest} or newer, "
                 why += f"and the install has {versions[other]}"
-                yield LoadProblem(
-                    name, "fails", why, f"its extra {each.extra}, which asks for {each.requirement}", other
-                )
+                yield LoadProblem(name, "fails", why, f"its metadata, which names {each.requirement}", other)
 
 
 @lru_cache(maxsize=1024)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from ..fit import Host
 from .model import LoadProblem, Member, Variants
 from .nvidia import NvidiaSupply
 
+_TORCH_IN_NAME = re.compile(r"torch[_-]?(\d+\.\d+(?:\.\d+)?)")
 _BY_SYMBOLS = "the symbols that it takes, and those that torch exports"
 
 
@@ -21,8 +23,11 @@ def load_problems(
     """`on_system` are those of NVIDIA's libraries that the loader is known to find outside the install."""
     nvidia = NvidiaSupply(install, on_system)
     modules = {name: entry.module for name in install if (entry := library_of(name))}
+    sources = {
+        name: modules.get(name, "") for name, member in install.items() if member.lacks or name in modules
+    }
     for name, member in install.items():
-        yield from _import_problems(name, member.linkage, install, modules)
+        yield from _import_problems(name, member.linkage, install, sources)
         if member.code or member.linkage.binaries:
             binaries = _loaded(member, host)
             yield from _torch_problems(name, member, binaries, install.get("torch"))
@@ -49,10 +54,12 @@ def _loaded(member: Member, host: Host) -> list[Variants]:
 def _import_problems(
     name: str, linkage: Linkage, install: Mapping[str, Member], modules: Mapping[str, str]
 ) -> Iterator[LoadProblem]:
+    """`modules` has each package that may lack something, with its top-level module if it has an entry."""
     for other, module in modules.items() if linkage.imports else ():
-        if missing := _first_missing(linkage, module, install[other].linkage):
-            why = f"importing it imports {missing}, which {other} {install[other].version} does not have"
-            yield LoadProblem(name, "fails", why, f"its Python files, and the modules of {other}", other)
+        source = install[other]
+        if missing := _first_missing(linkage, module, source.linkage, source.lacks):
+            why = f"importing it imports {missing}, which {other} {source.version} does not have"
+            yield LoadProblem(name, "fails", why, f"its Python files, and those of {other}", other)
     numpy = install.get("numpy")
     if linkage.numpy_1 and numpy and in_range(numpy.version, ">=2"):
         binary = file_name(linkage.numpy_1)
@@ -84,6 +91,15 @@ def _torch_problems(
 
 def _symbol_problems(name: str, extensions: list[Variants], torch: Member) -> Iterator[LoadProblem]:
     for variants in extensions:
+        built_for = {path: found[1] for path in variants if (found := _TORCH_IN_NAME.search(file_name(path)))}
+        if len(set(built_for.values())) > 1 and not any(
+            in_range(torch.version, f"=={v}.*") for v in built_for.values()
+        ):
+            path = max(built_for)
+            why = f"it loads a library named after torch's version, as {file_name(path)}, "
+            why += f"and has none for {torch.version}"
+            yield LoadProblem(name, "fails", why, "the names of its files", "torch")
+            return
         missing = {path: _unexported(needs, torch.linkage) for path, needs in variants.items()}
         path = min(missing, key=lambda path: len(missing[path]))
         if symbols := missing[path]:
@@ -102,6 +118,8 @@ def _unexported(needs: BinaryNeeds, torch: Linkage) -> list[str]:
 
 
 @lru_cache(maxsize=16384)
-def _first_missing(importer: Linkage, module: str, other: Linkage) -> str | None:
+def _first_missing(importer: Linkage, module: str, other: Linkage, lacks: frozenset[str]) -> str | None:
+    if lacking := lacks.intersection(importer.imports):
+        return min(lacking).replace(":", ".")
     wanted = (name for name in importer.imports if name.startswith(f"{module}."))
     return next(filter(None, (missing_module(name, other.offers) for name in wanted)), None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ from ...._compat import (
     COMPANIONS,
     Host,
     Needs,
+    demands,
+    fits,
     is_confirmed,
     lacking_parts,
     matching_companion,
@@ -34,6 +36,7 @@ from ..verdicts import Content, PackageVerdict, Target
 #: change of each package that is compiled against one release of torch.
 _ANOTHER_INDEX, _ANOTHER_PACKAGE = 3, 5
 _UNSCANNED_EACH_WAY = 2
+_LAST_NUMPY_1 = "1.26.4"
 #: What torch pins itself, and a frozen file repeats.
 WITH_TORCH = re.compile(r"nvidia-(?!ml-py).*|triton|cuda-(toolkit|bindings)")
 
@@ -73,10 +76,18 @@ class Candidates:
     @cached_property
     def _libraries(self) -> dict[str, Content]:
         """The packages that a verdict can turn on."""
+        lacking = {each for content in self.contents.values() for each in content.lacks}
 
         def matters(name: str, each: Content) -> bool:
             linkage = each.linkage
-            needs = linkage.binaries or linkage.imports or linkage.numpy_1
+            needs = (
+                each.code
+                or linkage.binaries
+                or linkage.numpy_1
+                or each.lacks
+                or not lacking.isdisjoint(linkage.imports)
+            )
+            needs = needs or any(module.startswith(("torch", "triton")) for module in linkage.imports)
             return bool(library_of(name) or name == "numpy" or needs or linkage.supplies)
 
         return {name: each for name, each in self.contents.items() if matters(name, each)}
@@ -126,6 +137,12 @@ class Candidates:
                 if match := matching_companion(name, needs[self.targets[0]], pins["torch"], build.cuda or ""):
                     pins[name] = match
             parts = {name: Content.of_build(part) for name, part in pinned_builds(build).items() if part}
+            numpy = staying.get("numpy")
+            if numpy and not fits(
+                numpy.pin.version, demands("torch", build.version, build.os).get("numpy", "")
+            ):
+                pins["numpy"] = _LAST_NUMPY_1
+                parts["numpy"] = replace(numpy, pin=replace(numpy.pin, version=_LAST_NUMPY_1))
             unfit_for = frozenset(target for target in self.targets if build not in fitting[target])
             found.append(Candidate(pins, staying | parts | {"torch": Content.of_build(build)}, unfit_for))
         return found

@@ -21,7 +21,7 @@ def helps(name: str, before: Verdicts, after: Verdicts) -> bool:
     was = before[name]
     is_better = WORST_FIRST.index(now.verdict) > WORST_FIRST.index(was.verdict)
     loads_now = was.cannot_load and not now.cannot_load and now.verdict == "limited"
-    return (is_better or loads_now) and not brings_a_fault
+    return (is_better or loads_now) and not brings_a_fault and (was.cannot_load or not now.cannot_load)
 
 
 def harms(before: Verdicts, after: Verdicts) -> bool:

@@ -160,5 +160,11 @@ def _without_pins(situation: Setup, finding: PackageVerdict, was_searched: bool)
         return f'Leave it out on {system}: add `; sys_platform != "{_PLATFORM_NAMES[system]}"` to {line}.'
     if finding.verdict == "unknown":
         return f"Install it and audit that environment, or accept it with --ignore {finding.name}."
+    if (
+        finding.requirements
+        and finding.remedy == "neighbours"
+        and not (situation.contents.keys() & map(requirement_name, finding.requirements))
+    ):
+        return f"Add {' '.join(finding.requirements)}. This was not resolved."
     words = ["No change of its pin was found that helps."] if was_searched and _may_be_fixed(finding) else []
     return " ".join([*words, *([f"Use {finding.instead}."] if finding.instead else [])])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ...._binaries import Inventory, Linkage, LooseKernels, PackageCode, has_gpu_job
 from ...._compat import Member
@@ -24,6 +25,7 @@ class Content:
     linkage: Linkage = _NEEDS_NOTHING
     torch_pin: str = ""  # for a package with GPU code: the torch that its metadata pins
     loose: LooseKernels | None = None
+    lacks: frozenset[str] = frozenset()  # what others import from it in vain
 
     @classmethod
     def of_build(cls, build: Build, pin: Pin | None = None) -> Content:
@@ -43,10 +45,10 @@ class Content:
             return replace(content, doubt=doubt, loose=found.loose)
         return content
 
-    @property
+    @cached_property
     def member(self) -> Member:
         code = self.code.code if isinstance(self.code, Build) else self.code
-        return Member(self.pin.version, self.linkage, code, self.torch_pin)
+        return Member(self.pin.version, self.linkage, code, self.torch_pin, self.lacks)
 
 
 def required_by(name: str, contents: Mapping[str, Content]) -> list[Content]:
@@ -59,8 +61,11 @@ def without_unused_kernels(
     """Loose kernels raise no doubt in a subpackage that none of the package's users names, as numba.cuda."""
     settled = dict(contents)
     for name, content in contents.items():
-        modules = content.loose.only_through if content.loose else ()
-        users = required_by(name, contents) if modules else ()
-        if users and not any(uses(user, modules) for user in users):
-            settled[name] = replace(content, doubt="")
+        if content.loose and (modules := content.loose.only_through):
+            users = required_by(name, contents)
+            # Sources serve whichever card they are compiled for, should the user's own code reach them.
+            if (users or content.loose.example.endswith(".cu")) and not any(
+                uses(user, modules) for user in users
+            ):
+                settled[name] = replace(content, doubt="")
     return settled

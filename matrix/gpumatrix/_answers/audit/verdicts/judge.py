@@ -34,9 +34,13 @@ def judge(
     found = {name: by_kernels(content, host, torch) for name, content in sorted(contents.items())}
     versions = {name: content.pin.version for name, content in contents.items() if content.pin.version}
     problems = load_problems({name: content.member for name, content in contents.items()}, host)
-    for each in (*(_by_loading(problem, contents) for problem in problems), *_fetching(contents)):
+    for each in (*(_by_loading(problem, contents) for problem in problems), *_at_run_time(contents)):
         found[each.name] = _joined(found[each.name], each)
-    for each in _reported(versions, target):
+    for each in _reported(
+        versions,
+        target,
+        {name for name, each in found.items() if each.cannot_load and each.obstacle == "blocked"},
+    ):
         if found[each.name].obstacle in (None, "limited"):
             found[each.name] = _joined(found[each.name], each)
     found |= {name: _accepted(found[name]) for name in ignored if name in found}
@@ -74,9 +78,12 @@ def _by_loading(problem: LoadProblem, contents: Mapping[str, Content]) -> Packag
     )
 
 
-def _fetching(contents: Mapping[str, Content]) -> Iterator[PackageVerdict]:
-    """As another package's back end, it only gets a note."""
+def _at_run_time(contents: Mapping[str, Content]) -> Iterator[PackageVerdict]:
+    """Kernels that a package fetches or compiles as it runs. An optional back end only gets a note."""
     for name, content in contents.items():
+        if content.loose and not content.doubt and not required_by(name, contents):
+            note = f"{', '.join(content.loose.only_through)} compiles kernels as it runs, and was not judged"
+            yield PackageVerdict(name, content.pin.version, None, note, note=note)
         if (entry := library_of(name)) and entry.fetches:
             why = f"it fetches {entry.fetches} as it runs, and those were not judged"
             obstacle: Obstacle | None = None if required_by(name, contents) else "unknown"
@@ -85,7 +92,9 @@ def _fetching(contents: Mapping[str, Content]) -> Iterator[PackageVerdict]:
             )
 
 
-def _reported(versions: dict[str, str], target: Target) -> Iterator[PackageVerdict]:
+def _reported(
+    versions: dict[str, str], target: Target, unloadable: Collection[str]
+) -> Iterator[PackageVerdict]:
     """What no binary shows: known faults, and needs of one package on another that no metadata states."""
     card = target.card
     situation = Situation(
@@ -100,6 +109,8 @@ def _reported(versions: dict[str, str], target: Target) -> Iterator[PackageVerdi
                 name, versions[name], "limited", why, evidence, issue.features, "release", is_reported=True
             )
     for package, needs, specifier in clashes(versions, target.os):
+        if package in unloadable:  # it has the blame already
+            continue
         why = f"{package} {versions[package]} needs {needs}{specifier}"
         lost = (f"what {package} does with it",)
         evidence = f"what {package} checks or imports as it runs"

@@ -5,16 +5,25 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
+from pathlib import Path
 from typing import Any
 
 from pytest_gpumatrix._core.facts import library_of
 
 from ...._base import UserError
 from ...._base.index import Unreachable, local_path, open_url, torch_index
-from ...._binaries import Inventory, SourceFiles, WheelFiles, names_module, take_inventory
+from ...._binaries import (
+    Inventory,
+    SourceFiles,
+    WheelFiles,
+    lacking_imports,
+    names_module,
+    take_inventory,
+    wanted_from_each,
+)
 from ...._compat.catalogue import Build, find_build, is_published_as, pinned_builds
 from ..resolving import Pin, Platform, Resolution, file_in, file_key, remembered
 from .content import Content, without_unused_kernels
@@ -44,6 +53,17 @@ def contents_of(
     if waiting:
         with ThreadPool(_DOWNLOADS_AT_ONCE) as pool:  # unlike an executor's, its threads end with Ctrl-C
             contents |= {content.pin.name: content for content in pool.imap(read, range(len(waiting)))}
+    wanted = wanted_from_each({name: content.linkage for name, content in contents.items()})
+    asked = [
+        (contents[name], imports)
+        for name, imports in wanted.items()
+        if not isinstance(contents[name].code, Build)
+    ]
+    answers = [reader.with_lacks(*each, kept_only=True) for each in asked]
+    if not all(answers):
+        with ThreadPool(_DOWNLOADS_AT_ONCE) as pool:
+            answers = pool.starmap(reader.with_lacks, asked, chunksize=1)
+    contents |= {content.pin.name: content for content in answers if content}
     contents = without_unused_kernels({name: contents[name] for name in resolution.pins}, reader.uses)
     return _brought_by_torch(contents, resolution, platform) | contents
 
@@ -58,28 +78,39 @@ class _Reader:
         """None for a file that has yet to be read."""
         if pin.kind in ("wheel", "unseen") and (build := self._catalogued(pin)):
             return Content.of_build(build, pin)
+        if pin.kind == "checkout" and pin.folder and not library_of(pin.name):
+            return self.read(pin, lambda: None)
         if pin.kind == "checkout":
             return Content(pin, doubt="it is built from a folder or repository as it installs")
         if pin.kind == "source" and (library_of(pin.name) or not pin.url):
             return Content(pin, doubt=_FROM_SOURCE)
         if pin.kind not in ("wheel", "source"):
             return Content(pin, doubt=pin.problem)
-        kept = remembered("inventories", self._key(pin), None)
+        kept = self._kept(pin, "inventory", None)
         return self._from_json(pin, kept) if kept else None
 
     def read(self, pin: Pin, announce: Callable[[], None]) -> Content:
         def find() -> dict[str, Any]:
             announce()
-            with suppress(Unreachable):  # one hiccup among a hundred downloads must not fail a gate
-                return self._as_json(pin)
             return self._as_json(pin)
 
         try:
-            return self._from_json(pin, remembered("inventories", self._key(pin), find))
+            return self._from_json(pin, self._kept(pin, "inventory", find))
         except UserError as error:
-            if self.strict and isinstance(error, Unreachable):
-                raise
-            return Content(pin, doubt=f"its file could not be scanned: {error}")
+            return self._failed(pin, error)
+
+    def with_lacks(self, content: Content, wanted: list[str], kept_only: bool = False) -> Content | None:
+        """`wanted` is what the others import from it. None if that must be looked up, and may not be."""
+
+        def find() -> list[str]:
+            with self._files(content.pin) as files:
+                return lacking_imports(files, wanted)
+
+        try:
+            lacks = self._kept(content.pin, ("lacks", wanted), None if kept_only else find)
+        except UserError as error:
+            return self._failed(content.pin, error)
+        return None if lacks is None else replace(content, lacks=frozenset(lacks)) if lacks else content
 
     def uses(self, user: Content, modules: Sequence[str]) -> bool:
         """What cannot be read may use them."""
@@ -89,8 +120,15 @@ class _Reader:
                 return names_module(files, modules)
 
         with suppress(UserError):
-            return not user.pin.url or bool(remembered("uses", (self._key(user.pin), modules), find))
+            return not (user.pin.url or user.pin.folder) or bool(
+                self._kept(user.pin, ("uses", modules), find)
+            )
         return True
+
+    def _failed(self, pin: Pin, error: UserError) -> Content:
+        if self.strict and isinstance(error, Unreachable):
+            raise error
+        return Content(pin, doubt=f"its file could not be scanned: {error}")
 
     def _catalogued(self, pin: Pin) -> Build | None:
         build = find_build(pin.name, pin.version, self.platform.os, processor=self.platform.processor)
@@ -104,14 +142,27 @@ class _Reader:
         sha256 = _hash_on_disk(pin.url) or pin.sha256
         return build if sha256 and is_published_as(build, sha256) else None
 
-    def _key(self, pin: Pin) -> object:
-        return file_key(pin.url, pin.sha256), self.platform.os, repr(library_of(pin.name))
+    def _kept(self, pin: Pin, question: object, find: Callable[[], Any] | None) -> Any:
+        """Without `find`, None for what is not known yet. A folder may change, so it is read each time."""
+
+        def find_twice() -> Any:
+            with suppress(Unreachable):  # one hiccup among a hundred downloads must not fail a gate
+                return find and find()
+            return find and find()
+
+        if pin.folder:
+            return find and find()
+        key = file_key(pin.url, pin.sha256), self.platform.os, _entry_key(pin.name), question
+        return remembered("packages", key, find and find_twice)
 
     @contextmanager
     def _files(self, pin: Pin) -> Iterator[WheelFiles | SourceFiles]:
+        if pin.folder:
+            yield SourceFiles.of_folder(Path(pin.folder))
+            return
         try:
             with open_url(pin.url, self.resolution.sources) as file:
-                yield (SourceFiles if pin.kind == "source" else WheelFiles)(file, file_in(pin.url))
+                yield (SourceFiles.of_archive if pin.kind == "source" else WheelFiles)(file, file_in(pin.url))
         except OSError as error:
             raise UserError(f"{file_in(pin.url)}: cannot be read: {error.strerror}") from None
 
@@ -125,9 +176,14 @@ class _Reader:
         if "doubt" in kept:
             return Content(pin, doubt=f"{_FROM_SOURCE}, and {kept['doubt']}")
         content = Content.of_inventory(pin, Inventory.from_json(kept), self.platform.os)
-        if pin.kind == "source" and content.code:
+        if pin.kind != "wheel" and content.code:
             return Content(pin, doubt=f"{_FROM_SOURCE}, and may or may not install the GPU code in it")
         return content
+
+
+def _entry_key(name: str) -> object:
+    entry = library_of(name)
+    return entry and (entry.gpu_code, entry.essential, entry.optional)
 
 
 def _hash_on_disk(url: str) -> str | None:

@@ -1,0 +1,200 @@
+"""Will it load? None of these packages has a library entry."""
+
+import pytest
+
+from tests.support.binaries import library
+from tests.support.linked import linked_elf, linked_pe
+
+LINUX, WINDOWS = "py3-none-manylinux_2_28_x86_64", "py3-none-win_amd64"
+# torch 2.4 dropped the first, and the second came with its stable interface.
+UNTIL_2_3, SINCE_2_10 = "_ZN5torch3jit17parseSchemaOrNameERKSs", "torch_library_impl"
+
+
+@pytest.fixture
+def package(project):
+    def make(name, files=None, version="1", code="", requires=(), tag=LINUX):
+        project.wheel(name.replace("-", "_"), version, code, requires, files, tag)
+
+    return make
+
+
+def verdicts(packages):
+    return {name: each["verdict"] for name, each in packages.items() if each["verdict"] != "clear"}
+
+
+class TestNvidiaLibraries:
+    @pytest.mark.parametrize("way", ["needs", "strings"])
+    def test_a_library_must_be_there_in_its_major(self, audit, package, way):
+        package("app", {"app/k.so": linked_elf("sm_75", **{way: ["libcublas.so.12", "libcuda.so.1"]})})
+        package("nvidia-cublas", {"nvidia/lib/libcublas.so.13": library("sm_75")}, "13.99")
+        package("nvidia-cublas-cu12", {"nvidia/lib/libcublas.so.12": library("sm_75")}, "12.99")
+        app = audit.packages("app==1", "nvidia-cublas==13.99")["app"]
+        assert app["verdict"] == "limited"
+        assert "only cuBLAS 13. The system must have it, unless you add nvidia-cublas-cu12" in app["why"]
+        assert verdicts(audit.packages("app==1", "nvidia-cublas-cu12==12.99")) == {}
+
+    def test_the_fix_is_the_pin_that_brings_it(self, audit, package):
+        package("app", {"app/k.so": linked_elf("sm_75", needs=["libcudart.so.11.0"])})
+        audit.catalogued("nvidia-cuda-runtime-cu11", "11.7.99")
+        assert audit.packages("app==1")["app"]["pins"] == {"nvidia-cuda-runtime-cu11": "11.7.99"}
+
+    def test_what_is_optional_or_only_mentioned_lowers_nothing(self, audit, package):
+        strings = ["libcupti.so.12", "libcufile.so.0", "cannot load libcudnn.so.8"]
+        back_end = linked_elf(needs=["libnvinfer.so.10"])
+        package("app", {"app/k.so": linked_elf("sm_75", strings=strings), "app/trt.so": back_end})
+        package("plain", {"plain/x.so": linked_elf(strings=["libcudart.so.12"])})
+        assert verdicts(audit.packages("app==1", "plain==1")) == {}
+
+    def test_one_of_several_names_or_builds_is_enough(self, audit, package):
+        package("nvidia-cuda-runtime-cu12", {"nvidia/libcudart.so.12": linked_elf()}, "12.99")
+        names = ["libcudart.so", "libcudart.so.12", "libcudart.so.13"]
+        package("names", {"names/k.so": linked_elf("sm_75", strings=names)})
+        package(
+            "builds", {f"builds/k{n}.so": linked_elf("sm_75", needs=[f"libcudart.so.{n}"]) for n in (12, 13)}
+        )
+        package("bare", {"bare/k.so": linked_elf("sm_75", strings=["libcudart.so"])})
+        packages = audit.packages("names==1", "builds==1", "bare==1", "nvidia-cuda-runtime-cu12==12.99")
+        assert verdicts(packages) == {"bare": "limited"}
+
+    def test_own_libraries_are_followed_and_a_bundled_front_of_cudnn_is_not_cudnn(self, audit, package):
+        files = {
+            "app/k.so": linked_elf("sm_75", needs=["libmiddle.so", "libcudart-0123abcd.so.12"]),
+            "app/libmiddle.so": linked_elf(needs=["libcudnn-0123abcd.so.8.9.7"]),
+            "app.libs/libcudart-0123abcd.so.12": linked_elf(),
+            "app.libs/libcudnn-0123abcd.so.8.9.7": linked_elf(),
+        }
+        package("app", files)
+        assert "it loads cuDNN 8, and" in audit.packages("app==1")["app"]["why"]
+
+    def test_an_extra_states_how_new_cudnn_must_be(self, audit, package):
+        extra = ['nvidia-cudnn-cu12==9.93.0.75; extra == "cuda"']
+        package("app", {"app/k.so": linked_elf("sm_75")}, requires=extra)
+        for version in ("9.91", "9.95"):
+            package("nvidia-cudnn-cu12", {"nvidia/libcudnn_ops.so.9": library("sm_75")}, version)
+        assert "unless you add app[cuda]" in audit.packages("app==1")["app"]["why"]
+        assert verdicts(audit.packages("app==1", "nvidia-cudnn-cu12==9.91")) == {"app": "blocked"}
+        assert verdicts(audit.packages("app==1", "nvidia-cudnn-cu12==9.95")) == {}
+
+    def test_dll_imports_serve_on_windows(self, audit, package):
+        dll = linked_pe("sm_75", imports={"cudart64_110.dll": ["cudaMalloc"]}, strings=["cublas64_11.dll"])
+        package("app", {"app/k.pyd": dll}, tag=WINDOWS)
+        package(
+            "libs", {f"libs/{name}.dll": linked_pe() for name in ("cudart64_110", "cublas64_11")}, tag=WINDOWS
+        )
+        assert "CUDA Runtime 11 and cuBLAS 11" in audit.packages("app==1", os="windows")["app"]["why"]
+        assert verdicts(audit.packages("app==1", "libs==1", os="windows")) == {}
+
+
+class TestTorch:
+    def test_the_catalogue_knows_its_symbols_and_the_fix_moves_it(self, audit, package):
+        extension = linked_elf(needs=["libtorch_cpu.so"], takes=[UNTIL_2_3, "malloc"], weak=[SINCE_2_10])
+        package("ext", {"ext/_C.so": extension}, requires=["torch"])
+        audit.catalogued("torch", "2.3.1")
+        audit.catalogued("torch", "2.4.0")
+        packages = audit.packages("ext==1", "torch==2.4.0")
+        assert verdicts(packages) == {"ext": "blocked"}
+        assert UNTIL_2_3 in packages["ext"]["why"]
+        assert packages["ext"]["pins"] == {"torch": "2.3.1"}
+        assert "scanning torch" not in audit.err
+
+    def test_a_symbol_of_the_package_s_own_is_not_torch_s(self, audit, package):
+        own = "_ZN5torch5extra4helpEv"
+        files = {
+            "ext/_C.so": linked_elf(needs=["libc10.so", "libown.so"], takes=[own, SINCE_2_10]),
+            "ext/libown.so": linked_elf(needs=["libc10.so"], exports=[own]),
+        }
+        package("ext", files)
+        audit.catalogued("torch", "2.11.0")
+        assert verdicts(audit.packages("ext==1", "torch==2.11.0")) == {}
+        assert "where torch is installed" in audit.packages("ext==1")["ext"]["why"]
+
+    def test_an_own_build_of_torch_is_read_on_windows_too(self, audit, package):
+        there, gone = "?there@c10@@YAXXZ", "?gone@c10@@YAXXZ"
+        files = {
+            "torch/lib/c10.dll": linked_pe(name="c10.dll", exports=[there]),
+            "torch/lib/torch_cuda.dll": linked_pe("sm_75"),
+        }
+        package("torch", files, "2.8.0", tag=WINDOWS)
+        for name, symbol in (("good", there), ("bad", gone)):
+            package(name, {f"{name}/_C.pyd": linked_pe(imports={"c10.dll": [symbol]})}, tag=WINDOWS)
+        packages = audit.packages("torch==2.8.0", "good==1", "bad==1", os="windows")
+        assert verdicts(packages) == {"bad": "blocked"}
+
+    def test_a_library_for_each_torch_must_have_this_one(self, audit, package):
+        extension = linked_elf(needs=["libc10.so"], takes=[UNTIL_2_3])
+        package("ext", {f"ext/libext_pytorch_{v}.so": extension for v in ("2.2.2", "2.3.0")})
+        for version, expected in (("2.3.0", {}), ("2.3.1", {"ext": "blocked"})):
+            audit.catalogued("torch", version)
+            assert verdicts(audit.packages("ext==1", f"torch=={version}")) == expected
+
+
+FAILING = [
+    "import lib.gone",
+    "from lib import gone",
+    "from lib.part import (\n    here,  # fine\n    gone as other,\n)",
+    "from lib.lazy import gone",
+    "from .inner import x",
+    "if not is_lib_available():\n    pass\nelse:\n    import lib\n    from lib.gone import x",
+]
+HARMLESS = [
+    "from lib import here, part\nfrom lib.lazy import listed\nimport lib.part.made_by_it",
+    "try:\n    import lib.gone\nexcept ImportError:\n    pass",
+    "def later():\n    from lib import gone",
+    '"""An example:\n\nfrom lib import gone\n"""',
+    "if version < 2:\n    import lib.gone",
+    "from lib.star import anything\nfrom lib.dynamic import anything",
+    "import sys\nsys.modules['lib.gone'] = sys\nimport lib.gone",
+    "import absent.gone",
+]
+
+
+class TestImports:
+    def test_only_an_import_that_surely_fails_blocks_and_the_importer_is_blamed(self, audit, package):
+        lazy = "if TYPE_CHECKING:\n    from .part import listed\ndef __getattr__(name): ..."
+        modules = {
+            "part": "here = 1",
+            "star": "from os import *",
+            "lazy": lazy,
+            "dynamic": "def __getattr__(n): 1",
+        }
+        package(
+            "lib", {f"lib/{name}.py": code for name, code in modules.items()}, code="from .part import here"
+        )
+        codes = {f"p{number}": code for number, code in enumerate(FAILING + HARMLESS)}
+        for name, code in codes.items():
+            package(name, {f"{name}/inner.py": "import lib.gone"}, code=code)
+        packages = audit.packages("lib==1", *(f"{name}==1" for name in codes))
+        assert [code for name, code in codes.items() if packages[name]["verdict"] == "blocked"] == FAILING
+        assert packages["lib"]["verdict"] == "clear"
+
+    def test_the_catalogue_knows_modules_and_imports(self, audit):
+        for name, version in (("torch", "2.6.0"), ("triton", "3.2.0"), ("bitsandbytes", "0.44.1")):
+            audit.catalogued(name, version)
+        packages = audit.packages("torch==2.6.0", "triton==3.2.0", "bitsandbytes==0.44.1")
+        assert verdicts(packages) == {"bitsandbytes": "blocked"}
+        assert "imports triton.ops, which triton 3.2.0 does not have" in packages["bitsandbytes"]["why"]
+
+    def test_an_extension_for_numpy_1_does_not_import_beside_numpy_2(self, audit, package):
+        old, new = "numpy.core._multiarray_umath", "numpy._core._multiarray_umath"
+        package("old", {"old/x.abi3.so": linked_elf(strings=[old])}, requires=["numpy"])
+        package("new", {"new/x.abi3.so": linked_elf(strings=[old, new])})
+        package("numpy", version="1.26.4")
+        package("numpy", version="2.1.0")
+        packages = audit.packages("old==1", "new==1")
+        assert verdicts(packages) == {"old": "blocked"}
+        assert packages["old"]["pins"] == {"numpy": "1.26.4"}
+
+
+def test_what_a_card_loses_of_a_library_is_said(audit, package):
+    audit.catalogued("ctranslate2", "4.5.0")
+    package("libs", {f"libs/{name}": linked_elf() for name in ("libcublas.so.12", "libcudnn_ops.so.9")})
+    targets = audit("ctranslate2==4.5.0", "libs==1", gpus=["P40", "T4", "RTX 5080"])
+    assert [each["packages"]["ctranslate2"]["lost"] for each in targets.values()] == [["fp16"], [], ["int8"]]
+
+
+def test_a_package_that_fetches_kernels_is_named(audit, package):
+    package("kernels")
+    package("app", requires=["kernels"])
+    assert audit.packages("kernels==1")["kernels"]["verdict"] == "unknown"
+    assert "Note on kernels 1: it fetches kernels" in audit.text("app==1", "--gpu", "T4")
+    assert audit.status == 0
