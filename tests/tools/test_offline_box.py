@@ -58,7 +58,7 @@ def test_the_built_wheel_keeps_one_copy_of_each_library():
 
 def test_old_stacks_run_int8_checks_only_below_7_5():
     old = [job for job in jobs.JOBS if any(version in job.stack for version in bnb.OLD)]
-    assert old == jobs.select(["old"])
+    assert [job for job in old if not job.simulated] == jobs.select(["old"])
     for job in old:
         assert job.profile in ("P40", "M40") or job.pytest_args == ("-k", "test_paged_")
 
@@ -125,7 +125,7 @@ def test_a_relinked_library_calls_the_same_functions_of_cuda_13(tmp_path):
 def test_every_profile_is_one_that_gpumatrix_takes_and_only_old_cards_get_cuda_12():
     for job in jobs.JOBS:
         if job.profile and (cc := parse_profile(job.profile).cc):
-            assert job.needs_cuda_12 == (job.step == "cards" and cc < (7, 5))
+            assert job.needs_cuda_12 == (job.stack in (jobs.NEWEST, jobs.MAXWELL) and cc < (7, 5))
 
 
 def test_no_other_runtime_stays_on_the_library_path(tmp_path, monkeypatch):

@@ -35,22 +35,30 @@ class Job:
         return self.step == "timings"
 
     @property
+    def simulated(self) -> bool:
+        """Such a run ends before the others start, so that it is a prediction of theirs."""
+        return self.step == "simulated"
+
+    @property
     def needs_cuda_12(self) -> bool:
         """The old stacks keep nvcc 13, whose refusal of these cards is one of the known faults."""
-        return self.step == "cards" and (self.profile or "").partition("+")[0] in CUDA_12_CARDS
+        return self.stack in _CARD_RUNS and (self.profile or "").partition("+")[0] in CUDA_12_CARDS
 
 
 _WITHOUT_PREFETCH = ("no-prefetch", *(f"{card}+no-prefetch" for card in CARDS if card != "M40"))
 _CARD_RUNS = {NEWEST: CARDS, MAXWELL: ("M40", "GTX 980")}
-_OLD_STACKS = ("bnb-0.42.0", "bnb-0.39.0")
+_OLD_RELEASES = ("bnb-0.42.0", "bnb-0.39.0")
+OLD_STACKS = (*_OLD_RELEASES, "bnb-0.42.0-fixed")
 
 #: The longest come first, so that the last to end are short.
 JOBS = (
+    *(Job("simulated", stack, card) for stack, cards in _CARD_RUNS.items() for card in cards),
+    *(Job("simulated", stack, card) for stack in _OLD_RELEASES for card in ("P40", "M40")),
     *(Job("native", stack) for stack in _NATIVE),
     *(Job("cards", stack, card, _GPU_ONLY) for stack, cards in _CARD_RUNS.items() for card in cards),
     *(Job("cards", NEWEST, profile, _PAGED_ONLY) for profile in _WITHOUT_PREFETCH),
-    *(Job("old", stack, card) for stack in _OLD_STACKS for card in ("P40", "M40")),
-    *(Job("old", stack, "no-prefetch", _PAGED_ONLY) for stack in _OLD_STACKS),
+    *(Job("old", stack, card) for stack in _OLD_RELEASES for card in ("P40", "M40")),
+    *(Job("old", stack, "no-prefetch", _PAGED_ONLY) for stack in _OLD_RELEASES),
     Job("old", "bnb-0.42.0-fixed", "P40"),
     Job("llama", LLAMA),
     *(Job("llama", LLAMA, card, _GPU_ONLY) for card in CARDS),

@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from . import cuda12, jobs, llama_build
@@ -24,7 +24,7 @@ _TAIL = 12  # lines, of the log of a job that did not succeed
 
 def run_job(box: Box, job: jobs.Job, arguments: argparse.Namespace) -> bool:
     command = [sys.executable, "-m", "gpumatrix", "run", "--stack", job.stack]
-    command += ["--emulate", job.profile] if job.profile else []
+    command += ["--simulate" if job.simulated else "--emulate", job.profile] if job.profile else []
     command += ["--wheelhouse", str(box.wheels), "--out", str(box.work / "sites" / job.name)]
     command += ["--records", str(box.results / "records" / job.name)]
     command += ["--resume"] * arguments.resume
@@ -35,7 +35,7 @@ def run_job(box: Box, job: jobs.Job, arguments: argparse.Namespace) -> bool:
         settings |= cuda12.compiler_settings(box.work, box.environ["PATH"])
         settings |= {"BNB_CUDA_VERSION": "126", "LD_LIBRARY_PATH": box.environ["CUDA12_LIBRARY_PATH"]}
     # A second -k would replace the one that keeps an old stack to the checks that it can run.
-    narrowing = ["-k", arguments.k] if arguments.k and job.step != "old" else []
+    narrowing = ["-k", arguments.k] if arguments.k and job.stack not in jobs.OLD_STACKS else []
     return box.run(job.name, [*command, "--", *job.pytest_args, *narrowing], settings)
 
 
@@ -52,8 +52,10 @@ def run_steps(box: Box, arguments: argparse.Namespace, chosen: Sequence[jobs.Job
             is_ready = job.stack != jobs.LLAMA or builds[BUILD_STEP].result()
             return is_ready and run_job(box, job, arguments)
 
-        sharing = {job.name: pool.submit(run, job) for job in chosen if not job.timed}
-        succeeded = {name: future.result() for name, future in (sharing | builds).items()}
+        predictions = {job.name: pool.submit(run, job) for job in chosen if job.simulated}
+        wait(predictions.values())
+        sharing = {job.name: pool.submit(run, job) for job in chosen if not (job.timed or job.simulated)}
+        succeeded = {name: future.result() for name, future in (predictions | sharing | builds).items()}
     succeeded |= {job.name: run(job) for job in chosen if job.timed}
     return [name for name, success in succeeded.items() if not success]
 
@@ -70,7 +72,7 @@ def parser() -> argparse.ArgumentParser:
     parser.add_argument("--seconds", type=float, default=560, help="stop and pack up after this long")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at a time")
     parser.add_argument("--resume", action="store_true", help="leave out what an earlier call here finished")
-    parser.add_argument("-k", metavar="EXPRESSION", help="choose the checks of every step but `old`")
+    parser.add_argument("-k", metavar="EXPRESSION", help="choose the checks of every stack but the old ones")
     return parser
 
 

@@ -49,11 +49,6 @@ class Layer:
         verify("the input's gradient", placed_inputs.grad, reference, on=self.device, tolerance=tolerance)
 
 
-def timed_shape(device: torch.device) -> tuple[int, int]:
-    """On a GPU a projection of a 7B model, so that its time means something. A CPU is not timed."""
-    return (4096, 4096) if device.type == "cuda" else (512, 256)
-
-
 def int8_layer(device: torch.device, inputs: int, outputs: int) -> Layer:
     import torch
 

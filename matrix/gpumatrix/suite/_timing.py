@@ -14,6 +14,12 @@ _SAMPLES = 21
 _CALLS_A_SAMPLE = 5  # an event resolves about half a microsecond, and itself takes a few
 
 
+def timed_shape(request: pytest.FixtureRequest) -> tuple[int, int]:
+    """On a GPU a projection of a 7B model, so that its time means something. A CPU gets a small one."""
+    on_gpu = request.getfixturevalue("device").type == "cuda" and not request.getfixturevalue("gpu").simulated
+    return (4096, 4096) if on_gpu else (512, 256)
+
+
 def time_on_gpu(request: pytest.FixtureRequest, name: str, work: Callable[[], object]) -> None:
     """Records the milliseconds of one call. Does nothing on the CPU, under a profile, or if told not to."""
     import torch

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from pytest_gpumatrix._api import about_numbers
+
 if TYPE_CHECKING:
     import torch
 
@@ -17,6 +19,7 @@ def verify(
 ) -> None:
     """`result` lies on the device, is finite, and is within `tolerance` of the reference."""
     __tracebackhide__ = True
+    about_numbers()  # so that a simulation which made them up gives no pass
     verify_device(what, [result], on)
     if result.shape != reference.shape:
         raise AssertionError(f"{what}: the shape is {tuple(result.shape)}, not {tuple(reference.shape)}")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ._layers import Layer, four_bit_layer, timed_shape
+from ._layers import Layer, four_bit_layer
 from ._marks import BITSANDBYTES, runs_on
-from ._timing import time_on_gpu
+from ._timing import time_on_gpu, timed_shape
 from ._verify import verify
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _each_format = pytest.mark.parametrize("quant_type", list(_WEIGHT_TOLERANCES))
 @runs_on("cpu", "cuda", libraries=BITSANDBYTES)
 def test_4bit_forward(device: torch.device, quant_type: str, request: pytest.FixtureRequest) -> None:
     """A prompt and a single token take different kernels."""
-    layer = _verified_layer(device, quant_type, timed_shape(device))
+    layer = _verified_layer(device, quant_type, timed_shape(request))
     layer.quantized.eval()
 
     for name, rows in (("prompt", 256), ("one token", 1)):
@@ -56,7 +56,7 @@ def test_4bit_small_batch(device: torch.device, quant_type: str) -> None:
 @_each_format
 @runs_on("cpu", "cuda", libraries=BITSANDBYTES)
 def test_4bit_backward(device: torch.device, quant_type: str, request: pytest.FixtureRequest) -> None:
-    layer = _verified_layer(device, quant_type, timed_shape(device))
+    layer = _verified_layer(device, quant_type, timed_shape(request))
     inputs = layer.inputs(256)
     placed = inputs.clone().to(device).requires_grad_()
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from ._layers import Layer, int8_layer, timed_shape
+from ._layers import Layer, int8_layer
 from ._marks import BITSANDBYTES, runs_on
-from ._timing import time_on_gpu
+from ._timing import time_on_gpu, timed_shape
 
 if TYPE_CHECKING:
     import torch
@@ -24,7 +24,7 @@ _with_and_without_outliers = pytest.mark.parametrize("outliers", [False, True], 
 @_with_and_without_outliers
 @runs_on("cpu", "cuda", libraries=BITSANDBYTES)
 def test_int8_forward(device: torch.device, outliers: bool, request: pytest.FixtureRequest) -> None:
-    layer = int8_layer(device, *timed_shape(device))
+    layer = int8_layer(device, *timed_shape(request))
     layer.quantized.eval()
     inputs = _inputs(layer, outliers)
     placed = inputs.to(device)
@@ -53,7 +53,7 @@ def test_int8_wide_layer_stays_finite(device: torch.device) -> None:
 @_with_and_without_outliers
 @runs_on("cpu", "cuda", libraries=BITSANDBYTES)
 def test_int8_backward(device: torch.device, outliers: bool, request: pytest.FixtureRequest) -> None:
-    layer = int8_layer(device, *timed_shape(device))
+    layer = int8_layer(device, *timed_shape(request))
     inputs = _inputs(layer, outliers)
     placed = inputs.clone().to(device).requires_grad_()
 
