@@ -102,6 +102,7 @@ def test_markers_follow_the_profile_and_the_record_names_the_real_card(run, card
         @pytest.mark.pascal
         def test_pascal(gpu):
             assert (gpu.cc, gpu.emulated, gpu.prefetch) == ((6, 1), True, False)
+            gpu.confirm_use()
             pytest_gpumatrix.timing("step", [1, 2, 3])
         @pytest.mark.hopper
         def test_hopper(): pass
@@ -110,7 +111,7 @@ def test_markers_follow_the_profile_and_the_record_names_the_real_card(run, card
         @pytest.mark.hardware(silicon="kernel images")
         def test_silicon(): pass
         @pytest.mark.managed_memory
-        def test_forbidden_but_diverted(): pass
+        def test_forbidden_but_diverted(gpu): gpu.confirm_use()
         @pytest.mark.windows
         def test_windows(): pass
         """,
@@ -124,7 +125,7 @@ def test_markers_follow_the_profile_and_the_record_names_the_real_card(run, card
 
 def test_a_run_that_inherits_a_profile_is_emulated_too(run, cards, pytester):
     cards(H100)
-    pytester.makepyfile(inner="import pytest\n@pytest.mark.pascal\ndef test_inner(): pass")
+    pytester.makepyfile(inner="import pytest\n@pytest.mark.pascal\ndef test_inner(gpu): gpu.confirm_use()")
     source = """
         import subprocess, sys
         def test_outer():

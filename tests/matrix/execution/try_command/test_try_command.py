@@ -88,7 +88,7 @@ def test_output_passes_through_and_a_line_a_card_follows(capfd):
     assert first.startswith("--json")
     assert err.count("oops\n") == 2
     assert p40.startswith("Tesla P40: crashes (emulated). It died of SIGSEGV")
-    assert p40.endswith("of 24.00 GiB.")
+    assert p40.endswith("of 22.50 GiB.")
     assert turing.startswith("turing: crashes")
 
 
