@@ -23,7 +23,7 @@ STDLIB = {*sys.stdlib_module_names, "tomllib"}
 UNDER_TEST = {"accelerate", "bitsandbytes", "gguf", "llama_cpp", "peft", "torch", "transformers"}
 THEIR_DEPENDENCIES = {"kernels", "numpy", "safetensors", "triton"}
 MATRIX_EXTRA = {
-    *("charset_normalizer", "filelock", "httpx2", "jinja2", "markupsafe", "nox", "numpy", "pandas"),
+    *("chardet", "filelock", "httpx2", "jinja2", "markupsafe", "nox", "numpy", "pandas"),
     *("pip", "submitit", "tomli", "unearth", "uv", "yaml"),
 }
 # What the plugin knows and records, as against its hooks.
@@ -146,7 +146,7 @@ def test_no_command_starts_with_a_library_under_test_or_a_slow_one(tmp_path):
     code += "for name in _COMMANDS: __import__(f'gpumatrix._cli.{name}')"
     attempted = attempted_by(code, tmp_path)
     assert "gpumatrix" in attempted
-    assert not attempted & {*UNDER_TEST, "charset_normalizer", "pandas", "unearth"}
+    assert not attempted & {*UNDER_TEST, "chardet", "pandas", "unearth"}
 
 
 def test_the_table_of_one_record_needs_no_pandas(tmp_path):

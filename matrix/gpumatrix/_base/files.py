@@ -4,30 +4,28 @@ from __future__ import annotations
 
 import errno
 import json
-import math
 import os
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from .errors import RunError, UserError
 
-#: What Windows saves as "ANSI" in the West, Russia, China, Japan and Korea. Any bytes are valid in the last.
-_CODE_PAGES = ["cp1252", "cp1251", "gb18030", "cp932", "cp949", "latin_1"]
+#: What Windows saves as "ANSI" in the West, Russia, China, Japan and Korea.
+_CODE_PAGES = ["cp1252", "cp1251", "gb18030", "cp932", "cp949"]
 
 
 def text_encoding(data: bytes) -> str:
-    """A codec that decodes all of `data`, and drops its byte order mark."""
-    try:
+    """Unicode needs no guess, and so no library, which a box without the `matrix` extra lacks."""
+    with suppress(UnicodeDecodeError):
         data.decode(unicode := json.detect_encoding(data))
-    except UnicodeDecodeError:
-        # Only now is there anything to guess. Asked first, it takes a short UTF-8 file for a code page.
-        from charset_normalizer import from_bytes
+        return unicode
+    import chardet
 
-        guesses = from_bytes(data, cp_isolation=_CODE_PAGES, threshold=math.inf, preemptive_behaviour=False)
-        western = any("cp1252" in guess.could_be_from_charset and guess.chaos < 0.75 for guess in guesses)
-        return "cp1252" if western else guesses[0].encoding  # one accent fits several code pages
-    return unicode
+    return str(
+        chardet.detect(data, max_bytes=len(data), include_encodings=_CODE_PAGES)["encoding"] or "ascii"
+    )
 
 
 def read_text(path: Path, *, limit: int = 2**20) -> str:
@@ -43,7 +41,7 @@ def read_text(path: Path, *, limit: int = 2**20) -> str:
 def decode(data: bytes, path: object, limit: int) -> str:
     if len(data) > limit:
         raise UserError(f"{path}: is larger than the limit of {limit / 2**20:g} MiB")
-    text = data.decode(text_encoding(data))
+    text = data.decode(text_encoding(data), errors="replace")
     if "\0" in text:
         raise UserError(f"{path}: is not a text file")
     return text.replace("\r\n", "\n").replace("\r", "\n")

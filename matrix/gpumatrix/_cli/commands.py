@@ -42,7 +42,7 @@ _COMMANDS = {name: purpose for group in _GROUPS.values() for name, purpose in gr
 #: A command that has a default for one of these gets the words after `--` in it, unparsed.
 _AFTER_DASHES = ("pytest_args", "program")
 _MATRIX_EXTRA = {
-    "charset_normalizer",
+    "chardet",
     "filelock",
     "httpx2",
     "jinja2",

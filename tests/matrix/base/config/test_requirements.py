@@ -3,6 +3,7 @@ import textwrap
 import pytest
 from packaging.requirements import Requirement
 
+from gpumatrix._base import UserError
 from gpumatrix._base.config import Tie, read_wanted
 from gpumatrix._base.config.poetry import poetry_specifier
 
@@ -161,3 +162,118 @@ def test_a_poetry_lock(read, packages):
     wanted = read("poetry.lock", text)
     assert on("linux", wanted) == ["pytest==8", "torch==2", "triton==3"]
     assert on("win32", read("poetry.lock", text, "serve")) == ["pytest==8", "torch==2", "vllm==1"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a==2 -C key=value",
+        "a==2 --no-binary other",
+        "a=\\\n=2",
+        "-r ${BASE}",
+        "--requirem=base.txt",
+        "-rbase.txt",
+        "--pre -r 'base.txt'",
+    ],
+)
+def test_whatever_pip_accepts_is_read(read, tmp_path, monkeypatch, text):
+    monkeypatch.setenv("BASE", "base.txt")
+    (tmp_path / "base.txt").write_text("a==2")
+    assert read("r.txt", text).lines == ("a==2",)
+
+
+def test_every_option_of_a_line_and_of_a_constraints_file_counts(read, tmp_path):
+    (tmp_path / "c.txt").write_bytes("# Größe\n--pre\na<2".encode("cp1252"))
+    wanted = read("r.txt", "--extra-index-url https://b.example -i https://a.example\n-c c.txt\na")
+    assert wanted.indexes == ("https://b.example", "https://a.example")
+    assert (wanted.lines, wanted.constraints, wanted.options) == (("a",), ("a<2",), ("--pre",))
+
+
+def test_includes_that_fan_out_are_read_once_each(read, tmp_path):
+    for level in range(1, 30):
+        (tmp_path / f"{level}.txt").write_text(f"-r {level + 1}.txt\n" * 8)
+    (tmp_path / "30.txt").write_text("a")
+    assert read("0.txt", "-r 1.txt").lines == ("a",)
+    with pytest.raises(UserError, match="includes itself"):
+        read("30.txt", "-r 1.txt")
+
+
+GROUPS = '[project]\nname = "app"\n[dependency-groups]\ndev = ["a"]\ngpu = ["b", { include-group = "dev" }]\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (GROUPS, "a"),
+        (f'{GROUPS}[tool.uv]\ndefault-groups = ["gpu"]\ndev-dependencies = ["c"]', "a b c"),
+        (f"{GROUPS}[tool.uv]\ndefault-groups = []", ""),
+        (f'{GROUPS}[tool.pdm.dev-dependencies]\nlint = ["c"]', "a b c"),
+        (f'{GROUPS}[tool.poetry.group]\ngpu.optional = true\nlint.dependencies.c = "*"', "a c"),
+    ],
+)
+def test_the_groups_of_a_plain_install_are_taken(read, text, names):
+    assert on("linux", read("pyproject.toml", text)) == names.split()
+
+
+def test_a_workspace_member_gets_its_root_s_sources(read, tmp_path):
+    for name in ("app", "lib"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "pyproject.toml").write_text(f'[project]\nname = "{name}"')
+    root = '[tool.uv]\nworkspace.members = ["*"]\nsources = { lib.workspace = true, b.index = "own" }\n'
+    (tmp_path / "pyproject.toml").write_text(f'{root}index = [{{ name = "own", url = "{CU126}" }}]')
+    wanted = read("app/pyproject.toml", '[project]\nname = "app"\ndependencies = ["lib", "b"]')
+    assert ([each.location for each in wanted.checkouts], wanted.ties) == (
+        [str(tmp_path / "lib")],
+        (Tie("b", CU126),),
+    )
+
+
+def test_a_pdm_lock(read):
+    text = """
+        metadata = { lock_version = "4.5.0", strategy = ["inherit_metadata"] }
+        package = [
+            { name = "a", version = "1", files = [{ file = "a-1.tar.gz", hash = "sha256:00" }] },
+            { name = "b", version = "2", marker = "sys_platform == 'win32'" },
+        ]
+    """
+    wanted = read("pdm.lock", text)
+    assert (on("linux", wanted), wanted.files[0].hash, wanted.is_locked) == (["a==1"], "sha256:00", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_whole"),
+    [
+        ("setup.py", "A = ['a>=1']\nsetup(install_requires=A + ['b'], extras_require={'x': ['c']})", True),
+        ("setup.cfg", "[options]\ninstall_requires =\n a>=1\n b\n[options.extras_require]\nx = c", True),
+        (
+            "setup.py",
+            "A = ['a>=1', 'b']\nA.append(d)\nsetup(install_requires=A, extras_require={'x': 'c'})",
+            False,
+        ),
+        ("setup.py", "setup(**settings)", False),
+    ],
+)
+def test_setup_files_are_read_and_what_they_compute_is_named(read, name, text, is_whole):
+    wanted = read(name, text, "x")
+    assert [each.name for each in wanted.unaccounted] == ([] if is_whole else ["setup.py"])
+    assert not is_whole or on("linux", wanted) == ["a>=1", "b", "c"]
+
+
+def test_a_conda_environment(read):
+    text = """
+        dependencies:
+          - python=3.10
+          - pytorch::pytorch=2.1.0=py3.10_cuda11.8_0
+          - numpy >=1.20,<2
+          - scipy
+          - cudatoolkit=11.8
+          - pip
+          - pip:
+            - scipy==1.11.4
+    """
+    wanted = read("environment.yml", text)
+    assert (on("linux", wanted), wanted.python) == (
+        ["numpy<2,>=1.20", "scipy==1.11.4", "torch==2.1.0.*"],
+        "==3.10.*",
+    )
+    assert [each.name for each in wanted.unaccounted] == ["torch", "cudatoolkit"]

@@ -1,0 +1,172 @@
+"""An audit judges the files that the project's installer would take, and names what it left out."""
+
+import hashlib
+import io
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from gpumatrix._base import remembered
+from gpumatrix._base.uv import find_uv
+from gpumatrix._cli.progress import ProgressLine
+from tests.support.binaries import library
+from tests.support.projects import write_wheel
+
+APP = '[project]\nname = "app"\nversion = "1"\ndependencies = ["plain"]\n'
+
+
+@pytest.fixture
+def releases(audit, project):
+    """kern 1 serves a T4, and kern 2 does not."""
+    project.wheel("plain", "1")
+    audit.kernels("kern", "1", "sm_75")
+    audit.kernels("kern", "2", "sm_80")
+
+
+def verdicts(audit, *words):
+    return {name: each["verdict"] for name, each in audit.packages(*words).items()}
+
+
+def lock(project):
+    subprocess.run(
+        [find_uv(), "lock", "-q", "--no-index", "-f", project.wheels], cwd=project.root, check=True
+    )
+
+
+def pylock(wheel, place):
+    sha256 = hashlib.sha256(wheel.read_bytes()).hexdigest()
+    files = f'wheels = [{{ {place}, hashes.sha256 = "{sha256}" }}]'
+    return f'lock-version = "1.0"\n[[packages]]\nname = "kern"\nversion = "1"\n{files}'
+
+
+class TestLocks:
+    def test_a_lock_s_own_file_is_judged_and_not_the_index_s(self, audit, project, releases):
+        wheel = write_wheel(project.root / "own", "kern", "1", files={"kern/k.so": library("sm_80")})
+        project.write("pylock.toml", pylock(wheel, f'path = "own/{wheel.name}"'))
+        assert verdicts(audit, ".") == {"kern": "blocked"}
+        assert verdicts(audit, "pylock.toml", "plain") == {"kern": "blocked", "plain": "clear"}
+
+    def test_a_lock_has_the_default_groups_and_is_named_once_it_is_stale(self, audit, project, releases):
+        file = project.write("pyproject.toml", f'{APP}[dependency-groups]\ndev = ["kern==1"]')
+        lock(project)
+        assert verdicts(audit, ".") == {"kern": "clear", "plain": "clear"}
+        fresh = file.read_text()
+        for old, new in (("kern==1", "kern==2"), ('"plain"', '"plain", "more"'), ('"plain"', '"plain[gpu]"')):
+            file.write_text(fresh.replace(old, new))
+            assert verdicts(audit, ".")["uv.lock"] == "unknown", new
+
+    def test_a_file_without_an_allowed_hash_is_not_judged_in_its_place(self, audit, project, releases):
+        kern = audit.packages(project.write("r.txt", f"kern==1 --hash=sha256:{'0' * 64}"))["kern"]
+        assert (kern["verdict"], "SHA-256" in kern["why"]) == ("unknown", True)
+
+
+class TestSources:
+    def test_uv_takes_the_first_index_and_pip_the_highest_release(self, audit, project, serve_index):
+        public, first = serve_index(), serve_index()
+        public.speaks_json = first.speaks_json = False
+        write_wheel(public.folder, "plain", "2")
+        write_wheel(first.folder, "plain", "1")
+        project.write("pyproject.toml", f'{APP}[[tool.uv.index]]\nurl = "{first.url}"')
+        project.write("r.txt", f"--extra-index-url {first.url}\nplain")
+        assert [audit.packages(file)["plain"]["version"] for file in ("pyproject.toml", "r.txt")] == [
+            "1",
+            "2",
+        ]
+
+    def test_an_index_that_refuses_is_named(self, audit, project, releases, index):
+        index.login = "me:secret"
+        found = verdicts(audit, project.write("r.txt", f"-f {project.wheels}\nplain"))
+        assert found == {"plain": "clear", index.url: "unknown"}
+
+    def test_a_wheel_whose_server_is_silent_is_unknown_and_the_rest_resolves(self, audit, releases):
+        with socket.socket() as port:
+            port.bind(("127.0.0.1", 0))
+            url = f"http://127.0.0.1:{port.getsockname()[1]}/far-1-py3-none-any.whl"
+            assert verdicts(audit, "plain", url) == {"far": "unknown", "plain": "clear"}
+
+    def test_a_cut_wheel_is_named_and_no_index_is_blamed(self, audit, project):
+        wheel = project.wheel("cut", "1", "#" * 5000)
+        wheel.write_bytes(wheel.read_bytes()[:3000])
+        audit.text("cut", "--gpu", "T4")
+        assert (audit.status, "`cut==1`" in audit.err, "index" in audit.err) == (2, True, False)
+
+    def test_a_dependency_that_a_system_lacks_is_the_one_that_is_blocked(self, audit, project):
+        project.wheel("outer", "1", requires=["inner"])
+        project.wheel("inner", "1", tag="py3-none-win_amd64")
+        assert verdicts(audit, "outer") == {"inner": "blocked", "outer": "clear"}
+
+    def test_a_source_that_is_built_again_is_read_again(self, audit, releases):
+        for need, verdict in (("kern==1", "clear"), ("kern==1", "clear"), ("kern==2", "blocked")):
+            audit.sdist("old", "1", {"setup.py": f"setup(install_requires=[{need!r}])"})
+            assert verdicts(audit, "old") == {"kern": verdict, "old": "clear"}
+
+    def test_a_build_backend_inside_a_source_never_runs(self, audit, tmp_path):
+        system = '[build-system]\nrequires = []\nbuild-backend = "own"\nbackend-path = ["."]'
+        audit.sdist(
+            "bold", "1", {"pyproject.toml": system, "own.py": f"open({str(tmp_path / 'ran')!r}, 'w')"}
+        )
+        assert verdicts(audit, "bold") == {"bold": "unknown"}
+        assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words", "left"),
+    [
+        ("r.txt", "plain", ["--extra", "gpu"], "extra gpu"),
+        ("r.txt", "--only-final :all:\nplain", [], "--only-final"),
+        ("pyproject.toml", f'{APP}[tool.uv]\ntorch-backend = "cu126"', [], "torch-backend"),
+        ("setup.py", "setup(install_requires=read('requirements.txt'))", [], "setup.py"),
+        ("environment.yml", "dependencies: [cudatoolkit=11.8, pip: [plain]]", [], "cudatoolkit"),
+    ],
+)
+def test_what_was_not_used_is_unknown_by_name(audit, project, releases, name, text, words, left):
+    project.write("requirements.txt", "plain")
+    assert verdicts(audit, project.write(name, text), *words) == {"plain": "clear", left: "unknown"}
+
+
+class TestCaches:
+    def test_a_damaged_entry_is_found_again(self, audit, tmp_path):
+        assert remembered("part", "key", lambda: {"a": 1}) == {"a": 1}
+        (file,) = (tmp_path / "cache" / "part").iterdir()
+        for damaged in (file.read_bytes().replace(b'"a"', b'"b"'), json.dumps([]).encode(), b""):
+            file.write_bytes(damaged)
+            assert remembered("part", "key", lambda: {"a": 1}) == remembered("part", "key", None) == {"a": 1}
+
+    def test_a_failure_is_not_kept(self, audit):
+        with pytest.raises(ZeroDivisionError):
+            remembered("part", "key", lambda: 1 / 0)
+        assert remembered("part", "key", lambda: 2) == 2
+
+    def test_unwritable_caches_are_done_without(self, audit, project, releases, monkeypatch):
+        for name in ("GPUMATRIX_CACHE", "UV_CACHE_DIR"):
+            monkeypatch.setenv(name, str(project.write("file", "") / "cache"))
+        assert verdicts(audit, "kern==1") == {"kern": "clear"}
+
+
+def test_a_marker_that_cannot_be_evaluated_is_bad_input(audit, project):
+    audit.text(project.write("r.txt", 'plain ; python_version ~= "3"'), "--gpu", "T4")
+    assert (audit.status, "r.txt: line 1" in audit.err) == (2, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+def test_output_to_a_full_disk_gets_one_message(project, audit, releases):
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "gpumatrix", "audit", "plain", "--gpu", "T4"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 1
+    assert done.stderr.endswith("the output cannot be written: No space left on device\n")
+
+
+@pytest.mark.parametrize(
+    ("is_terminal", "shown"), [(True, "\rlong one\r\rtwo     \r\r   \r"), (False, "long one\n")]
+)
+def test_progress_is_one_line(monkeypatch, is_terminal, shown):
+    monkeypatch.setattr(sys, "stderr", stream := io.StringIO())
+    stream.isatty = lambda: is_terminal
+    with ProgressLine() as progress:
+        progress("long one")
+        progress("two")
+    assert stream.getvalue() == shown
