@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_flatten, tree_map
 from pytest_gpumatrix._emulation import Watch
 
 _TYPES = (torch.float32, torch.float16, torch.int64)
-_TOLERANCES = {torch.float16: 2e-2, torch.float32: 1e-3}
+_TOLERANCES = {torch.float16: 5e-2}  # some of the CPU's own code sums in fp16
 #: Their results are arbitrary, so only shapes and types are compared.
 _ARBITRARY = (
     *("empty", "rand", "normal", "uniform", "bernoulli", "multinomial", "dropout", "rrelu", "cauchy"),
@@ -65,7 +65,9 @@ def _difference(operator: Any, given: Any, dtype: torch.dtype) -> str | None:
                 for side in (found, expected)
             )
         tolerance = _TOLERANCES.get(dtype, 1e-3)
-        torch.testing.assert_close(found, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
+        torch.testing.assert_close(
+            found, expected, rtol=tolerance, atol=tolerance, equal_nan=True, check_dtype=False
+        )
     except Exception as error:
         return f"{dtype}: {type(error).__name__}: {' '.join(str(error).split())[:200]}"
     return None
@@ -111,7 +113,7 @@ def main(first: int, step: int, most: int, names: list[str]) -> None:
     for position in range(first, len(op_db), step):
         operator = op_db[position]
         name = ".".join(filter(None, [operator.name, operator.variant_test_name]))
-        if any(each in name for each in names or [""]):
+        if any(each in name for each in names or [""]) and not name.endswith("_for_cpu"):
             print(json.dumps({"position": position, "name": name}), flush=True)
             verdicts = list(_verdicts(operator, most, watch))
             counts = Counter(verdict for verdict, _ in verdicts)

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from . import limits, memory
+from . import host, limits, memory
 from .schema import Operator
 
 _NARROW = (torch.float16, torch.bfloat16)
@@ -33,7 +33,7 @@ def numbers_as_tensors(operator: Operator, args: tuple[Any, ...]) -> tuple[Any, 
     for at in operator.tensor_positions:
         if at < len(args) and isinstance(args[at], (int, float, complex)):
             other = next((each for each in args if isinstance(each, torch.Tensor)), 0)
-            number = torch.tensor(args[at], dtype=_WIDEST[type(args[at])], device=memory.CPU)
+            number = torch.tensor(args[at], dtype=_WIDEST[type(args[at])], device=host.CPU)
             promoted = torch.result_type(other, args[at])
             number = number if torch.result_type(other, number) == promoted else number.to(promoted)
             args = (*args[:at], number, *args[at + 1 :])
@@ -78,10 +78,9 @@ def compute(
     made_up: bool,
 ) -> list[tuple[torch.Tensor, torch.Tensor]] | None:
     """Each result on the card with its values, or None if the CPU cannot compute them. Changes no tensor."""
-    is_product = operator.name in _PRODUCTS or "conv" in operator.name
     no_autocast = torch._C._DisableAutocast()
     try:
-        for widened in (True,) if is_product or operator.formula else (False, True):
+        for widened in (True,) if _sums_in_fp32(operator.name) or operator.formula else (False, True):
             try:
                 with _seeded(named.get("generator")) if operator.is_random else nullcontext():
                     pairs = _compute(operator, named, written, returned, widened)
@@ -92,6 +91,11 @@ def compute(
         return None
     finally:
         del no_autocast
+
+
+@cache
+def _sums_in_fp32(name: str) -> bool:
+    return name in _PRODUCTS or "conv" in name or "_norm" in name
 
 
 def _compute(
@@ -146,7 +150,7 @@ def _on_host(value: Any, widened: bool, copied: bool) -> Any:
     if isinstance(value, list):
         return [_on_host(each, widened, copied) for each in value]
     if isinstance(value, torch.device):
-        return memory.CPU
+        return host.CPU
     if isinstance(value, torch.dtype) and widened and value in _NARROW:
         return torch.float32
     return None if isinstance(value, torch.Generator) else value
@@ -156,7 +160,7 @@ def _blank(value: Any, widened: bool, unshaped: bool) -> Any:
     if isinstance(value, list):
         return [_blank(each, widened, unshaped) for each in value]
     dtype = torch.float32 if widened and value.dtype in _NARROW else value.dtype
-    return torch.zeros(0 if unshaped else value.shape, dtype=dtype, device=memory.CPU)
+    return torch.zeros(0 if unshaped else value.shape, dtype=dtype, device=host.CPU)
 
 
 def _plausible(values: torch.Tensor) -> torch.Tensor:

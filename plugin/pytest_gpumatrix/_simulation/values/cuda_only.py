@@ -82,6 +82,10 @@ def _log_softmax(self: Tensor, dim: int) -> Tensor:
     return self.log_softmax(dim)
 
 
+def _log_sigmoid_backward(grad_output: Tensor, self: Tensor) -> Tensor:
+    return grad_output * (-self).sigmoid()
+
+
 def _scaled_product(
     self: Tensor, mat2: Tensor, scale_a: Any = None, scale_b: Any = None, bias: Tensor | None = None
 ) -> Tensor:
@@ -132,6 +136,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "_fused_rms_norm_backward": _rms_norm_backward,
     "_softmax": _softmax,
     "_log_softmax": _log_softmax,
+    "log_sigmoid_backward": _log_sigmoid_backward,
     "_scaled_mm": _scaled_product,
     "_scaled_mm_v2": _scaled_product,
     "_int_mm": _integer_product,

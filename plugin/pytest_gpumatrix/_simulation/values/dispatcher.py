@@ -6,6 +6,7 @@ and is invisible to the program. A dispatch mode is none of these.
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
@@ -14,10 +15,11 @@ from typing import Any
 
 import torch
 
-#: They move no values, or (`pow`) get a number that lies on the card, which torch cannot pass to Python.
-_LEFT_ALONE = (
-    *("empty", "set_", "is_", "record_stream", "_efficientzerotensor", "_pin_memory", "_use_cudnn"),
-    *("_fused_sdp_choice", "_chunk_grad", "_cudnn_init_dropout_state", "pow.Tensor_Tensor_out"),
+#: These move no values, or make tensors that are not plain arrays, or (`pow`) get a number that lies on the
+#: card, which torch cannot pass to Python. What their own kernels write is made up, as with any other kernel.
+_LEFT_ALONE = re.compile(
+    r"empty|set_|is_|record_stream|_efficientzerotensor|_pin_memory|_use_cudnn|_fused_sdp_choice|_chunk_grad"
+    r"|_cudnn_init_dropout_state|.*sparse|.*nested|quantize_|_make_per_|_empty|pow\.Tensor_Tensor_out"
 )
 #: Their code is the same for all devices, and it launches kernels itself.
 _SHARED_BY_DEVICES = ("copy_",)
@@ -90,7 +92,7 @@ def _operators() -> list[str]:
         name = f"{schema.name}.{schema.overload_name}".rstrip(".")
         if name in with_cuda_code and name.startswith("aten::"):
             is_view = any(each.alias_info and not each.alias_info.is_write for each in schema.returns)
-            if not is_view and not name[6:].startswith(_LEFT_ALONE):
+            if not is_view and not _LEFT_ALONE.match(name[6:]):
                 names.append(name[6:])
     return list(dict.fromkeys(names))
 

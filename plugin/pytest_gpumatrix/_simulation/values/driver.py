@@ -6,7 +6,10 @@ import ctypes
 import os
 import sys
 import threading
+from collections.abc import Callable
+from functools import wraps
 from types import FrameType
+from typing import Any
 
 import torch
 
@@ -35,6 +38,22 @@ def note_made_up_read(may_be_size: bool) -> None:
     frame = frame or _outside_torch(sys._current_frames().get(threading.main_thread().ident or 0))
     where = f"{_short(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else "torch"
     _library.gpumatrix_note_made_up_read(os.fsencode(where), int(may_be_size))
+
+
+def doubting_errors(function: Callable[..., None]) -> Callable[..., None]:
+    """A failure to work out values is the simulation's own, and must not look like the program's."""
+
+    @wraps(function)
+    def guarded(*arguments: Any) -> None:
+        try:
+            function(*arguments)
+        except Exception as error:
+            if str(error).startswith("CUDA "):  # an assertion in a kernel, or a lack of memory
+                raise
+            text = f"the simulation could not work out a tensor's values: {error!r}"
+            _library.gpumatrix_note_doubt(text.encode(errors="replace"))
+
+    return guarded
 
 
 def _outside_torch(frame: FrameType | None) -> FrameType | None:

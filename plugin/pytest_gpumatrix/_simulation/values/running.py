@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from . import copies, cpu, driver, limits, memory, uniform
+from .blocks import blocks
 from .schema import Operator, on_card
 
 #: They answer with a Python number.
@@ -34,7 +35,7 @@ def run(operator: Operator, kernel: Callable[..., Any], args: tuple[Any, ...], k
             _thread.outer.reads_inside = True
             raise _ReadsInside
         return kernel(*cpu.numbers_as_tensors(operator, args), **kwargs)
-    memory.catch_up()
+    blocks.catch_up()
     cuda_code = partial(_run_cuda_code, operator, kernel, cpu.numbers_as_tensors(operator, args), kwargs)
     if operator.name == "copy_":
         return copies.copy(args[0], args[1], cuda_code)
@@ -88,6 +89,7 @@ def _without_effect(
     return returned
 
 
+@driver.doubting_errors
 def _give_values(
     operator: Operator,
     named: dict[str, Any],
@@ -96,9 +98,9 @@ def _give_values(
     returned: tuple[Any, ...],
 ) -> None:
     changed = [each for tensors in written.values() for each in tensors]
-    sources = {memory.start_of(each) for each in read if each.numel()}
+    sources = set(map(memory.identity, read))
     new = [each for at in operator.new_returns for each in on_card(returned[at])]
-    new = [each for each in new if not each.numel() or memory.start_of(each) not in sources]
+    new = [each for each in new if memory.identity(each) not in sources]
     made_up = any(map(memory.is_made_up, read))
     results = [*changed, *new]
     if cpu.is_worth_computing(operator, named, read, results, made_up):

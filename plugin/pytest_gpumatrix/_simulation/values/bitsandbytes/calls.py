@@ -12,7 +12,8 @@ from typing import Any
 
 import torch
 
-from .. import driver, limits, memory
+from .. import driver, host, limits, memory
+from ..blocks import ZERO, Block, blocks
 from ..dispatcher import Entry
 from . import blockwise, int8, optimizers
 from .work import Array, Work
@@ -57,30 +58,30 @@ class _Function(Entry):
 
 
 def _call(native: Any, formula: Callable[..., Work], *arguments: Any) -> Any:
-    memory.catch_up()
+    blocks.catch_up()
     shared = _meet_tensors(sys._getframe(2))
     try:
         work = formula(*(getattr(each, "value", each) or 0 for each in arguments))
     except (TypeError, NotImplementedError):  # arguments or settings that the formula does not know
         return native(*arguments)
-    blocks = {}
+    places = {}
     for array in filter(Array.numel, (*work.reads, *work.writes)):
-        block = memory.blocks.holding(array.address)
+        block = blocks.holding(array.address)
         if not block or array.address + array.size > block.start + block.size:
             return native(*arguments)
-        blocks[array] = block
+        places[array] = block
     before = driver.in_operator(1)
     try:
         status = native(*arguments)
     finally:
         driver.in_operator(before)
-    _give_values(work, blocks)
-    if any(blocks[each] in shared and blocks[each].made_up for each in work.writes if each.numel()):
+    _give_values(work, places)
+    if any(places[each] in shared and places[each].made_up for each in work.writes if each.numel()):
         driver.note_made_up_read(may_be_size=False)  # the host reads paged memory unseen
     return status
 
 
-def _meet_tensors(caller: FrameType) -> list[memory.Block]:
+def _meet_tensors(caller: FrameType) -> list[Block]:
     """The caller's new, empty tensors have met no operator yet. Returns the blocks of its paged ones."""
     shared = []
     for value in list(caller.f_locals.values()):
@@ -93,14 +94,18 @@ def _meet_tensors(caller: FrameType) -> list[memory.Block]:
     return shared
 
 
-def _give_values(work: Work, blocks: dict[Array, memory.Block]) -> None:
+@driver.doubting_errors
+def _give_values(work: Work, places: dict[Array, Block]) -> None:
     def view(array: Array) -> Any:
-        return blocks[array].view(array.dtype, array.address, array.shape) if array.numel() else None
+        if not array.numel():
+            return None
+        places[array].write_out_fill()
+        return host.flat_view(array.address, array.size, array.dtype).view(array.shape)
 
-    made_up = any(blocks[each].made_up for each in work.reads if each.numel())
+    made_up = any(places[each].made_up for each in work.reads if each.numel())
     results: Any = [None] * len(work.writes)
     is_quick = not made_up and work.multiply_adds <= limits.MOST_MULTIPLY_ADDS
-    if not work.reads or (is_quick and limits.is_small(max(each.numel() for each in blocks))):
+    if not work.reads or (is_quick and limits.is_small(max(each.numel() for each in places))):
         no_autocast = torch._C._DisableAutocast()
         try:
             results = work.formula(*map(view, work.reads))
@@ -109,13 +114,13 @@ def _give_values(work: Work, blocks: dict[Array, memory.Block]) -> None:
     for array, values in zip(work.writes, results):
         if not array.numel():
             continue
-        block, whole = blocks[array], array.size == blocks[array].size
+        block, whole = places[array], array.size == places[array].size
         if values is None:
-            block.made_up, block.fill = True, memory.ZERO if whole else block.fill
+            block.made_up, block.fill = True, ZERO if whole else block.fill
         elif isinstance(values, torch.Tensor):
             if whole:
                 block.made_up, block.fill = False, None
             view(array).copy_(values.reshape(array.shape))
         else:
-            memory.zero(array.address, array.size)
+            host.zero(array.address, array.size)
             block.made_up &= not whole
