@@ -78,9 +78,8 @@ def compute(
     made_up: bool,
 ) -> list[tuple[torch.Tensor, torch.Tensor]] | None:
     """Each result on the card with its values, or None if the CPU cannot compute them. Changes no tensor."""
-    no_autocast = torch._C._DisableAutocast()
-    try:
-        for widened in (True,) if _sums_in_fp32(operator.name) or operator.formula else (False, True):
+    with host.without_autocast():
+        for widened in (True,) if _computes_in_fp32(operator.name) or operator.formula else (False, True):
             try:
                 with _seeded(named.get("generator")) if operator.is_random else nullcontext():
                     pairs = _compute(operator, named, written, returned, widened)
@@ -88,14 +87,13 @@ def compute(
             except Exception as error:
                 if not made_up and (operator.name == "_assert_async" or _ASSERTED.search(str(error))):
                     raise RuntimeError(f"CUDA error: device-side assert triggered: {error}") from None
-        return None
-    finally:
-        del no_autocast
+    return None
 
 
 @cache
-def _sums_in_fp32(name: str) -> bool:
-    return name in _PRODUCTS or "conv" in name or "_norm" in name
+def _computes_in_fp32(name: str) -> bool:
+    """As a card does. The CPU's code for these may round earlier. Others are widened only if they fail."""
+    return name in _PRODUCTS or bool(re.search(r"conv|_norm|^(add|sub|mul|div|sum|mean)_?$", name))
 
 
 def _compute(

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 import mmap
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -35,6 +37,12 @@ def view_of(tensor: torch.Tensor) -> torch.Tensor:
     same = view(tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride())
     same = same.conj() if tensor.is_conj() else same
     return same._neg_view() if tensor.is_neg() else same
+
+
+def without_autocast() -> AbstractContextManager[Any]:
+    """The program's autocast for the CPU must not apply to what the CPU computes for the card."""
+    is_off = torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.AutocastCPU)
+    return nullcontext() if is_off else torch.autocast("cpu", enabled=False)
 
 
 def zero(address: int, size: int) -> None:

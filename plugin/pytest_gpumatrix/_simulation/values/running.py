@@ -31,7 +31,7 @@ _thread = _Thread()
 
 def run(operator: Operator, kernel: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if _thread.outer:
-        if _thread.outer.name != "copy_" and _reads_on_the_host(operator, args):
+        if _reads_on_the_host(operator, args) and not _is_served_apart(_thread.outer):
             _thread.outer.reads_inside = True
             raise _ReadsInside
         return kernel(*cpu.numbers_as_tensors(operator, args), **kwargs)
@@ -50,6 +50,11 @@ def run(operator: Operator, kernel: Callable[..., Any], args: tuple[Any, ...], k
     returned = _without_effect(operator, cuda_code, written)
     _give_values(operator, named, read, written, returned if len(operator.returns) > 1 else (returned,))
     return returned
+
+
+def _is_served_apart(operator: Operator) -> bool:
+    """What the steps inside these read changes nothing, as their answers and shapes come from the CPU."""
+    return operator.name in ("copy_", "resize_", *_READING) or operator.shapes_by_value
 
 
 def _reads_on_the_host(operator: Operator, args: tuple[Any, ...]) -> bool:

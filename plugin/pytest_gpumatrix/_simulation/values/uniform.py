@@ -37,8 +37,10 @@ def result(
     """The value of every element of the results, or None if it is not known."""
     if operator.name in ("zero_", "_foreach_zero_"):
         return 0
-    if len(results) != 1 or operator.is_random or (made_up and results[0].dtype not in limits.STEERING_TYPES):
+    if len(results) != 1 or operator.is_random:
         return None
+    if made_up and results[0].dtype not in limits.STEERING_TYPES and operator.name != "sum":
+        return None  # not worth the time, except that programs divide by sums
     first = named.get(operator.arguments[0])
     if operator.name in _REARRANGING:
         values = {memory.uniform_value(each) for each in (first if isinstance(first, list) else [first])}

@@ -106,11 +106,8 @@ def _give_values(work: Work, places: dict[Array, Block]) -> None:
     results: Any = [None] * len(work.writes)
     is_quick = not made_up and work.multiply_adds <= limits.MOST_MULTIPLY_ADDS
     if not work.reads or (is_quick and limits.is_small(max(each.numel() for each in places))):
-        no_autocast = torch._C._DisableAutocast()
-        try:
+        with host.without_autocast():
             results = work.formula(*map(view, work.reads))
-        finally:
-            del no_autocast
     for array, values in zip(work.writes, results):
         if not array.numel():
             continue
