@@ -9,6 +9,7 @@ NAMES = (
     "plugin",
     "isolation",
     "emulation",
+    "simulation",
     "environments",
     "resume",
     "scan",

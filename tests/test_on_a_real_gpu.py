@@ -11,6 +11,8 @@ import sys
 import pytest
 
 from pytest_gpumatrix._core.hardware.probing import find_nvcc
+from pytest_gpumatrix._emulation import Watch, parse_profile
+from pytest_gpumatrix._simulation import simulating
 
 pytestmark = pytest.mark.hardware(cc=">=8.0", packages=["torch"])
 
@@ -117,3 +119,24 @@ def test_try_tells_stopped_workers_from_a_crash_behind_a_pipe(tmp_path, ending, 
     command = [sys.executable, "-m", "gpumatrix", "try", "--json", "--gpu", "T4", "--", "sh", "-c", script]
     [card] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)["cards"]
     assert card["status"] == status, card["reason"]
+
+
+LISTS_WHAT_IT_OPENED = """
+import json, os, torch
+x = torch.ones(8, 8, device="cuda", requires_grad=True)
+torch.nn.functional.conv2d((x @ x)[None, None], x[None, None]).sum().backward()
+torch.cuda.device_count(), torch.cuda.mem_get_info(), x.grad.cpu()
+files = [line.split()[-1] for line in open("/proc/self/maps")]
+files += [os.readlink(entry.path) for entry in os.scandir("/proc/self/fd")]
+print(json.dumps([torch.cuda.get_device_name(), sorted({f for f in files if f.startswith("/dev/nvidia")})]))
+"""
+
+
+@pytest.mark.linux
+def test_a_simulation_never_opens_the_gpu():
+    command = [sys.executable, "-c", LISTS_WHAT_IT_OPENED]
+    assert json.loads(subprocess.check_output(command))[1], "a native run must show in this list"
+    with Watch.start() as watch:
+        answer = subprocess.check_output(command, env=simulating(parse_profile("T4"), os.environ, watch))
+        assert json.loads(answer) == ["Tesla T4", []]
+        assert watch.read().launches

@@ -15,6 +15,8 @@ from typing import Any
 
 import torch
 
+from . import driver
+
 #: These move no values, or make tensors that are not plain arrays, or (`pow`) get a number that lies on the
 #: card, which torch cannot pass to Python. What their own kernels write is made up, as with any other kernel.
 _LEFT_ALONE = re.compile(
@@ -30,7 +32,7 @@ _switch_dynamo: Callable[[Any], Any] | None = None
 
 def serve_torch(_: ModuleType) -> None:
     """A process that never starts CUDA, such as a worker of a DataLoader, pays nothing."""
-    torch.cuda._lazy_call(_register)
+    torch.cuda._lazy_call(driver.doubting_errors(_register))
 
 
 def hide_from_dynamo(eval_frame: ModuleType) -> None:

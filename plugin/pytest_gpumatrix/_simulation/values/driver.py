@@ -50,7 +50,7 @@ def doubting_errors(function: Callable[..., None]) -> Callable[..., None]:
         except Exception as error:
             if str(error).startswith("CUDA "):  # an assertion in a kernel, or a lack of memory
                 raise
-            text = f"the simulation could not work out a tensor's values: {error!r}"
+            text = f"the simulation could not give torch's tensors their values: {error!r}"
             _library.gpumatrix_note_doubt(text.encode(errors="replace"))
 
     return guarded

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from pytest_gpumatrix._emulation import parse_profile
+from pytest_gpumatrix._emulation import Watch, parse_profile
 from pytest_gpumatrix._simulation import simulating
 
 pytestmark = pytest.mark.skipif(
@@ -27,8 +27,8 @@ def python(tmp_path):
     (tmp_path / "torch").mkdir()
     (tmp_path / "torch" / "__init__.py").write_text(TORCH, encoding="utf-8")
 
-    def run(code, **changes):
-        environment = simulating(parse_profile("T4"), {**os.environ, "PYTHONPATH": str(tmp_path)})
+    def run(code, watch=None, **changes):
+        environment = simulating(parse_profile("T4"), {**os.environ, "PYTHONPATH": str(tmp_path)}, watch)
         ended = subprocess.run(
             [sys.executable, "-c", code],
             env={**environment, **changes},
@@ -80,3 +80,10 @@ def test_an_error_in_the_users_sitecustomize_is_reported_as_python_would(python,
     output = python(ASKS_TORCH)
     assert output.startswith("1")
     assert "No module named 'not_installed'" in output
+
+
+def test_a_torch_that_cannot_be_served_is_a_doubt_and_no_error_of_the_programs(python, tmp_path):
+    (tmp_path / "torch" / "__init__.py").write_text("", encoding="utf-8")
+    with Watch.start() as watch:
+        assert python("import torch; print('imported')", watch) == "imported"
+        assert "cannot serve this release of torch" in watch.read().doubts[0]

@@ -26,15 +26,19 @@ def _call_hook(module: ModuleType) -> None:
     import ctypes
     from importlib import import_module, util
 
-    if not hasattr(ctypes.CDLL(None), "gpumatrix_in_operator"):
+    card = ctypes.CDLL(None)
+    if not hasattr(card, "gpumatrix_in_operator"):
         return  # a child that was started without the simulated card
     if _PACKAGE not in sys.modules:
-        spec: Any = util.spec_from_file_location(
-            _PACKAGE, os.path.join(os.path.dirname(_FOLDER), "__init__.py")
-        )
+        start = os.path.join(os.path.dirname(_FOLDER), "__init__.py")
+        spec: Any = util.spec_from_file_location(_PACKAGE, start)
         sys.modules[_PACKAGE] = util.module_from_spec(spec)
     place, _, function = _HOOKS[module.__name__].rpartition(".")
-    getattr(import_module(f"{_PACKAGE}.{place}"), function)(module)
+    try:
+        getattr(import_module(f"{_PACKAGE}.{place}"), function)(module)
+    except Exception as error:  # it is not the program's
+        text = f"the simulation cannot serve this release of {module.__name__}: {error!r}"
+        card.gpumatrix_note_doubt(text.encode(errors="replace"))
 
 
 class _HookedLoader:
