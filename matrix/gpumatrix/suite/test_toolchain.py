@@ -47,6 +47,8 @@ def test_nvcc_kernel(gpu: Gpu, nvcc: Path, tmp_path: Path) -> None:
     code = f"[sm_{number},compute_{number}]" if gpu.emulated else f"sm_{number}"
 
     _run(nvcc, f"-gencode=arch=compute_{number},code={code}", _SOURCES / "squares.cu", "-o", program)
+    if gpu.simulated:
+        pytest.skip("nvcc built the program, and a simulated card cannot run its kernel")
     with skip_on(MACHINE_FAULTS):
         architecture, *results = _run(program, gpu.device.partition(":")[2]).split()
 

@@ -96,15 +96,18 @@ def plan_for_card(
 
 
 def _obstacle_as_it_is(spec: StackSpec) -> str | None:
-    keeps_torch = spec.inherit and find_distribution("torch", sys.path)
-    return obstacle(spec.interpreter or (sys.executable if keeps_torch else None))
+    return obstacle(spec.interpreter or (sys.executable if _inherits_torch(spec) else None))
+
+
+def _inherits_torch(spec: StackSpec) -> bool:
+    return spec.inherit and find_distribution("torch", sys.path) is not None
 
 
 def _obstacle_of_plan(plan: Plan | StackError, *, asked: bool) -> str | None:
     if isinstance(plan, StackError):
         return None if asked else str(plan)  # if it was asked for, it gets a record that says why
     torch = plan.versions.get("torch")
-    if plan.existing or (torch and not torch.endswith("+cpu")):
+    if plan.existing or (not torch.endswith("+cpu") if torch else _inherits_torch(plan.spec)):
         return None
     found = f"torch {torch}" if torch else "no torch"
     return f"simulating a card needs a CUDA build of torch, and the stack has {found}; add one"
