@@ -33,7 +33,7 @@ def record_ending(config: pytest.Config, ending: Ending, watch: Watch | None, *,
     )
     was_stopped = ending.from_outside or status in _FROM_OUTSIDE
     if progress.record is None:
-        if not (was_stopped or progress.was_interrupted) and _ended_too_early(ending):
+        if not (was_stopped or progress.was_interrupted) and _ended_too_early(ending, is_main=is_main):
             _record_failed_start(config, ending)
             return True
         return False
@@ -65,14 +65,14 @@ def record_ending(config: pytest.Config, ending: Ending, watch: Watch | None, *,
     return any(result.outcome == "crashed" for result in results)
 
 
-def _ended_too_early(ending: Ending) -> bool:
+def _ended_too_early(ending: Ending, *, is_main: bool) -> bool:
     """Bad usage is no attempt at the tests, nor is an option such as --markers."""
     progress = ending.progress
-    if progress.collector or ending.status < 0:
+    if progress.collector or ending.status < 0 or not progress.is_over:
         return True
-    return not progress.is_over or (
-        progress.status is not None and progress.status != pytest.ExitCode.USAGE_ERROR
-    )
+    if progress.status is None:  # it had no session
+        return is_main and ending.status not in (pytest.ExitCode.OK, pytest.ExitCode.USAGE_ERROR)
+    return progress.status != pytest.ExitCode.USAGE_ERROR
 
 
 def _record_failed_start(config: pytest.Config, ending: Ending) -> None:

@@ -29,7 +29,9 @@ def test_a_death_after_the_last_test_leaves_no_pass_of_that_worker(run):
     assert "did not end well" in ran["test_cause"].reason
 
 
-@pytest.mark.parametrize("death", ["os._exit(0)", "atexit.register(os.abort)"])
+@pytest.mark.parametrize(
+    "death", ["os._exit(0)", "atexit.register(os.abort)", "atexit.register(os._exit, 1)"]
+)
 def test_so_does_one_in_a_worker_of_xdist(run, pytester, death):
     pytester.makeconftest(f"""
         import atexit, os

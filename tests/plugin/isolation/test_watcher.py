@@ -34,6 +34,7 @@ def test_leaving_with_status_0_by_another_call_is_a_good_end(run):
         ("test_it", "os._exit(0)", (), "test_it.py"),
         ("test_it", "sys.exit(0)", (), "test_it.py"),
         ("conftest", "os._exit(0)", (), "conftest.py"),
+        ("conftest", "pytest_configure = lambda: 1 / 0", ("-q",), "conftest.py"),
         ("test_it", "os._exit(0)", ("-p", "xdist", "-n1", "--max-worker-restart=0"), "conftest.py"),
     ],
 )

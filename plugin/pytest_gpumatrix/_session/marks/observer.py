@@ -191,8 +191,8 @@ class Observer(HooksOnly):
             return ""
         if report.passed:
             proof = self._prove(item, attempt) if report.when == "call" and not attempt.in_call else None
-            # pytest still shows a pass where only the work on the card is unproved.
-            return proof.reason if proof and proof.gap not in (None, "work") else ""
+            # pytest still shows a pass where the test did all that it meant to, and only proves too little.
+            return proof.reason if proof and proof.gap not in (None, "work", "death") else ""
         if report.skipped and not hasattr(report, "wasxfail"):
             return "; ".join(attempt.usage.doubts)
         return evidence.doubt_of_fault(

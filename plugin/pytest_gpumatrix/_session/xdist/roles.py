@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _FOLDER = "gpumatrix_folder"
 _WAIT_SECONDS = 90  # longer than the probe may take
-#: Ctrl-C, and the ways in which xdist ends a worker that is slow to go. Windows has no name for SIGKILL.
-_ENDED_FROM_OUTSIDE = (1, -signal.SIGINT, -signal.SIGTERM, -9)
+#: Ctrl-C, and the ways in which xdist ends a worker that is slow to go. On Windows a kill gives status 1.
+_ENDED_FROM_OUTSIDE = (1,) if os.name == "nt" else (-signal.SIGINT, -signal.SIGTERM, -9)
 
 
 def join_xdist(planner: Planner) -> None:
