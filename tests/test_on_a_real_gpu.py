@@ -11,6 +11,7 @@ import sys
 import pytest
 
 from pytest_gpumatrix._core.hardware.probing import find_nvcc
+from pytest_gpumatrix._core.records import read_record
 from pytest_gpumatrix._emulation import Watch, parse_profile
 from pytest_gpumatrix._simulation import simulating
 
@@ -89,6 +90,35 @@ def test_torch_and_both_kinds_of_runtime_give_the_profiles_answer(pytester, gpu)
     result = pytester.runpytest_subprocess("--gpumatrix-emulate=T4+no-prefetch")
     result.assert_outcomes(passed=5, skipped=1)  # the kernel of `too_new` did not run, so nothing is proved
     result.stdout.fnmatch_lines(["untested: *too_new*"])
+
+
+RECORDED = """
+import torch
+def test_product(gpu): assert (torch.ones(9, 9, device="cuda") @ torch.ones(9, device="cuda"))[0] == 9
+def test_copy(gpu): torch.ones(4).cuda().cpu()
+def test_own_profiler(gpu):
+    torch.ones(4, device="cuda")
+    with torch.profiler.profile(): torch.ones(4, device="cuda")
+def test_compiled(gpu): torch.compile(torch.sin)(torch.rand(9, device="cuda")).sum().item()
+def test_workers(gpu):
+    for batch in torch.utils.data.DataLoader(torch.ones(8), 4, num_workers=2, persistent_workers=True):
+        batch.cuda().sum().item()
+"""
+
+
+@pytest.mark.parametrize("way", ["plain", "isolated", "unwatched"])
+def test_a_recorded_run_tells_kernels_from_copies(pytester, monkeypatch, tmp_path, way):
+    if way == "unwatched":  # a library that is already preloaded stays, and still guards managed memory
+        monkeypatch.setenv("CC", "none")
+        monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path))
+        monkeypatch.delenv("GPUMATRIX_LEDGER", raising=False)
+    options = {"plain": [], "isolated": ["--gpumatrix-isolate"], "unwatched": ["-k", "not compiled"]}[way]
+    pytester.makepyfile(RECORDED)
+    assert pytester.runpytest_subprocess("--gpumatrix-record=records", *options).ret == 0
+    [file] = (pytester.path / "records").iterdir()
+    results = [result for result in read_record(file).results if result.cause != "deselected"]
+    proved = {r.check.partition("::")[2] for r in results if r.outcome == "passed" and not r.cuda_unused}
+    assert {result.check.partition("::")[2] for result in results} - proved == {"test_copy"}, results
 
 
 TRAINS_WITH_WORKERS = """

@@ -4,6 +4,6 @@ A worker imports it before pytest starts. Without this word pytest would warn of
 that has `filterwarnings = error`: PYTEST_DONT_REWRITE
 """
 
-from ._api import Gpu, note, timing, unsupported
+from ._api import Gpu, about_numbers, note, timing, unsupported
 
-__all__ = ["Gpu", "note", "timing", "unsupported"]
+__all__ = ["Gpu", "about_numbers", "note", "timing", "unsupported"]

@@ -60,7 +60,7 @@ def unsupported(reason: str) -> NoReturn:
 
 
 def about_numbers() -> None:
-    """For a built-in check: its pass is worth nothing if a simulation made up what it compared."""
+    """Says that the test compares computed values, so it is untested if a simulation made some up."""
     running[-1].about_numbers = True
 
 

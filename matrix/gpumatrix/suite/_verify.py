@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from pytest_gpumatrix._api import about_numbers
+from pytest_gpumatrix import about_numbers
 
 if TYPE_CHECKING:
     import torch

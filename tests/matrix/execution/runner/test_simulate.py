@@ -84,7 +84,7 @@ def test_a_stack_without_a_cuda_torch_says_why_and_is_refused_if_asked_for(proje
 
 def test_pytest_simulates_beside_a_gpu_without_asking_it(project, cards, monkeypatch, tmp_path):
     cards(H100)
-    monkeypatch.setenv("STAND_IN_LOG", str(asked := tmp_path / "asked"))
+    monkeypatch.setenv("FAKE_DRIVER_LOG", str(asked := tmp_path / "asked"))
     for name in CUDA_TORCH:
         project.write(f"site/{name}", "")
     project.write("site/torch/__init__.py", "")
