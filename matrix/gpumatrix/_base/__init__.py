@@ -1,9 +1,9 @@
 """What every layer of the command needs: errors, files, processes and text."""
 
 from .errors import RunError, UserError
-from .files import read_text, replace_file, require_writable, text_encoding
+from .files import read_text, replace_file, require_writable, sha256_of, text_encoding
 from .interpreter import Interpreter, inspect_interpreter
-from .memory import file_key, remember, remembered
+from .memory import file_key, hash_on_disk, remember, remembered
 from .site_page import require_own_page
 from .text import for_log, for_markdown, for_terminal, one_line, shell_line
 
@@ -15,6 +15,7 @@ __all__ = [
     "for_log",
     "for_markdown",
     "for_terminal",
+    "hash_on_disk",
     "inspect_interpreter",
     "one_line",
     "read_text",
@@ -23,6 +24,7 @@ __all__ = [
     "replace_file",
     "require_own_page",
     "require_writable",
+    "sha256_of",
     "shell_line",
     "text_encoding",
 ]

@@ -14,7 +14,7 @@ from pytest_gpumatrix._core import cache_folder
 from pytest_gpumatrix._version import __version__
 
 from .errors import UserError
-from .files import replace_file
+from .files import replace_file, sha256_of
 
 _locks: dict[str, threading.Lock] = {}
 
@@ -48,6 +48,16 @@ def file_key(url: str, sha256: str | None) -> object:
         status = path.stat()
         return str(path), status.st_size, status.st_mtime_ns
     return sha256 or shown(url)
+
+
+def hash_on_disk(url: str) -> str | None:
+    """The SHA-256 of a file on this machine. None for any other, and for one that cannot be read."""
+    from .index import local_path
+
+    if url and (path := local_path(url)) and path.is_file():
+        with contextlib.suppress(OSError):
+            return str(remembered("hashes", file_key(url, None), lambda: sha256_of(path)))
+    return None
 
 
 def _file(part: str, key: object) -> Path:

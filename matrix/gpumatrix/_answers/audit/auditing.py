@@ -127,7 +127,7 @@ def _on_platform(
         return cells
     why = f"{resolution.failure}; only the exact pins that the catalogue knows were judged"
     whole = PackageVerdict(
-        WHOLE, "", "unknown", why, "uv's resolution", fix="Audit again when the index answers."
+        WHOLE, "", "unknown", why, "uv's resolution", fix="Audit again once that is put right."
     )
     return [
         Cell(cell.target, (whole, *(f for f in cell.findings if f.verdict != "unknown"))) for cell in cells

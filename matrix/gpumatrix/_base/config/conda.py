@@ -52,7 +52,7 @@ def read_environment(file: Path) -> Wanted:
         name, specifier = _name_and_specifier(entry)
         name = _ON_PYPI_AS.get(name, name)
         if name == "python":
-            python = specifier or ""
+            python = re.sub(r"^(==\d+\.\d+).*", r"\1.*", specifier or "")
         elif not _NO_WHEEL_NEEDED.fullmatch(name):
             has_wheel = specifier is not None and (name in _PLAIN.split() or library_of(name))
             lines += [f"{name}{specifier}"] if has_wheel else []

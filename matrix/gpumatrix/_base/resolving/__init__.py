@@ -1,6 +1,16 @@
 """The one way in which `run` and `audit` ask uv for the files that a project's own installer would take."""
 
-from .pins import GLIBC, Pin, Platform, file_in, pin_of, pins_in_pylock
+from .pins import GLIBC, HASH_MISMATCH, Pin, Platform, file_in, pin_of, pins_in_pylock
 from .request import Request, placeholder_wheel
 
-__all__ = ["GLIBC", "Pin", "Platform", "Request", "file_in", "pin_of", "pins_in_pylock", "placeholder_wheel"]
+__all__ = [
+    "GLIBC",
+    "HASH_MISMATCH",
+    "Pin",
+    "Platform",
+    "Request",
+    "file_in",
+    "pin_of",
+    "pins_in_pylock",
+    "placeholder_wheel",
+]

@@ -16,18 +16,12 @@ from urllib.parse import urlsplit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from ..config import USUAL_INDEXES, LockedFile, Unaccounted, Wanted, stale_lock, toml_lines
+from ..config import USUAL_INDEXES, LockedFile, Unaccounted, Wanted, read_toml, stale_lock, toml_lines
 from ..index import PYPI, PipSettings, is_torch_index, local_path, refusal
 from ..uv import as_url, source_flags, source_variables, write_lines
 from .pins import Platform
 
-_UV_INDEX_VARIABLES = (
-    "UV_DEFAULT_INDEX",
-    "UV_INDEX_URL",
-    "UV_INDEX",
-    "UV_EXTRA_INDEX_URL",
-    "UV_INDEX_STRATEGY",
-)
+_UV_INDEX_VARIABLES = re.compile(r"UV_(DEFAULT_INDEX|INDEX|(EXTRA_)?INDEX_URL)")
 
 
 @dataclass(frozen=True)
@@ -47,9 +41,7 @@ class Request:
         """Where a package is looked for, unless it is tied or locked."""
         wanted, usual = self.wanted, self.usual
         own = (*usual.extra_index_urls, usual.index_url)
-        *first, last = (
-            url for index in wanted.indexes for url in (own if index == USUAL_INDEXES else [index])
-        )
+        *first, last = (url for each in wanted.indexes for url in (own if each == USUAL_INDEXES else [each]))
         options = (*usual.options, *wanted.options)
         hosts = (line.split()[-1] for line in options if line.startswith("--trusted-host"))
         return replace(
@@ -70,10 +62,8 @@ class Request:
 
     def tie_of(self, name: str) -> str:
         """The one index that the package may come from, if there is such a rule."""
-        ties = (
-            tie for tie in self.wanted.ties if fnmatch(name, tie.package) and self.platform.holds(tie.marker)
-        )
-        return next((tie.url for tie in ties), "")
+        ties = (tie for tie in self.wanted.ties if fnmatch(name, tie.package))
+        return next((tie.url for tie in ties if self.platform.holds(tie.marker)), "")
 
     def sources_of(self, name: str) -> PipSettings:
         if tie := self.tie_of(name):
@@ -111,13 +101,8 @@ class Request:
         sources = self.sources
         stops_by_itself = self.wanted.settings.get("index-strategy") == "first-index"
         if len(sources.indexes) + len(sources.find_links) > 1 and not stops_by_itself:
-            for url in sources.indexes:
-                is_named = url in self.wanted.indexes
-                if (
-                    url != PYPI
-                    and not is_torch_index(url)
-                    and (why := refusal(url, dict(self.needs), sources, is_named))
-                ):
+            for url in (url for url in sources.indexes if url != PYPI and not is_torch_index(url)):
+                if why := refusal(url, dict(self.needs), sources, counts_403=url in self.wanted.indexes):
                     yield url, why
 
     def unaccounted(self, versions: dict[str, str]) -> list[Unaccounted]:
@@ -135,10 +120,9 @@ class Request:
         """The words and variables of `uv pip compile` or `uv pip install`, which is to run in that folder."""
         wanted, sources = self.wanted, self.sources
         builds = [line for line in sources.options if line.startswith(("--no-binary", "--only-binary"))]
+        hashed = self.files if verb == "install" else {}
         lines = [
-            " ".join([str(need), *(f"--hash={f.hash}" for f in self.files.get(name, ()) if f.hash)])
-            if verb == "install"
-            else str(need)
+            f"{need}{''.join(f' --hash={f.hash}' for f in hashed.get(name, ()) if f.hash)}"
             for name, need in self.needs
         ]
         inputs = [write_lines(folder / "wanted.in", [*builds, *lines]).name]
@@ -147,11 +131,8 @@ class Request:
         words = ["pip", verb, *(f"--requirement={name}" if verb == "install" else name for name in inputs)]
         if verb == "compile":
             # `==2.7.1` would also take 2.7.1+cpu.
-            exact = {
-                f"{n}==={files[0].version}"
-                for n, files in self.files.items()
-                if files[0].version and wanted.is_locked
-            }
+            locked = (files[0] for files in self.files.values() if wanted.is_locked)
+            exact = (f"{file.package}==={file.version}" for file in locked if file.version)
             write_lines(folder / "limits.in", [*wanted.constraints, *exact])
             write_lines(folder / "overrides.in", wanted.overrides)
             words += ["--constraint=limits.in", "--override=overrides.in", "--no-header", "--quiet"]
@@ -163,53 +144,36 @@ class Request:
             sources = replace(sources, no_index=False, index_url=str(folder / "empty"), extra_index_urls=())
         # uv's own settings on this machine count among the usual indexes, and go where those go.
         is_usual = USUAL_INDEXES in wanted.indexes and not (self.sources.no_index and tied)
-        environ = {
-            name: value for name, value in os.environ.items() if is_usual or name not in _UV_INDEX_VARIABLES
-        }
-        write_lines(folder / "uv.toml", toml_lines(wanted.settings))
-        if environ.pop("UV_NO_CONFIG", "") or environ.get("UV_CONFIG_FILE") or not is_usual:
+        environ = {k: v for k, v in os.environ.items() if is_usual or not _UV_INDEX_VARIABLES.fullmatch(k)}
+        named = environ.pop("UV_CONFIG_FILE", "")
+        if environ.pop("UV_NO_CONFIG", "") or named or not is_usual:
             words.append("--config-file=uv.toml")
+        if wanted.settings or "--config-file=uv.toml" in words:
+            own = read_toml(Path(named)) if named and is_usual else {}
+            write_lines(folder / "uv.toml", toml_lines(own | wanted.settings))
         strategy = wanted.settings.get("index-strategy", "unsafe-best-match")  # the second is pip's way
         return [*words, *source_flags(sources, links, strategy)], source_variables(sources, environ)
 
     def _write_ties(self, folder: Path) -> bool:
         """The files that a lock names make an index of their own."""
-        page = folder / "locked.html"
-        locked = {
-            name: [file for file in files if file.url and file.version] for name, files in self.files.items()
-        }
-        ties = {
-            name: page.as_uri() if locked.get(name) else self.tie_of(name)
-            for name, n in self.needs
-            if not n.url
-        }
-        ties = {name: url for name, url in ties.items() if url}
-        logins = {
-            urlsplit(url).netloc.rpartition("@")[2]: urlsplit(url).netloc
-            for url in self.sources_with_ties.indexes
-        }
-        links = []
-        for file in (file for files in locked.values() for file in files):
-            url = urlsplit(file.url)
-            url = url._replace(
-                netloc=logins.get(url.netloc, url.netloc), fragment=file.hash.replace(":", "=")
-            )
-            links.append(f'<a href="{html.escape(url.geturl())}">file</a>')
-        write_lines(page, links)
+        wanted, page = self.wanted, folder / "locked.html"
+        locked = [file for files in self.files.values() for file in files if file.url and file.version]
+        tied = {name: self.tie_of(name) for name, need in self.needs if not need.url}
+        tied |= {file.package: page.as_uri() for file in locked if file.package in tied}
+        if not (ties := {name: url for name, url in tied.items() if url}):
+            return False
+        hosts = (urlsplit(url).netloc for url in self.sources_with_ties.indexes)
+        logins = {host.rpartition("@")[2]: host for host in hosts if "@" in host}
+        write_lines(page, (_link(file, logins) for file in locked))
         names = {url: f"tie{number}" for number, url in enumerate(dict.fromkeys(ties.values()))}
         indexes = [
-            {
-                "name": name,
-                "url": url,
-                "explicit": True,
-                "format": "flat" if _is_flat(url, self.wanted) else "simple",
-            }
+            {"name": name, "url": url, "explicit": True, "format": _format(url, wanted)}
             for url, name in names.items()
         ]
         uv = {"sources": {name: {"index": names[url]} for name, url in ties.items()}, "index": indexes}
         project = {"name": "gpumatrix-request", "version": "0", "dependencies": list(ties)}
         write_lines(folder / "pyproject.toml", toml_lines({"project": project, "tool": {"uv": uv}}))
-        return bool(ties)
+        return True
 
 
 def placeholder_wheel(
@@ -226,12 +190,15 @@ def placeholder_wheel(
         wheel.writestr(f"{stem}.dist-info/RECORD", "")
 
 
-def _is_flat(url: str, wanted: Wanted) -> bool:
-    return (
-        url.endswith(".html")
-        or url in wanted.flat_indexes
-        or bool((path := local_path(url)) and any(path.glob("*.whl")))
-    )
+def _link(file: LockedFile, logins: dict[str, str]) -> str:
+    url = urlsplit(file.url)
+    url = url._replace(netloc=logins.get(url.netloc, url.netloc), fragment=file.hash.replace(":", "="))
+    return f'<a href="{html.escape(url.geturl())}">file</a>'
+
+
+def _format(index: str, wanted: Wanted) -> str:
+    holds_wheels = (path := local_path(index)) and any(path.glob("*.whl"))
+    return "flat" if holds_wheels or index.endswith(".html") or index in wanted.flat_indexes else "simple"
 
 
 def _meets(version: str | None, need: Requirement) -> bool:

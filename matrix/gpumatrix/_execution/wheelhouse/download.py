@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import shutil
 import tarfile
@@ -12,6 +11,7 @@ from dataclasses import dataclass, replace
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+from ..._base import sha256_of
 from ..._base.config import read_toml
 from ..._base.index import Unreachable, open_url
 from ..._base.resolving import Pin, file_in, pins_in_pylock
@@ -62,27 +62,19 @@ class Downloader:
             raise StackError(
                 "machine", f"another stack has another {target.name}; pack each into its own folder"
             )
-        if target.is_file() and _sha256(target) == pin.sha256:
+        if target.is_file() and sha256_of(target) == pin.sha256:
             return target
         draft = target.with_name(f".{target.name}.part")
         try:
             with open_url(pin.url, self.uv.request.sources_with_ties) as source, draft.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
-            if pin.sha256 and _sha256(draft) != pin.sha256:
+            if pin.sha256 and sha256_of(draft) != pin.sha256:
                 raise StackError("stack", f"{target.name} does not have the SHA-256 that is stated for it")
             return draft.replace(target)
         except Unreachable as error:
             raise StackError("machine", f"a download failed: {error}") from None
         finally:
             draft.unlink(missing_ok=True)
-
-
-def _sha256(file: Path) -> str:
-    hashed = hashlib.sha256()
-    with file.open("rb") as content:
-        while part := content.read(2**20):
-            hashed.update(part)
-    return hashed.hexdigest()
 
 
 def _pyproject_of(archive: Path) -> bytes:

@@ -48,6 +48,13 @@ class TestLocks:
         project.write("pylock.toml", pylock(wheel, f'path = "own/{wheel.name}"'))
         assert verdicts(audit, ".") == {"kern": "blocked"}
         assert verdicts(audit, "pylock.toml", "plain") == {"kern": "blocked", "plain": "clear"}
+        write_wheel(wheel.parent, "kern", "1")
+        assert "SHA-256" in audit.packages(".")["kern"]["why"]
+
+    def test_a_locked_project_gets_a_fix(self, audit, project, releases):
+        project.write("pyproject.toml", APP.replace("plain", "kern==2"))
+        lock(project)
+        assert audit.packages(".")["kern"]["pins"] == {"kern": "1"}
 
     def test_a_lock_has_the_default_groups_and_is_named_once_it_is_stale(self, audit, project, releases):
         file = project.write("pyproject.toml", f'{APP}[dependency-groups]\ndev = ["kern==1"]')

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from ...._base import RunError
 from ...._base.config import Wanted, requirement_name
-from ...._base.index import Unreachable
+from ...._base.index import Unreachable, is_torch_index
 from ..resolving import Platform, Resolution, Resolver, Unsatisfiable
 from ..verdicts import Content, PackageVerdict, Target, contents_of, judge, left_over
 from . import outcome
@@ -94,8 +94,10 @@ class Setup:
             self.wanted,
             lines=tuple(line for line in self.wanted.lines if requirement_name(line) != name),
             checkouts=tuple(each for each in self.wanted.checkouts if canonicalize_name(each.name) != name),
+            declared=(),
         )
-        after = self._resolved(wanted) if wanted != self.wanted else None
+        is_changed = (wanted.lines, wanted.checkouts) != (self.wanted.lines, self.wanted.checkouts)
+        after = self._resolved(wanted) if is_changed else None
         return after if after and name not in after.contents else None
 
     def _foresee(
@@ -163,7 +165,10 @@ class Setup:
             self.wanted,
             lines=(*kept(self.wanted.lines), *as_lines(pins).split()),
             constraints=tuple(line for line in kept(self.wanted.constraints) if Requirement(line).specifier),
-            ties=tuple(tie for tie in self.wanted.ties if tie.package not in pins),
+            ties=tuple(
+                tie for tie in self.wanted.ties if not (tie.package in pins and is_torch_index(tie.url))
+            ),
+            declared=(),  # a fix changes pyproject.toml too
             is_locked=False,
         )
 

@@ -7,17 +7,16 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 
-from ...._base import UserError, remember, remembered
+from ...._base import UserError, hash_on_disk
 from ...._base.config import Unaccounted, Wanted, files_in_pylock
 from ...._base.index import NotFound, PipSettings, Unreachable, probe, shown
-from ...._base.resolving import Pin, Platform, Request, file_in, pin_of, pins_in_pylock
+from ...._base.resolving import HASH_MISMATCH, Pin, Platform, Request, file_in, pin_of, pins_in_pylock
 from ...._base.uv import gist, left_out
 from .no_builds import Outcome, UvWithoutBuilds
-from .sources import Source, read_source, without_checkouts
+from .sources import KnownSources, read_source, without_checkouts
 from .torch_index import from_catalogue, torch_places, with_labels_tied
 
 _MOST_ROUNDS = 60
@@ -81,48 +80,36 @@ class _Search:
         self._set_aside = checkouts | dict(self._known_without_uv())  # uv sees neither these nor their needs
         self._placeholders: dict[Pin, list[str]] = {}
         self._has_catalogue = False
-        self._key = request.platform, request.sources.indexes, request.sources.find_links
-        kept = map(Source._make, remembered("sources", self._key, None) or ())
-        self._sources = {source[:2]: source for source in kept}
-        self._unproved = set(self._sources)  # read by an earlier run, and perhaps from another file
+        self._sources = KnownSources((request.platform, request.sources.indexes, request.sources.find_links))
 
     def run(self) -> Resolution:
         # uv locks its projects for all systems at once. For others, doing so shows what a system lacks.
-        modes, complaint = [self._request.wanted.is_for_uv, not self._request.wanted.is_for_uv], ""
+        is_universal, complaint = self._request.wanted.is_for_uv, None
         for _ in range(_MOST_ROUNDS):
             self._do_without_torch_index()
-            outcome = self._compile(is_universal=modes[0])
+            request, outcome = self._request, self._compile(is_universal)
             if outcome.status == 0:
-                request = self._request
-                pins = {
-                    p.name: p
-                    for p in pins_in_pylock(outcome.packages, request.platform, outcome.folder, request.files)
-                }
-                if (
-                    complaint
-                    and modes[0]
-                    and not any(_lacks_the_system(p, pins, request.platform) for p in outcome.packages)
-                ):
+                chosen = pins_in_pylock(outcome.packages, request.platform, outcome.folder, request.files)
+                pins = {pin.name: pin for pin in chosen}
+                if complaint and is_universal and not _lacks_a_package(request.platform, pins, outcome):
                     raise Unsatisfiable(complaint)
                 if tied := request.with_ties_of(pins):
                     self._request = tied
-                elif self._sources_hold(pins):
+                elif not self._sources.forget_unproved(pins.values()):
                     return self._resolution(pins)
             elif outcome.sources:
                 if not self._read_sources(outcome):
-                    return self._exact_pins(
-                        f"a source must be built to resolve them: {gist(outcome.complaint)}"
-                    )
+                    return self._exact_pins(f"a source would have to be built: {gist(outcome.complaint)}")
             elif outcome.status != 1:
                 if failure := self._set_aside_silent(outcome):
                     return self._exact_pins(failure)
-            elif tied := with_labels_tied(self._request):
+            elif tied := with_labels_tied(request):
                 self._request = tied
-            elif self._unproved:
-                self._forget(self._unproved)
-            elif len(modes) > 1:
-                modes, complaint = modes[1:], outcome.complaint
-            elif failure := next((why for _, why in self._request.refusals()), "") or self._silent_index():
+            elif self._sources.forget_unproved():
+                continue
+            elif complaint is None:
+                is_universal, complaint = not is_universal, outcome.complaint or "uv gave no reason"
+            elif failure := next((why for _, why in request.refusals()), "") or self._silent_index():
                 return self._exact_pins(failure)
             else:
                 raise Unsatisfiable(complaint)
@@ -135,10 +122,9 @@ class _Search:
             locked = [file for file in request.files.get(name, ()) if file.url]
             if request.wanted.is_locked and locked:
                 version = locked[0].version or _version_in(locked[0].url)
-                yield (
-                    name,
-                    pin_of(name, version, [(file.url, file.hash) for file in locked], request.platform),
-                )
+                pin = pin_of(name, version, [(file.url, file.hash) for file in locked], request.platform)
+                is_other = pin.sha256 and hash_on_disk(pin.url) not in (None, pin.sha256)
+                yield name, Pin(name, version, "absent", problem=HASH_MISMATCH) if is_other else pin
             elif need.url:
                 pin = pin_of(name, _version_in(need.url), [(need.url, "")], request.platform)
                 if pin.kind == "absent" or not pin.version:
@@ -149,74 +135,39 @@ class _Search:
         lines = tuple(str(need) for name, need in self._request.needs if name not in self._set_aside)
         if not lines:
             return Outcome(0, "", [], [], Path())
-        read = [
-            {"name": s.name, "version": s.version, "requires-dist": s.requires}
-            for s in self._sources.values()
-        ]
-        request = self._request.changed(
-            lines=lines,
-            overrides=(*wanted.overrides, *map(left_out, self._set_aside)),
-            settings=wanted.settings
-            | {"dependency-metadata": [*wanted.settings.get("dependency-metadata", ()), *read]},
-        )
+        read = [*wanted.settings.get("dependency-metadata", ()), *self._sources.for_uv()]
+        overrides = (*wanted.overrides, *map(left_out, self._set_aside))
+        settings = wanted.settings | {"dependency-metadata": read}
+        request = self._request.changed(lines=lines, overrides=overrides, settings=settings)
         return self._resolver.uv.compile(request, self._placeholders, is_universal)
 
     def _read_sources(self, outcome: Outcome) -> bool:
         """Tells whether any was new."""
-        before = len(self._sources) + len(self._set_aside)
+        known, problem = self._sources.by_release, "another package asks for its source by an address"
+        before = len(known) + len(self._set_aside)
         for source in map(read_source, outcome.sources):
             if source.version:
-                self._sources[source[:2]] = source
+                known[source[:2]] = source
             else:
-                problem = "another package asks for its source by an address"
-                self._set_aside[source.name] = Pin(
-                    source.name, "", "unseen", problem=problem, hides_needs=True
-                )
-        return len(self._sources) + len(self._set_aside) > before
-
-    def _sources_hold(self, pins: dict[str, Pin]) -> bool:
-        """Whether what earlier runs read was read from the files that uv has chosen now."""
-        chosen = {
-            (pin.name, pin.version): pin for pin in pins.values() if (pin.name, pin.version) in self._sources
-        }
-        if other := {
-            key for key in chosen.keys() & self._unproved if chosen[key].sha256 != self._sources[key].sha256
-        }:
-            self._forget(other)
-            return False
-        if fresh := {key for key in chosen.keys() - self._unproved if chosen[key].sha256}:
-            self._sources |= {key: self._sources[key]._replace(sha256=chosen[key].sha256) for key in fresh}
-            remember("sources", self._key, [source for source in self._sources.values() if source.sha256])
-        return True
-
-    def _forget(self, releases: set[tuple[str, str]]) -> None:
-        self._sources = {key: source for key, source in self._sources.items() if key not in releases}
-        self._unproved = self._unproved - releases
+                self._set_aside[source.name] = Pin(source.name, "", "unseen", problem=problem)
+        return len(known) + len(self._set_aside) > before
 
     def _do_without_torch_index(self) -> None:
         request = self._request
-        is_needed = any(name not in self._set_aside for name, _ in request.needs)
-        places = torch_places(request) if is_needed else []
-        if (
-            places
-            and self._resolver.problem_of(places[0], request.sources)
-            and (found := from_catalogue(request))
-        ):
+        places = torch_places(request) if dict(request.needs).keys() - self._set_aside.keys() else []
+        is_silent = places and self._resolver.problem_of(places[0], request.sources)
+        if is_silent and (found := from_catalogue(request)):
             (self._request, self._placeholders), self._has_catalogue = found, True
 
     def _set_aside_silent(self, outcome: Outcome) -> str:
         """After a fault of the machine or the network. Gives the failure, unless another try may help."""
         request, before = self._request, len(self._set_aside)
-        for name, need in request.needs:
-            if (
-                need.url
-                and name not in self._set_aside
-                and (why := self._resolver.problem_of(need.url, request.sources, True))
-            ):
-                hides_needs = not request.wanted.is_locked
-                self._set_aside[name] = Pin(
-                    name, _version_in(need.url), "unseen", shown(need.url), None, why, hides_needs
-                )
+        for name, url in (
+            (n, need.url) for n, need in request.needs if need.url and n not in self._set_aside
+        ):
+            if why := self._resolver.problem_of(url, request.sources, must_exist=True):
+                pin = Pin(name, _version_in(url), "unseen", shown(url), problem=why)
+                self._set_aside[name] = replace(pin, hides_needs=not request.wanted.is_locked)
         if len(self._set_aside) > before:
             return ""
         if (why := self._silent_index()) or self._resolver.uv.do_without_cache():
@@ -232,22 +183,17 @@ class _Search:
     def _resolution(self, pins: dict[str, Pin]) -> Resolution:
         request, placeholders = self._request, {(pin.name, pin.version): pin for pin in self._placeholders}
         for name, pin in pins.items():
-            source = self._sources.get((name, pin.version))
+            source = self._sources.by_release.get((name, pin.version))
             if "/placeholders/" in pin.url:
                 pins[name] = placeholders[name, pin.version]
             elif source and not source.is_whole and not request.wanted.is_locked:
                 pins[name] = replace(pin, hides_needs=True)
-        refusals = list(request.refusals()) if pins else []
         unaccounted = [
             Unaccounted(shown(url), f"this index was not used: {why}", "Audit with its login.")
-            for url, why in refusals
+            for url, why in (request.refusals() if pins else ())
         ]
-        if "--prefer-binary" in request.sources.options and any(
-            pin.kind == "source" for pin in pins.values()
-        ):
-            unaccounted.append(
-                Unaccounted("--prefer-binary", "pip may take an older wheel in place of a source")
-            )
+        if "--prefer-binary" in request.sources.options and any(p.kind == "source" for p in pins.values()):
+            unaccounted.append(Unaccounted("--prefer-binary", "pip may take an older wheel, and no source"))
         pins |= self._set_aside
         unaccounted += request.unaccounted({name: pin.version for name, pin in pins.items()})
         return Resolution(pins, request.sources_with_ties, "", False, self._has_catalogue, tuple(unaccounted))
@@ -261,12 +207,13 @@ class _Search:
         return Resolution(pins | self._set_aside, self._request.sources_with_ties, why, is_out_of_reach=True)
 
 
-def _lacks_the_system(package: dict[str, Any], pins: dict[str, Pin], platform: Platform) -> bool:
-    """Whether it is needed here, and has no wheel for this system even with another Python."""
-    urls = [url for url, _ in files_in_pylock(package)]
-    others = (platform._replace(python=f"3.{minor}") for minor in range(8, 20))
-    is_absent = package["name"] in pins and pins[package["name"]].kind == "absent"
-    return is_absent and not any(other.best_wheel(urls) for other in others)
+def _lacks_a_package(platform: Platform, pins: dict[str, Pin], outcome: Outcome) -> bool:
+    """Whether one that is needed has no wheel for this system, even with another Python."""
+    absent = (
+        each for each in outcome.packages if each["name"] in pins and pins[each["name"]].kind == "absent"
+    )
+    others = [platform._replace(python=f"3.{minor}") for minor in range(8, 20)]
+    return any(not any(other.best_wheel(dict(files_in_pylock(each))) for other in others) for each in absent)
 
 
 def _version_in(url: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import PathDistribution
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from ...._base import UserError
+from ...._base import UserError, remember, remembered
 from ...._base.config import SetupFiles, Wanted, read_project
 from ...._base.resolving import Pin, Platform
 
@@ -24,6 +24,34 @@ class Source(NamedTuple):
     requires: list[str]
     is_whole: bool  # a build would find no others
     sha256: str | None = None  # of its archive, once uv has chosen it
+
+
+class KnownSources:
+    """What was read of source archives, kept so that uv needs no further round for them next time."""
+
+    def __init__(self, key: object) -> None:
+        self._key = key
+        self.by_release = {s[:2]: s for s in map(Source._make, remembered("sources", key, None) or ())}
+        self._unproved = set(self.by_release)  # an earlier run read these, perhaps from other files
+
+    def for_uv(self) -> list[dict[str, object]]:
+        sources = self.by_release.values()
+        return [{"name": s.name, "version": s.version, "requires-dist": s.requires} for s in sources]
+
+    def forget_unproved(self, pins: Iterable[Pin] | None = None) -> bool:
+        """All of them, or those of which uv has now chosen another file. Tells whether there were any."""
+        hashes = {(pin.name, pin.version): pin.sha256 for pin in pins or ()}
+        doubted = {
+            k
+            for k in self._unproved
+            if pins is None or hashes.get(k, "") not in ("", self.by_release[k].sha256)
+        }
+        self.by_release = {key: source for key, source in self.by_release.items() if key not in doubted}
+        self._unproved -= doubted
+        if fresh := (hashes.keys() & self.by_release.keys()) - self._unproved:
+            self.by_release |= {key: self.by_release[key]._replace(sha256=hashes[key]) for key in fresh}
+            remember("sources", self._key, [source for source in self.by_release.values() if source.sha256])
+        return bool(doubted)
 
 
 def read_source(folder: Path) -> Source:

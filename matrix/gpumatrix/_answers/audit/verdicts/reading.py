@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -13,8 +12,8 @@ from typing import Any
 
 from pytest_gpumatrix._core.facts import library_of
 
-from ...._base import UserError
-from ...._base.index import Unreachable, local_path, open_url, torch_index
+from ...._base import UserError, hash_on_disk
+from ...._base.index import Unreachable, open_url, torch_index
 from ...._binaries import (
     Inventory,
     SourceFiles,
@@ -139,7 +138,7 @@ class _Reader:
                 None, ("https://download.pytorch.org/", "https://download-r2.pytorch.org/", torch_index())
             )
             return build if pin.url.startswith(tuple(indexes)) else None
-        sha256 = _hash_on_disk(pin.url) or pin.sha256
+        sha256 = hash_on_disk(pin.url) or pin.sha256
         return build if sha256 and is_published_as(build, sha256) else None
 
     def _kept(self, pin: Pin, question: object, find: Callable[[], Any] | None) -> Any:
@@ -184,20 +183,6 @@ class _Reader:
 def _entry_key(name: str) -> object:
     entry = library_of(name)
     return entry and (entry.gpu_code, entry.essential, entry.optional)
-
-
-def _hash_on_disk(url: str) -> str | None:
-    def find() -> str:
-        digest = hashlib.sha256()
-        with open(path or "", "rb") as file:
-            while chunk := file.read(2**20):
-                digest.update(chunk)
-        return digest.hexdigest()
-
-    path = local_path(url)
-    with suppress(OSError):  # reading it as a wheel will name the cause
-        return str(remembered("hashes", file_key(url, None), find)) if path else None
-    return None
 
 
 def _brought_by_torch(
