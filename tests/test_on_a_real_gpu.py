@@ -107,16 +107,17 @@ def test_workers(gpu):
 
 
 @pytest.mark.parametrize("way", ["plain", "isolated", "unwatched"])
-def test_a_recorded_run_tells_kernels_from_copies(pytester, monkeypatch, tmp_path, way):
-    if way == "unwatched":  # a library that is already preloaded stays, and still guards managed memory
-        monkeypatch.setenv("CC", "none")
-        monkeypatch.setenv("GPUMATRIX_CACHE", str(tmp_path))
-        monkeypatch.delenv("GPUMATRIX_LEDGER", raising=False)
-    options = {"plain": [], "isolated": ["--gpumatrix-isolate"], "unwatched": ["-k", "not compiled"]}[way]
+def test_a_recorded_run_tells_kernels_from_copies(pytester, monkeypatch, way):
     pytester.makepyfile(RECORDED)
-    assert pytester.runpytest_subprocess("--gpumatrix-record=records", *options).ret == 0
+    words = ["--gpumatrix-record=records", *["--gpumatrix-isolate"] * (way == "isolated")]
+    if way == "unwatched":  # a library that is already preloaded stays, and still guards managed memory
+        monkeypatch.delenv("GPUMATRIX_LEDGER", raising=False)
+        assert pytester.runpython_c(f"import pytest; exit(pytest.main({words}))").ret == 0
+    else:
+        assert pytester.runpytest_subprocess(*words).ret == 0
     [file] = (pytester.path / "records").iterdir()
-    results = [result for result in read_record(file).results if result.cause != "deselected"]
+    results = read_record(file).results
+    assert (results[0].peak_memory is None) == (way == "unwatched")
     proved = {r.check.partition("::")[2] for r in results if r.outcome == "passed" and not r.cuda_unused}
     assert {result.check.partition("::")[2] for result in results} - proved == {"test_copy"}, results
 

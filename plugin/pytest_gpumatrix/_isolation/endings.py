@@ -17,11 +17,11 @@ from .._session.marks import Usage, observe
 from .._session.outcomes import ProcessHistory
 from .._session.startup import record_failed_start
 from .crash_log import describe_exit
+from .process import SECONDS_TO_FOLLOW
 from .progress import RunningTest
 from .relay import Death
 from .watcher import Ending
 
-_SECONDS_TO_FOLLOW = 2.0  # for the tests' own processes to end once pytest has
 _FROM_OUTSIDE = (-signal.SIGINT, -signal.SIGTERM)
 
 
@@ -53,6 +53,7 @@ def record_ending(config: pytest.Config, ending: Ending, watch: Watch | None, *,
         results = list(history.after_other_deaths(_deaths(watch)))
     elif progress.test:
         results = list(_death_in_test(progress.test, status, record, watch, writer))
+        results[:0] = history.after_bad_teardown(progress.torn_down, results[0])
     else:
         results = list(history.after_own_death(_death_outside_tests(status, was_stopped=was_stopped)))
     for result in results:
@@ -117,7 +118,7 @@ def _deaths(watch: Watch | None) -> list[tuple[int, str]]:
     """A process that outlives pytest has no known ending."""
     if watch is None:
         return []
-    give_up = time.monotonic() + _SECONDS_TO_FOLLOW
+    give_up = time.monotonic() + SECONDS_TO_FOLLOW
     while (seen := watch.read()).still_running and time.monotonic() < give_up:
         time.sleep(0.02)
     return Usage.unfinished(seen)

@@ -26,6 +26,9 @@ _START_WORKER = (
     "from pytest_gpumatrix._isolation.worker import main; main()"
 )
 
+#: For the processes that tests started to end, once their pytest has.
+SECONDS_TO_FOLLOW = 2.0
+
 
 class WorkerProcess:
     """Puts `(owner, message)` into `events` for all that the worker says, and a `Died` last."""
@@ -103,6 +106,8 @@ class WorkerProcess:
 
     def _announce_death(self, events: queue.Queue[Any], owner: object) -> None:
         self._program.wait()
+        if self.watch and self._program.status == 0:  # its helpers may be about to end well by themselves
+            self._program.wait_for_all(SECONDS_TO_FOLLOW)
         self._program.close()  # the next worker needs the memory and the files of what this one left running
         self._listener.join(5)  # a process that is stuck in the driver may hold the pipe open
         events.put((owner, Died(self._program.status)))

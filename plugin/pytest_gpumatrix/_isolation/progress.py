@@ -29,7 +29,9 @@ class Progress:
     collector: str = ""  # the file or folder that is being collected
     record: Path | None = None
     test: RunningTest | None = None
-    resting_on: dict[int, list[ResultKey]] = field(default_factory=dict)
+    #: The passes that rest on the shared fixtures which that test is tearing down.
+    torn_down: list[ResultKey] = field(default_factory=list)
+    resting_on: dict[int | str, list[ResultKey]] = field(default_factory=dict)
     was_interrupted: bool = False  # it has had a Ctrl-C
     status: int | None = None  # that of pytest's session, once it is over
     is_over: bool = False  # pytest has tidied up, whether or not it had a session
@@ -93,8 +95,15 @@ class ProgressNotes:
             self._note(test=RunningTest(entry.check.id, entry.runs[0].card, mark, names_cuda(item)))
         yield
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self) -> Generator[None, Any, None]:
+        assert self._planner
+        if passes := self._planner.result_log.resting_on(self._planner.observer.ending_fixtures):
+            self._note(torn_down=passes)
+        yield
+
     def pytest_runtest_logfinish(self) -> None:
-        self._note(test=None)
+        self._note(test=None, torn_down=[])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self) -> None:
@@ -103,6 +112,6 @@ class ProgressNotes:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
         assert self._planner
-        self._note(test=None, resting_on=self._planner.result_log.resting_on)
+        self._note(test=None, resting_on=self._planner.result_log.resting_on_processes)
         yield
         self._note(status=int(session.exitstatus))

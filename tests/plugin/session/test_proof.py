@@ -51,6 +51,56 @@ def test_leaves_one_that_dies_after_pytest(gpu): left.append(server("os.abort()"
     assert "exited with status 3" in ran["test_dead_child"].reason
 
 
+def test_whose_work_a_shared_fixture_does(run, cards):
+    cards(P40)
+    tests = """
+@pytest.fixture(scope="module")
+def context(): launch()
+@pytest.fixture(scope="module")
+def hidden(): launch()
+@pytest.fixture(scope="module", autouse=True)
+def warm_up(context, request): request.getfixturevalue("hidden")
+@pytest.fixture(scope="module")
+def model(): launch()
+@pytest.fixture(scope="module")
+def broken(): child("os.abort()")
+def test_first_idle(gpu): pass
+def test_idle(gpu): pass
+def test_names_it(gpu, context): pass
+@pytest.mark.usefixtures("model")
+def test_uses_it(gpu): pass
+def test_asks_for_it(gpu, request): request.getfixturevalue("model")
+@pytest.mark.parametrize("n", range(2))
+def test_asks_for_a_broken_one(gpu, request, n): request.getfixturevalue("broken"); launch()
+"""
+    passes = {name for name, outcome in run(CARD + tests).outcomes.items() if outcome == "passed"}
+    assert passes == {"test_names_it", "test_uses_it", "test_asks_for_it"}
+
+
+@WAYS
+def test_a_shared_fixture_that_ends_badly_spoils_the_tests_that_rest_on_it(run, options):
+    tests = """
+        import os, pytest
+        @pytest.fixture(scope="session")
+        def engine(): yield; os.abort()
+        @pytest.fixture(scope="class")
+        def model(): yield; raise RuntimeError("the model leaked")
+        class TestSome:
+            def test_model(self, model): pass
+            def test_last_of_class(self): pass
+        def test_engine(engine): pass
+        def test_alone(): pass
+        def test_last(): pass
+    """
+    assert run(tests, *options).outcomes == {
+        "test_model": "other",
+        "test_last_of_class": "failed",
+        "test_engine": "other",
+        "test_alone": "passed",
+        "test_last": "crashed",
+    }
+
+
 def test_a_card_needs_work_and_an_early_failure_is_the_cards(run, cards):
     cards(P40)
     tests = """

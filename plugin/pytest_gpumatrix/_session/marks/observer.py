@@ -22,6 +22,7 @@ from .expectation import Expectation, excuse, judge_pass, symptom_of
 from .listing import Entry, check_id
 from .observation import observe, summary_of
 from .placement import Placement, as_seen, expectations, place
+from .shared_fixtures import SharedFixtures
 from .usage import Meter, Usage, names_cuda
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Observer(HooksOnly):
         self.assigned: Placement | None = None
         self._attempts: dict[pytest.Item, _Attempt] = {}
         self._numbers = itertools.count()
+        self._shared = SharedFixtures()
+        self._following: pytest.Item | None = None
         self._measuring = self._started_early = False
 
     @cached_property
@@ -117,11 +120,30 @@ class Observer(HooksOnly):
             self._meter.start()
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        before = self._meter.so_far() if self._measuring and fixturedef.scope != "function" else None
-        yield
+    def pytest_fixture_setup(
+        self, fixturedef: Any, request: pytest.FixtureRequest
+    ) -> Generator[None, Any, None]:
+        if fixturedef.scope == "function":
+            yield
+            return
+        before = self._meter.so_far() if self._measuring else None
+        with self._shared.setting_up(fixturedef, request.node) as fixture:
+            yield
         if before:
-            self._meter.note_fixture(fixturedef, before)
+            self._meter.note_fixture(fixture, before)
+
+    def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
+        self._shared.forget(fixturedef)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, nextitem: pytest.Item | None) -> Generator[None, Any, None]:
+        self._following = nextitem
+        yield
+
+    @property
+    def ending_fixtures(self) -> list[str]:
+        """The shared ones that the running test's teardown will end."""
+        return self._shared.ending_before(self._following)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -175,8 +197,14 @@ class Observer(HooksOnly):
         observe(report, check=check_id(item, info), attempt=attempt.number)
         if cards:
             observe(report, card=cards[0])
-        if self._measuring and (not report.passed or (report.when == "call" and not attempt.in_call)):
-            usage = attempt.usage = self._meter.of_test(item, has_card=bool(cards))
+        if report.passed and (report.when != "call" or attempt.in_call):
+            return
+        if fixtures := self._shared.of(item):
+            observe(report, rests_on=[fixture.name for fixture in fixtures])
+        if ending := self.ending_fixtures:
+            observe(report, ending_fixtures=ending)
+        if self._measuring:
+            usage = attempt.usage = self._meter.of_test(fixtures, has_card=bool(cards))
             observe(report, usage=vars(usage))
             ended_early = not report.passed and (usage.tried_work or names_cuda(item))
             if not cards and (usage.did_work or usage.is_spoiled or ended_early):
@@ -220,6 +248,8 @@ class Observer(HooksOnly):
         remarks, cards, info = attempt.remarks, attempt.placement.cards, self._info
         if self._measuring:
             spoilers, processes = self._meter.finish()
+            if spoilers.is_spoiled and not attempt.usage.is_spoiled:
+                observe(report, spoiled_teardown=True)
             attempt.usage, self._measuring = attempt.usage.including(spoilers), False
             observe(report, **processes)
         usage = attempt.usage

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import pytest
 
 from ..._core.proof import doubt_of_failure
 from . import torch_state
 from .driver_state import loaded_driver
+from .shared_fixtures import SharedFixture
 from .torch_kernels import TorchKernels
 
 if TYPE_CHECKING:
@@ -140,15 +143,15 @@ class Meter:
         self._mark: Tally | None = None
         self._allocations: list[int] = []
         self._last_peak = 0
-        self._fixtures: dict[object, Usage] = {}
-        self._own_fixtures: dict[object, Usage] = {}  # the shared ones that were set up for this test
+        self._fixtures: WeakKeyDictionary[SharedFixture, Usage] = WeakKeyDictionary()
+        self._of_fixtures = 0  # launches of the shared ones that were set up for this test
         #: What modules computed as they were imported may be used by any test.
         self._of_imports = Usage.of(watch.read()).spoilers if watch else Usage()
 
     def start(self) -> Tally | None:
         if self._last_peak > _LARGE_PEAK:
             torch_state.release_large_cache()
-        self._own_fixtures = {}
+        self._of_fixtures = 0
         self._allocations = torch_state.allocation_counts(self._devices)
         self._mark = self._watch.mark() if self._watch else None
         if self._kernels:
@@ -184,37 +187,28 @@ class Meter:
             return Usage(allocated_on=allocated_on)  # this torch reaches its GPU in some other way
         return replace(usage, allocated_on=allocated_on)
 
-    def note_fixture(self, definition: object, before: Usage) -> None:
+    def note_fixture(self, fixture: SharedFixture, before: Usage) -> None:
         """`before` is `so_far` at the start of its set-up."""
         after = self.so_far()
         launches = (after.launches or 0) - (before.launches or 0)
         allocated_on = [device for device in after.allocated_on if device not in before.allocated_on]
-        self._fixtures[definition] = self._own_fixtures[definition] = replace(
-            after, launches=launches, allocated_on=allocated_on
-        )
+        self._fixtures[fixture] = replace(after, launches=launches, allocated_on=allocated_on)
+        self._of_fixtures += 0 if fixture.asked_by else launches
 
-    def of_test(self, item: pytest.Item, *, has_card: bool) -> Usage:
-        """Work in a shared fixture that the test does not name, such as a warm-up, is not the test's."""
+    def of_test(self, fixtures: Mapping[SharedFixture, bool], *, has_card: bool) -> Usage:
+        """`fixtures` are the shared ones that it rests on, each with whether its work is the test's."""
         usage = self.so_far()
-        info = getattr(item, "_fixtureinfo", None)
-        for name, definitions in info.name2fixturedefs.items() if info and self._fixtures else ():
-            if (shared := self._fixtures.get(definitions[-1])) is None:
-                continue
-            if definitions[-1] in self._own_fixtures and usage.launches:
-                usage = replace(usage, launches=max(0, usage.launches - (shared.launches or 0)))
-            if _is_autouse(item, name):
-                shared = shared.spoilers if usage.did_work or has_card else Usage()
-            usage = usage.including(shared)
+        if usage.launches and self._of_fixtures:
+            usage = replace(usage, launches=usage.launches - self._of_fixtures)
+        spoilers = self._of_imports
+        for fixture, is_own in fixtures.items():
+            if (shared := self._fixtures.get(fixture)) and is_own:
+                usage = usage.including(shared)
+            elif shared:
+                spoilers = spoilers.including(shared.spoilers)
         if self._kernels and not usage.launches:
             usage = replace(usage, launches=None)
-        return usage.including(self._of_imports) if usage.did_work or has_card else usage
-
-
-def _is_autouse(item: Any, name: str) -> bool:
-    """A class's own fixture, such as `setUpClass`, is there for its tests."""
-    info = item._fixtureinfo
-    is_unnamed = name in info.initialnames and name not in info.argnames
-    return is_unnamed and info.name2fixturedefs[name][-1].scope != "class"
+        return usage.including(spoilers) if usage.did_work or has_card else usage
 
 
 def names_cuda(item: pytest.Item) -> bool:

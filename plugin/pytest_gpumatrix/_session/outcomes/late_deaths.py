@@ -1,8 +1,8 @@
-"""A process that dies outside any test, as at its exit, spoils the passes that rest on it."""
+"""A process or a shared fixture that ends badly spoils the earlier passes that rest on it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Optional
 
@@ -19,18 +19,18 @@ class ProcessHistory:
     def __init__(self, results: Iterable[Result] = ()) -> None:
         self._last: Result | None = None  # of a test that ran
         self._passes: dict[ResultKey, Result] = {}
-        #: By process id: the passes at whose end another process that used the card was still running.
-        self.resting_on: dict[int, list[ResultKey]] = {}
+        #: The passes by what they rest on: a shared fixture's name, or the id of a process that ran on.
+        self.resting_on: dict[int | str, list[ResultKey]] = {}
         for result in results:
             self.add(result)
 
-    def add(self, result: Result, still_running: Collection[int] = ()) -> None:
+    def add(self, result: Result, rests_on: Iterable[int | str] = ()) -> None:
         if result.outcome != "skipped":
             self._last = result
         if result.outcome == "passed":
             self._passes[result.check, result.card] = result
-            for pid in still_running:
-                self.resting_on.setdefault(pid, []).append((result.check, result.card))
+            for ground in rests_on:
+                self.resting_on.setdefault(ground, []).append((result.check, result.card))
 
     def after_own_death(self, death: Result) -> Iterator[Result]:
         """The last test takes the fault, as it does for the teardown of a session's fixtures."""
@@ -41,9 +41,20 @@ class ProcessHistory:
     def after_other_deaths(self, deaths: Iterable[tuple[int, str]]) -> Iterator[Result]:
         """Of processes that the tests started, each with its id."""
         for pid, words in deaths:
-            for key in self.resting_on.pop(pid, ()):
-                if passed := self._passes.pop(key, None):
-                    yield _as(passed, _spoiled(prove_pass(Witnessed(deaths=[words])).reason))
+            yield from self._spoil(self.resting_on.pop(pid, ()), prove_pass(Witnessed(deaths=[words])).reason)
+
+    def after_bad_teardown(self, passes: Iterable[ResultKey], fault: Result) -> Iterator[Result]:
+        """The test whose teardown ended their shared fixtures has the fault itself."""
+        reason = f"it passed, but the teardown of its shared fixtures went wrong: {fault.reason}"
+        return self._spoil(passes, reason)
+
+    def take_resting_on(self, fixtures: Iterable[str]) -> list[ResultKey]:
+        return [key for fixture in fixtures for key in self.resting_on.pop(fixture, ())]
+
+    def _spoil(self, passes: Iterable[ResultKey], reason: str) -> Iterator[Result]:
+        for key in passes:
+            if passed := self._passes.pop(key, None):
+                yield _as(passed, _spoiled(reason))
 
 
 def _spoiled(reason: str) -> Result:

@@ -88,9 +88,13 @@ class ResultLog:
             (entry.check.id, entry.runs[0].card if entry.runs else None) if entry else (report.nodeid, None)
         )
         result = result_of(reports, *planned, ran=any(r.when == "call" for r in reports))
-        self._histories[worker].add(result, observed(report).get("still_running", ()))
+        history, facts = self._histories[worker], {k: v for r in reports for k, v in observed(r).items()}
+        history.add(result, [*facts.get("rests_on", ()), *facts.get("still_running", ())])
         self._add(result, reports)
-        self.others_died(worker, observed(report).get("late_deaths", ()))
+        self.others_died(worker, facts.get("late_deaths", ()))
+        resting = history.take_resting_on(facts.get("ending_fixtures", ()))
+        if resting and (not report.passed or "spoiled_teardown" in facts):
+            self._correct(history.after_bad_teardown(resting, result))
         if str(report.when) == "???":  # its earlier tests keep their passes
             del self._histories[worker]
 
@@ -101,14 +105,22 @@ class ResultLog:
 
     def others_died(self, worker: object, deaths: Iterable[tuple[int, str]]) -> None:
         """Processes that a worker's tests left running, each with its id."""
-        for correction in self._histories[worker].after_other_deaths(deaths):
+        self._correct(self._histories[worker].after_other_deaths(deaths))
+
+    def _correct(self, corrections: Iterable[Result]) -> None:
+        for correction in corrections:
             self._summary.add_spoiled(correction)
             self._recorder.add(correction)
 
+    def resting_on(self, fixtures: Iterable[str]) -> list[ResultKey]:
+        """The passes that rest on these shared fixtures of this very process."""
+        return [key for name in fixtures for key in self._histories[None].resting_on.get(name, ())]
+
     @property
-    def resting_on(self) -> dict[int, list[ResultKey]]:
+    def resting_on_processes(self) -> dict[int | str, list[ResultKey]]:
         """The passes that a process which is still running may yet spoil, by its id."""
-        return {pid: keys for history in self._histories.values() for pid, keys in history.resting_on.items()}
+        every = (entry for history in self._histories.values() for entry in history.resting_on.items())
+        return {pid: keys for pid, keys in every if isinstance(pid, int)}
 
     @property
     def record(self) -> Path | None:

@@ -88,11 +88,19 @@ class _Controller:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """xdist has waited for its workers by now. One that died in a test has no history left."""
         for node, error in self._ended.items() if self._announced and self._planner.info.recording else ():
-            if death := error or _death_at_exit(node):
+            was_interrupted = (
+                session.exitstatus == pytest.ExitCode.INTERRUPTED and _status_of(node) in _ENDED_FROM_OUTSIDE
+            )
+            if (death := error or _death_at_exit(node)) and not was_interrupted:
                 from ..._core.records import Result
 
                 reason = f"its worker died outside any test: {death}"
-                self._planner.result_log.worker_died(node, Result("", "crashed", reason=reason, error=reason))
+                fault = Result("", "crashed", reason=reason, error=reason)
+                if (
+                    _status_of(node) in _ENDED_FROM_OUTSIDE and not error
+                ):  # which proves no fault, and no pass
+                    fault = Result("", "skipped", cause="other", reason=reason, no_answer="death")
+                self._planner.result_log.worker_died(node, fault)
                 session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
                 if not error:
                     self._unnoticed.append(f"worker {node.gateway.id} died after its last test: {death}")
@@ -123,11 +131,14 @@ class _Controller:
         shutil.rmtree(self._shared.folder, ignore_errors=True)
 
 
+def _status_of(node: Any) -> int | None:
+    process = getattr(getattr(node.gateway, "_io", None), "popen", None)
+    return getattr(process, "returncode", None)
+
+
 def _death_at_exit(node: Any) -> str:
     """xdist never looks at a worker's exit status, so it misses a crash in a library's clean-up."""
-    process = getattr(getattr(node.gateway, "_io", None), "popen", None)
-    status = getattr(process, "returncode", None)
-    if not status or status in _ENDED_FROM_OUTSIDE:
+    if not (status := _status_of(node)):
         return ""
     names = {-known.value: known.name for known in signal.Signals}
     return f"killed by {names[status]}" if status in names else f"exited with status {status}"
