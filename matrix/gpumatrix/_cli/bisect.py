@@ -39,7 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("package", metavar="PACKAGE", help="the package whose releases are searched")
     add("--good", required=True, metavar="VERSION", help="a release with which the check works")
-    add("--bad", required=True, metavar="VERSION", help="an older or newer one with which it does not")
+    add(
+        "--bad",
+        required=True,
+        metavar="VERSION",
+        help="an older or newer one with which it does not, or `latest`",
+    )
     add("--check", required=True, metavar="ID", help="the check's id, or as much of its name as tells which")
     base = parser.add_mutually_exclusive_group()
     base.add_argument("--stack", metavar="NAME", help="the stack that gives the other packages")
@@ -55,16 +60,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     package = package_name(arguments.package)
-    ends = parse_version("--good", arguments.good), parse_version("--bad", arguments.bad)
-    if ends[0] == ends[1]:
-        raise UserError(f"--good and --bad are the same release, {ends[0]}")
+    asked = parse_version("--good", arguments.good), parse_version("--bad", arguments.bad)
+    if asked[0] == asked[1]:
+        raise UserError(f"--good and --bad are the same release, {asked[0] or 'latest'}")
     if not arguments.check.strip():
         raise UserError("--check is empty")
     settings = _settings(arguments)
     with stopping_cleanly(), stdout_to_stderr():
         machine, profile = _machine_and_profile(arguments)
         base = _base(arguments, package, machine, settings)
-        releases = releases_between(package, ends, base, machine, settings)
+        ends, releases = releases_between(package, asked, base, machine, settings)
         say(f"Searching {len(releases)} releases of {package} in the stack {base.family or base.name}")
         runner = ReleaseRunner(
             package, stacks.opened(base, package, machine, settings), machine, profile, settings

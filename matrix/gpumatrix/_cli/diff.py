@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 from .._base import UserError
+from .._base.config import load_site
 from .._report.diff import as_data, as_markdown, as_text
-from .._table import ObservedRun, Table, build_table, load_observed, narrow
+from .._table import ProjectRuns, Table, choose_project, load_observed, narrow, newest_results
 from .._table.diff import Comparison, compare, compare_since, pair_stacks, pair_within
 from . import options
 from .times import past_moment
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="compare only this card, capability, architecture or `cpu`; may be repeated",
     )
+    add("--project", default="", metavar="NAME", help="choose among several projects' records")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--markdown", action="store_true", help="print Markdown, for a pull request")
     options.add_json(form)
@@ -57,25 +59,29 @@ def _compare(arguments: argparse.Namespace) -> Comparison:
         if arguments.new or arguments.stacks:
             raise UserError("--since compares one set of records with its own past; give no NEW or --stacks")
         since = past_moment(arguments.since, "--since")
-        return compare_since(_load(arguments.old), since, narrowed)
-    old = _load(arguments.old)
+        return compare_since(_load(arguments.old, arguments.project), since, narrowed)
+    old = _load(arguments.old, arguments.project)
     if arguments.new is None:
         _require_two_stacks(arguments.stacks, old, arguments.old)
         return compare([pair_within(old, str(arguments.old), arguments.stacks, narrowed)])
-    tables = narrowed(build_table(old)), narrowed(build_table(_load(arguments.new)))
+    tables = narrowed(newest_results(old)), narrowed(newest_results(_load(arguments.new, arguments.project)))
     return compare(pair_stacks(*tables, [str(arguments.old), str(arguments.new)], arguments.stacks))
 
 
-def _load(place: Path) -> list[ObservedRun]:
+def _load(place: Path, project: str) -> ProjectRuns:
     runs = [run for run in load_observed([place]) if run.is_of_a_stack]
     if not runs:
         raise UserError(f"{place}: holds no run record of a stack (*.jsonl)")
-    return runs
+    site = load_site()
+    try:
+        return choose_project(runs, project, [site.project, *site.likely_projects])
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
 
 
-def _require_two_stacks(named: list[str] | None, runs: list[ObservedRun], place: Path) -> None:
+def _require_two_stacks(named: list[str] | None, project: ProjectRuns, place: Path) -> None:
     if not named:
-        labels = ", ".join(sorted({run.run.stack.name for run in runs}))
+        labels = ", ".join(sorted({run.run.stack.name for run in project.runs}))
         raise UserError(
             f"give a second set of records, or --stacks BASE CANDIDATE; {place} has {labels}. "
             "--since WHEN compares a set with its own past"

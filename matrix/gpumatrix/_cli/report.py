@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_gpumatrix._core.facts import OSES
 
 from .._base import UserError, for_terminal, one_line
 from .._base.config import Site, load_site
-from .._report import END, START, Readme, print_table, site_content, without_collector, write_outputs
-from .._table import box_problem, load_table, narrow, record_files
+from .._report import (
+    END,
+    START,
+    Readme,
+    print_table,
+    site_content,
+    site_table,
+    without_collector,
+    write_outputs,
+)
+from .._table import box_problem, narrow, record_files
 from . import options
 from .times import ago
 
@@ -36,6 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where the site and the tables go (default: .gpumatrix/site)",
     )
     add("--readme", type=Path, metavar="FILE", help=f"also refresh the table between {START} and {END}")
+    add("--project", metavar="NAME", help="choose among several projects' records (default: the config's)")
+    add("--release", default="", metavar="VERSION", help="show this release of it (default: the newest)")
     add("--title", help="the title of the site and the tables")
     add("--stack", action="append", default=[], metavar="NAME", help="show only this stack; may be repeated")
     add(
@@ -71,7 +83,9 @@ def run(arguments: argparse.Namespace) -> int:
     readme = arguments.readme and Readme.read(arguments.readme)
     site = _not_overridden(load_site(), arguments)
     with without_collector():
-        table = narrow(load_table(files), arguments.stack, arguments.target, arguments.os)
+        table = narrow(
+            site_table(files, site, arguments.release), arguments.stack, arguments.target, arguments.os
+        )
         content = site_content(table, site)
         page = write_outputs(content, arguments.out)
         if readme:
@@ -86,9 +100,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _not_overridden(site: Site, arguments: argparse.Namespace) -> Site:
-    return Site(
-        arguments.title or site.title,
-        () if arguments.stack else site.stacks,
-        () if arguments.target else site.targets,
-        () if arguments.os else site.oses,
+    return replace(
+        site,
+        title=arguments.title or site.title,
+        stacks=() if arguments.stack else site.stacks,
+        targets=() if arguments.target else site.targets,
+        oses=() if arguments.os else site.oses,
+        project=arguments.project or site.project,
     )

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from pytest_gpumatrix._core.records import BUILT_IN_SUITE
 from pytest_gpumatrix._version import __version__
 
 from .._base import RunError, shell_line
@@ -26,7 +28,9 @@ def build_table(settings: Settings, out: Path) -> Path | None:
 
 def _publish(settings: Settings, out: Path) -> Path | None:
     stamp = settings.workspace.part("complete") / f"table-{digest(out)}"
-    form = [__version__, settings.config.site]
+    config = settings.config
+    site = replace(config.site, project=config.owner.name if config.tests else BUILT_IN_SUITE)
+    form = [__version__, site]
     with suppress(OSError):
         state = (
             digest(_listing(settings.records), _listing(out, "index.html"), form) if settings.resume else None
@@ -39,7 +43,7 @@ def _publish(settings: Settings, out: Path) -> Path | None:
 
         with settings.workspace.locked("table"):  # so the run that ends last also writes last
             files = _listing(settings.records)
-            page = publish([settings.records], out, settings.config.site)
+            page = publish([settings.records], out, site)
             stamp.write_text(digest(files, _listing(out, "index.html"), form), encoding="utf-8")
             return page
     except ModuleNotFoundError as error:

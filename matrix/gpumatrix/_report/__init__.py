@@ -1,6 +1,6 @@
 """Writes the support table for people and programs."""
 
-from .publishing import publish, site_content, without_collector, write_outputs
+from .publishing import publish, site_content, site_table, without_collector, write_outputs
 from .readme import END, START, Readme
 from .terminal import print_table
 
@@ -11,6 +11,7 @@ __all__ = [
     "print_table",
     "publish",
     "site_content",
+    "site_table",
     "without_collector",
     "write_outputs",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from .._base import one_line
@@ -17,7 +17,7 @@ FORMAT = 1
 _CSV_COLUMNS = (
     *("check", "feature", "arch", "cc", "os", "variant", "stack", "status", "evidence", "emulated_status"),
     *("reason", "known_issue", "cards", "date", "versions", "emulated_reason", "boxes"),
-    *("simulated_status", "simulated_reason"),
+    *("simulated_status", "simulated_reason", "release"),
 )
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each one.
 _FORMULA = re.compile(r"""(^|;)(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
@@ -26,20 +26,23 @@ _FORMULA = re.compile(r"""(^|;)(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 def csv_chunks(content: Content) -> Iterator[str]:
     table = content.table
     yield ",".join(_CSV_COLUMNS) + "\n"
-    field = cache(_csv_field)
+    field, promised = cache(_csv_field), table.promised_targets
     starts = {check: f"{field(check)},{field(table.feature(check))}," for check in table.checks}
     for column in table.columns.values():
         place = ",".join(map(field, [*target_fields(column.target).values(), column.stack.name]))
-        stack = versions(column.stack)
-        ends = {
-            cell: f"{place},{','.join(map(field, _csv_values(cell, stack)))}\n" for cell in _known(column)
-        }
-        yield _lines(column, starts, ends)
+        for own, cells in _by_release(column):
+            stack, release = versions(own.stack), field(own.release)
+            ends = {
+                cell: f"{place},{','.join(map(field, _csv_values(cell, stack)))},{release}\n"
+                for cell in (set(cells.values()) if column.target in promised else _known(cells))
+            }
+            yield _lines(cells, starts, ends)
 
 
 def json_chunks(content: Content) -> Iterator[str]:
     table = content.table
     yield f'{{"$schema":"support.schema.json","format":{FORMAT},"title":{to_json(content.title)},\n'
+    yield f'"project":{to_json(table.project)},"release":{to_json(table.release)},\n'
     yield from _json_list("runs", (to_json(run_fields(run)) for run in table.cited_runs))
     yield from _json_list("boxes", (to_json(box_fields(*entry)) for entry in table.boxes.items()))
     yield from _json_list("history", _json_histories(content))
@@ -53,14 +56,22 @@ def json_chunks(content: Content) -> Iterator[str]:
     yield from _json_list("details", iter(details), last=True)
 
 
-def _known(column: Column) -> list[Cell]:
-    return [cell for cell in dict.fromkeys(column.cells.values()) if not cell.is_blank]
+def _by_release(column: Column) -> list[tuple[Column, Mapping[str, Cell]]]:
+    """The cells that are shown, with the column that they come from. No check is there twice."""
+    if not column.earlier:
+        return [(column, column.cells)]
+    own = {check: cell for check, cell in column.cells.items() if check not in column.earlier_cells}
+    return [(column, own), (column.earlier, column.earlier_cells)]
 
 
-def _lines(column: Column, starts: dict[str, str], ends: dict[Cell, str]) -> str:
+def _known(cells: Mapping[str, Cell]) -> list[Cell]:
+    return [cell for cell in dict.fromkeys(cells.values()) if not cell.is_blank]
+
+
+def _lines(cells: Mapping[str, Cell], starts: dict[str, str], ends: dict[Cell, str]) -> str:
     if not ends:
         return ""
-    return "".join([starts[check] + ends[cell] for check, cell in column.cells.items() if cell in ends])
+    return "".join([starts[check] + ends[cell] for check, cell in cells.items() if cell in ends])
 
 
 def _csv_field(text: str) -> str:
@@ -128,14 +139,15 @@ def _json_cells(content: Content, details: dict[str, int]) -> Iterator[str]:
     table = content.table
     starts = {c: to_json({"check": c, "feature": table.feature(c)})[:-1] + "," for c in table.checks}
     text = cache(to_json)
-    for column in table.columns.values():
-        place = to_json({**target_fields(column.target), "stack": column.stack.name})[1:-1]
+    for column, cells in (part for each in table.columns.values() for part in _by_release(each)):
+        release = {"release": column.release} if column.release else {}
+        place = to_json({**target_fields(column.target), "stack": column.stack.name, **release})[1:-1]
         ends = {
             cell: f'{place},"status":"{cell.status}","evidence":{text(cell.evidence)},'
             f'"emulated_status":{text(cell.emulated_status)},"reason":{text(cell.reason)},'
             f'"simulated_status":{text(cell.status_by("simulated"))},'
             f'"detail":{details.setdefault(content.details[cell], len(details))}}},\n'
-            for cell in _known(column)
+            for cell in _known(cells)
         }
         if ends:
-            yield _lines(column, starts, ends).removesuffix(",\n")
+            yield _lines(cells, starts, ends).removesuffix(",\n")

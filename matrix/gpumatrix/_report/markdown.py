@@ -34,7 +34,9 @@ def markdown_chunks(content: Content) -> Iterator[str]:
         yield table(["Box", "Last report", "State"], (map(for_markdown, row) for row in boxes))
     escape = cache(for_markdown)
     for overview in content.overviews:
-        if overview.was_run or any(row and row.evidence for group in overview.groups for row in group.rows):
+        if overview.was_run or any(
+            row and (row.evidence or row.earlier) for group in overview.groups for row in group.rows
+        ):
             yield f"## {for_markdown(words.heading(overview))}\n\n"
             yield from (f"{for_markdown(line)}\n\n" for line in _notes(overview))
             columns = []
@@ -56,7 +58,10 @@ def table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 def _notes(overview: Overview) -> list[str]:
-    never = [] if overview.was_run else ["Nobody has run this stack on this OS."]
+    earlier = any(column.earlier for column in overview.columns)
+    never = (
+        [] if overview.was_run else [f"Nobody has run this stack on this OS{' with this release' * earlier}."]
+    )
     return [*never, *words.version_lines(overview), *words.setback_lines(overview)]
 
 

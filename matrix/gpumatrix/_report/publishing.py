@@ -9,7 +9,15 @@ from pathlib import Path
 
 from .._base import UserError, for_terminal
 from .._base.config import Site
-from .._table import Table, load_table, narrow
+from .._table import (
+    BUILT_IN_SUITE,
+    UNNAMED_SUITE,
+    Table,
+    choose_project,
+    load_observed,
+    narrow,
+    project_table,
+)
 from .badges import badge_files
 from .content import DEFAULT_TITLE, Content
 from .data_files import csv_chunks, json_chunks
@@ -21,11 +29,21 @@ from .terminal import print_table
 
 def publish(records: Sequence[Path], out: Path, site: Site | None = None) -> Path:
     """Writes all outputs for these record files and folders, prints the table, and gives the page's path."""
+    site = site or Site()
     with without_collector():
-        content = site_content(load_table(records), site or Site())
+        content = site_content(site_table(records, site), site)
         page = write_outputs(content, out)
         print_table(content, after_a_run=True)
     return page
+
+
+def site_table(records: Sequence[Path], site: Site, release: str = "") -> Table:
+    """The table of the site's project. Says in one line which records are of others."""
+    project = choose_project(load_observed(records), site.project, site.likely_projects)
+    if project.others:
+        counts = ", ".join(f"{count} of {name}" for name, count in sorted(project.others.items()))
+        print(for_terminal(f"Records of other projects were left out: {counts}. --project shows them."))
+    return project_table(project, release, site.cards)
 
 
 def site_content(table: Table, site: Site) -> Content:
@@ -39,7 +57,13 @@ def site_content(table: Table, site: Site) -> Content:
         table = narrow(table, (), site.targets, site.oses)
     except UserError as error:
         print(for_terminal(f"[site]: {error}, so every target is shown."))
-    return Content(table, site.title or DEFAULT_TITLE)
+    return Content(table, site.title or _title(table))
+
+
+def _title(table: Table) -> str:
+    if table.project in (UNNAMED_SUITE, BUILT_IN_SUITE):
+        return DEFAULT_TITLE
+    return f"{table.project} {table.release}".strip() + ": GPU support"
 
 
 def write_outputs(content: Content, out: Path) -> Path:

@@ -54,7 +54,7 @@ EVIDENCE_MEANINGS = {
     "measured": "ran on that hardware",
     "emulated": "ran under a profile on a newer GPU; proves the code path, not the silicon",
     "simulated": "the real CUDA builds ran as that card with no GPU; can show a fault, never that it works",
-    "inspected": "read from the wheel's binaries; never proves that it works",
+    "inspected": "read from the wheel's binaries or a test's hardware floor; never proves that it works",
     "reported": "a cited public report of a fault",
 }
 NO_GPU = "No GPU was tested."
@@ -70,11 +70,13 @@ class CellLabel(NamedTuple):
     capabilities: str  # named unless the mark holds for all that were run
     emulated: Status | None
     emulated_on: str  # its capabilities, unless they are those that were run
+    aside: str = ""  # what does not count for it: `1.4.0: works (measured)`
 
     def __str__(self) -> str:
         parts = [self.capabilities and f"{self.capabilities}:", self.status, self.share]
         text = " ".join(filter(None, [*parts, self.evidence and f"({self.evidence})"]))
-        return f"{text}, {f'emulated {self.emulated_on}'.strip()}: {self.emulated}" if self.emulated else text
+        emulated = self.emulated and f"{f'emulated {self.emulated_on}'.strip()}: {self.emulated}"
+        return ", ".join(filter(None, [text, emulated, self.aside]))
 
 
 class Problem(NamedTuple):
@@ -145,7 +147,8 @@ def marks(roll: RollUp, were_run: tuple[Target, ...] = ()) -> list[CellLabel]:
     named = "" if were_run and set(were_run) <= set(targets) else capabilities(targets)
     emulated = tuple(target for target, part in roll.parts if part.emulated)
     emulated_on = capabilities(emulated) if roll.emulated_aside and emulated != were_run else ""
-    return [CellLabel(roll.status, roll.evidence, share, named, roll.emulated_aside, emulated_on)]
+    aside = f"{roll.earlier[0]}: {marks(roll.earlier[1])[0]}" if roll.earlier else ""
+    return [CellLabel(roll.status, roll.evidence, share, named, roll.emulated_aside, emulated_on, aside)]
 
 
 @lru_cache(maxsize=65536)

@@ -1,6 +1,6 @@
 """From run records to the support table."""
 
-from pytest_gpumatrix._core.records import BUILT_IN_SUITE
+from pytest_gpumatrix._core.records import BUILT_IN_SUITE, UNNAMED_SUITE
 
 from .answered import answered, is_twin
 from .boxes import BoxReport, box_problem
@@ -28,6 +28,8 @@ from .outlook import (
     settings_of,
     settling_command,
 )
+from .project_table import newest_results, project_table
+from .projects import ProjectRuns, choose_project
 from .releases import KernelRow, kernel_rows
 from .rollup import ArchGroup, Overview, RollUp, overviews, roll_up
 from .scope import narrow
@@ -45,6 +47,7 @@ __all__ = [
     "PROSPECTS",
     "PUBLISHED_FILE",
     "STATUSES",
+    "UNNAMED_SUITE",
     "ArchGroup",
     "BoxReport",
     "CardResult",
@@ -61,6 +64,7 @@ __all__ = [
     "ObservedRun",
     "Outlook",
     "Overview",
+    "ProjectRuns",
     "ReleasePoint",
     "ReleaseResult",
     "RollUp",
@@ -74,6 +78,7 @@ __all__ = [
     "box_problem",
     "build_table",
     "checked_stack",
+    "choose_project",
     "count_words",
     "derive_cell",
     "experience_of",
@@ -83,10 +88,12 @@ __all__ = [
     "load_observed",
     "load_table",
     "narrow",
+    "newest_results",
     "observe",
     "outlook_key",
     "overviews",
     "package_words",
+    "project_table",
     "published_experience",
     "record_files",
     "roll_up",

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
-from pytest_gpumatrix._core import CAPABILITIES
-from pytest_gpumatrix._core.records import Check, Compile, Run, run_order
+from pytest_gpumatrix._core import CAPABILITIES, Capability
+from pytest_gpumatrix._core.facts import GpuModel
+from pytest_gpumatrix._core.records import UNNAMED_SUITE, Check, Compile, Run, run_order
 
 from .._base import UserError
 from .boxes import BoxReport, box_reports
@@ -30,6 +31,16 @@ class Table:
     runs: list[Run]  # every run that was read, oldest first
     compiles: list[Compile]  # oldest first
     boxes: dict[str, BoxReport]  # by name
+    project: str = UNNAMED_SUITE
+    release: str = ""  # empty where no record names one
+    cards: tuple[GpuModel, ...] = ()  # those that the project promises a column
+    earlier: list[Table] = field(default_factory=list)  # of the releases before, newest first
+
+    @property
+    def promised_targets(self) -> set[Target]:
+        """On each OS that has CUDA and was run."""
+        oses = {run.machine.os for run in self.runs} - {"macos"} or {"linux"}
+        return {Target(card.cc, os) for card in self.cards for os in oses}
 
     @property
     def labels(self) -> list[str]:
@@ -42,7 +53,7 @@ class Table:
     @property
     def cited_runs(self) -> list[Run]:
         """Those that the cells rest on, and the last few of each job: outputs must not grow with time."""
-        cited = {run.id for column in self.columns.values() for run in column.cited_runs}
+        cited = {run.id for column in self.columns.values() for run in column.with_earlier_runs}
         by_job: dict[object, list[str]] = {}
         for run in self.runs:
             job = run.stack.name, run.suite.name, run.profile, run.box, run.machine.os, run.machine.gpus
@@ -60,7 +71,8 @@ class Table:
         return row_of(self.checks[check])
 
 
-def build_table(observed: Iterable[ObservedRun]) -> Table:
+def build_table(observed: Iterable[ObservedRun], promised: Collection[Capability] = ()) -> Table:
+    """Of one release of one project."""
     every = sorted(observed, key=lambda run: run_order(run.run))
     runs = [run for run in every if run.is_of_a_stack]
     index = CheckIndex(runs)
@@ -68,7 +80,7 @@ def build_table(observed: Iterable[ObservedRun]) -> Table:
     by_label: dict[str, list[ObservedRun]] = {}
     for run in runs:
         by_label.setdefault(run.run.stack.name, []).append(run)
-    targets = _all_targets([selection.target for selection in selections])
+    targets = _all_targets([selection.target for selection in selections], promised)
     if len(by_label) * len(targets) * len(index.checks) > CELL_LIMIT:
         size = f"{len(index.checks):,} checks on {len(targets)} targets and {len(by_label):,} stacks"
         raise UserError(f"{size} are more than the {CELL_LIMIT:,} cells that one table takes")
@@ -114,9 +126,9 @@ def _run_columns(
     return columns, replaced
 
 
-def _all_targets(were_run: Sequence[Target]) -> set[Target]:
+def _all_targets(were_run: Sequence[Target], promised: Collection[Capability]) -> set[Target]:
     oses = {*_USUAL_OSES, *(target.os for target in were_run)}
-    cards = [cc for cc in CAPABILITIES if not cc.is_tegra]
+    cards = [cc for cc in CAPABILITIES if not cc.is_tegra or cc in promised]
     return {*were_run, *(Target(cc, os) for os in oses for cc in (None, *(cards if os != "macos" else ())))}
 
 

@@ -79,6 +79,7 @@ class Facts(NamedTuple):
     inspected: EvidencedStatus | None = None
     reported: EvidencedStatus | None = None
     why_not_run: str = ""
+    floor: EvidencedStatus | None = None  # the check's own. A run on the card finds it by itself
 
 
 class CellStatus(NamedTuple):
@@ -158,7 +159,7 @@ NEVER_RUN = "never run"
 def derive_cell(observations: Sequence[Observation], facts: Facts) -> Cell:
     """The only place where a cell gets its status and evidence. Observations come oldest first."""
     telling = [seen for seen in observations if seen.status != "untested"]
-    inspected = facts.inspected or _dropped_by_build(telling)
+    inspected = facts.inspected or (_dropped_by_build(telling) if telling else facts.floor)
     if facts.inspected:
         telling = [_blame_missing_kernels(seen, facts.inspected) for seen in telling]
     known = {"inspected": inspected, "reported": facts.reported}
@@ -228,7 +229,7 @@ def _finding(observations: Sequence[Observation]) -> EvidencedStatus | None:
     ):
         each = ", ".join(f"{other.label}: {other.status}" for other in cards)
         reason = "; ".join(filter(None, [each, reason]))
-    title, link = _known_issue(example.known_issue if example.status not in PASSES else None)
+    title, link = known_issue_words(example.known_issue if example.status not in PASSES else None)
     return EvidencedStatus(example.evidence, status, reason, title, link, cards, example)
 
 
@@ -251,7 +252,8 @@ def card_result(observations: Sequence[Observation]) -> CardResult:
     return CardResult(name, "flaky" if len(counts) > 1 else recent[0].status, counts, recent, box)
 
 
-def _known_issue(text: str | None) -> tuple[str, str]:
+def known_issue_words(text: str | None) -> tuple[str, str]:
+    """Its title and its link."""
     if not text:
         return "", ""
     if issue := known_issues().get(text):

@@ -6,7 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_gpumatrix._core.records import ANY_FEATURE, Check, Suite, file_of, holds, placeholder_id
+from pytest_gpumatrix._core.records import (
+    ANY_FEATURE,
+    BUILT_IN_SUITE,
+    Check,
+    Suite,
+    file_of,
+    holds,
+    placeholder_id,
+)
 
 from .facts import Demands
 from .merge import suite_age
@@ -47,6 +55,9 @@ class CheckIndex:
         self.states: SuiteStates = defaultdict(SuiteState)
         #: The checks that ask for no GPU, and were seen using one.
         self.seen_on_gpu: set[str] = set()
+        self.boxes_with_gpus = {
+            run.run.box for run in runs if run.run.machine.gpus and not run.run.is_simulated
+        }
         #: Oldest suite first.
         self.ages = {run: age for age, run in enumerate(sorted(runs, key=lambda run: suite_age(run.run)))}
         self._listed: dict[Suite, set[str]] = {}
@@ -70,7 +81,10 @@ class CheckIndex:
         self._alive = {name: self._with_placeholders(state) for name, state in self.states.items()}
         #: The placeholders for tests that ask for no GPU and have never passed beside one.
         self.unplaced = self._placeholders_for_unplaced(runs) if self.seen_on_gpu else set()
-        self._demands = {check.id: Demands.of(check) for check in (*self.checks.values(), INSTALL)}
+        is_built_in = BUILT_IN_SUITE in self.states
+        self._demands = {
+            c.id: Demands.of(c, is_built_in=is_built_in) for c in (*self.checks.values(), INSTALL)
+        }
         self.parameters = Parameters(list(self.ages), self.states)
         self._held: dict[str, list[str]] = {}
         self._rows = {label: self._rows_of(listed) for label, listed in listed_by.items()}

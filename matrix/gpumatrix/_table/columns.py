@@ -30,6 +30,23 @@ class Column:
     cells: Mapping[str, Cell]  # by check id, in the order of the ids
     setback: Setback | None = None
     every_result: _ByCheck = field(default_factory=dict)  # also those that no longer count
+    release: str = ""  # of the project
+    #: The same column of an earlier release, where that ran and this one did not, or only in a simulation.
+    earlier: Column | None = None
+
+    @cached_property
+    def earlier_cells(self) -> dict[str, Cell]:
+        """The cells of `earlier` that are shown, since this release has nothing to say there."""
+        return {
+            check: cell
+            for check, cell in (self.earlier.cells.items() if self.earlier else ())
+            if cell.observations
+            and not ((own := self.cells.get(check)) and (own.findings or own.observations))
+        }
+
+    @property
+    def with_earlier_runs(self) -> list[Run]:
+        return [*(self.earlier.cited_runs if self.earlier else ()), *self.cited_runs]
 
     @property
     def failed_imports(self) -> list[tuple[Run, Setback]]:

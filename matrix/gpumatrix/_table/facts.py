@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple, cast
@@ -12,7 +13,7 @@ from pytest_gpumatrix._core import can_prefetch
 from pytest_gpumatrix._core.facts import Condition, KnownIssue, Report, Situation, known_issues
 from pytest_gpumatrix._core.records import Check, Run, Stack
 
-from .cell import EvidencedStatus, Facts
+from .cell import EvidencedStatus, Facts, known_issue_words
 from .kernels import kernel_verdict, package_words
 from .vocabulary import Status, Target
 
@@ -24,14 +25,20 @@ class Demands(NamedTuple):
     kernels: tuple[str, ...]
     needs: str  # as JSON, to be hashable
     issues: tuple[str, ...]
+    #: Whether its markers fill the cells where it did not run. The built-in suite has the outlook for that.
+    speaks_for_itself: bool
+    expects: tuple[tuple[str, Status, str], ...]  # each known issue, its outcome, and its condition as JSON
 
     @classmethod
-    def of(cls, check: Check) -> Demands:
+    def of(cls, check: Check, *, is_built_in: bool) -> Demands:
         function = check.id.partition("[")[0].rpartition("::")[2]
         issues = [
             i.id for i in known_issues().values() if function in i.checks and check.feature in i.features
         ]
-        return cls(check.gpu, check.kernels, json.dumps(check.needs) if check.needs else "", tuple(issues))
+        needs = json.dumps(check.needs) if check.needs else ""
+        faults = () if is_built_in else check.expects
+        expects = tuple((fault.known_issue, fault.outcome, json.dumps(fault.when)) for fault in faults)
+        return cls(check.gpu, check.kernels, needs, tuple(issues), not is_built_in, expects)
 
 
 class ColumnFacts:
@@ -45,11 +52,20 @@ class ColumnFacts:
         on_gpu = self._target.cc is not None
         if demands.gpu != on_gpu or not _applies(demands.needs, self._target):
             return Facts(applies=False)
+        expected = next(filter(None, (self._expected(*fault) for fault in demands.expects)), None)
         if not on_gpu:
-            return Facts()
+            return Facts(reported=expected)
         inspected = next(filter(None, map(self._inspect, demands.kernels)), None)
         reported = (self._report(known_issues()[issue]) for issue in demands.issues)
-        return Facts(True, inspected, next(filter(None, reported), None))
+        floor = _floor(demands.needs, self._target) if demands.speaks_for_itself else None
+        return Facts(True, inspected, next(filter(None, reported), expected), floor=floor)
+
+    def _expected(self, known_issue: str, outcome: Status, when: str) -> EvidencedStatus | None:
+        versions = {name: package.version for name, package in self._stack.packages.items()}
+        situation = replace(_situation(self._target), packages=versions)
+        title, link = known_issue_words(known_issue)
+        holds = any(each.count == 1 and each.holds(situation) for each in _conditions(f"[{when}]"))
+        return _shared("reported", outcome, title, title, link) if link and holds else None
 
     def _inspect(self, name: str) -> EvidencedStatus | None:
         if name not in self._inspections:
@@ -107,17 +123,30 @@ def _condition(issue: str) -> Condition:
 def _applies(needs: str, target: Target) -> bool:
     """False only for a check that is meant for another architecture, OS or kind of prefetch."""
     situation = _situation(target)
-    for arguments in json.loads(needs or "[]"):
-        try:
-            condition = Condition.parse(arguments)
-        except ValueError:
-            continue  # a newer release's argument: the check stays in the roll-up, as untested
+    for condition in _conditions(needs):
         for unmet in condition.unmet(situation):
             if unmet.key in ("arch", "os") or (unmet.key == "cc" and not unmet.floor):
                 return False
             if unmet.key == "prefetch" and situation.prefetch is not None:
                 return False
     return True
+
+
+@lru_cache(maxsize=65536)
+def _floor(needs: str, target: Target) -> EvidencedStatus | None:
+    unmet = (each for condition in _conditions(needs) for each in condition.unmet(_situation(target)))
+    needed = next((each.needed for each in unmet if each.floor), None)
+    return _shared("inspected", "unsupported", f"the test needs {needed}") if needed else None
+
+
+@lru_cache(maxsize=65536)
+def _conditions(listed: str) -> list[Condition]:
+    """One with a newer release's argument is left out: its check stays in the roll-up, as untested."""
+    conditions = []
+    for arguments in json.loads(listed or "[]"):
+        with suppress(ValueError):
+            conditions.append(Condition.parse(arguments))
+    return conditions
 
 
 def _situation(target: Target) -> Situation:

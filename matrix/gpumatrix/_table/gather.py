@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from .observe import ObservedRun
 from .vocabulary import FAULTS, PASSES, Target
 
 _Observed = Iterator[tuple[Observation, list[str]]]
+_NO_GPU = re.compile(r"No CUDA GPUs are|Found no NVIDIA driver|not compiled with CUDA|no CUDA-capable device")
 
 
 def gather(column: ColumnRuns, index: CheckIndex) -> dict[Observation, list[str]]:
@@ -42,6 +44,11 @@ def _of_run(run: ObservedRun, column: ColumnRuns, index: CheckIndex) -> _Observe
         usually_on_gpu = index.seen_on_gpu and not seen.target.cc and index.seen_on_gpu.intersection(checks)
         if usually_on_gpu and run.run.machine.gpus:
             yield from _short_of_the_gpu(run, seen, checks, target, index)
+        elif seen.target == target and usually_on_gpu and _lacked_its_gpu(seen, index):
+            yield seen, [check for check in checks if check not in usually_on_gpu]
+            reason = f"it uses a GPU, and the machine had none that works ({seen.reason})"
+            untested = replace(seen, status="untested", reason=reason, stage="stopped", applies=False)
+            yield untested, sorted(usually_on_gpu)
         elif seen.target == target:
             yield seen, checks
     if setback := run.setback:
@@ -58,6 +65,13 @@ def _of_run(run: ObservedRun, column: ColumnRuns, index: CheckIndex) -> _Observe
                 yield seen, expected or [INSTALL.id]
     if run.collectors:
         yield from _not_collected(run, target, index)
+
+
+def _lacked_its_gpu(seen: Observation, index: CheckIndex) -> bool:
+    """For a check that other runs saw use a GPU. Without one, its fault may still be the CPU's."""
+    run = seen.run
+    has_lost_it = run.machine.driver.state == "broken" or (run.box and run.box in index.boxes_with_gpus)
+    return seen.status in FAULTS and bool(has_lost_it or _NO_GPU.search(seen.reason))
 
 
 def _short_of_the_gpu(

@@ -28,6 +28,8 @@ class RollUp:
     #: For an architecture: the targets that were run or have evidence. It speaks for no other.
     parts: tuple[tuple[Target, RollUp], ...] = ()
     left_out: int = 0  # the untested checks that no run selected
+    #: What an earlier release came to. It is shown beside the status, and never counts for it.
+    earlier: tuple[str, RollUp] | None = None
 
     @property
     def emulated_aside(self) -> Status | None:
@@ -38,7 +40,10 @@ class RollUp:
     @property
     def is_split(self) -> bool:
         """Whether the capabilities of the architecture differ."""
-        return len({(part.status, part.evidence) for _, part in self.parts}) > 1
+        return len({(part.status, part.evidence, part.earlier) for _, part in self.parts}) > 1
+
+
+UNTESTED = RollUp("untested", None, None, {"untested": 1})
 
 
 @dataclass(eq=False)
@@ -95,7 +100,8 @@ def roll_up(cells: Iterable[Cell], evidence: Evidence | None = None) -> RollUp |
 def overviews(table: Table) -> Iterator[Overview]:
     for label, entries in groupby(table.columns.values(), lambda column: column.stack.name):
         own = list(entries)
-        distinct = {id(column.cells): column.cells for column in own}
+        every = [*own, *(column.earlier for column in own if column.earlier)]
+        distinct = {id(column.cells): column.cells for column in every}
         members: dict[str, list[str]] = {}
         for check in sorted(set().union(*distinct.values())):
             members.setdefault(table.feature(check), []).append(check)
@@ -105,7 +111,24 @@ def overviews(table: Table) -> Iterator[Overview]:
         rows = {key: _rows(cells, checks) for key, cells in distinct.items()}
         for os, columns in groupby(own, lambda column: column.target.os):
             groups = [list(group) for _, group in groupby(sorted(columns, key=_group_key), _group_key)]
-            yield Overview(label, os, features, [_group(g, [rows[id(c.cells)] for c in g]) for g in groups])
+            yield Overview(
+                label, os, features, [_group(g, [_column_rows(c, rows) for c in g]) for g in groups]
+            )
+
+
+def _column_rows(column: Column, rows: Mapping[int, list[RollUp | None]]) -> list[RollUp | None]:
+    own = rows[id(column.cells)]
+    if not column.earlier:
+        return own
+    pairs = zip(own, rows[id(column.earlier.cells)], strict=True)
+    return [with_earlier(roll, column.earlier.release, before) for roll, before in pairs]
+
+
+@lru_cache(maxsize=65536)
+def with_earlier(roll: RollUp | None, release: str, before: RollUp | None) -> RollUp | None:
+    if before is None or before.status == "untested":
+        return roll
+    return replace(roll or UNTESTED, earlier=(release, before))
 
 
 def _group_key(column: Column) -> tuple[int, str]:
@@ -158,7 +181,11 @@ def _join(targets: tuple[tuple[Target, bool], ...], rolls: tuple[RollUp | None, 
     present = [
         (target, was_run, roll) for (target, was_run), roll in zip(targets, rolls, strict=True) if roll
     ]
-    parts = [(t, roll) for t, was_run, roll in present if was_run or roll.counts.keys() != {"untested"}]
+    parts = [
+        (target, roll)
+        for target, was_run, roll in present
+        if was_run or roll.earlier or roll.counts.keys() != {"untested"}
+    ]
     if not parts:
         nobody_ran_it = not any(was_run for _, was_run in targets)
         return present[0][2] if present and nobody_ran_it else None
@@ -167,7 +194,8 @@ def _join(targets: tuple[tuple[Target, bool], ...], rolls: tuple[RollUp | None, 
         counts.update(roll.counts)
     emulated = [roll.emulated for _, roll in parts if roll.emulated]
     evidence = [roll.evidence for _, roll in parts]
-    return _summed(counts, evidence, worst(emulated) if emulated else None, tuple(parts))
+    joined = _summed(counts, evidence, worst(emulated) if emulated else None, tuple(parts))
+    return joined if joined.is_split else replace(joined, earlier=parts[0][1].earlier)
 
 
 def _summed(

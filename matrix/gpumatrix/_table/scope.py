@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from pytest_gpumatrix._core import ARCHITECTURES, unknown
 from pytest_gpumatrix._core.facts import resolve_gpu
@@ -20,7 +21,7 @@ def narrow(table: Table, stacks: Sequence[str], targets: Sequence[str], oses: Se
         if label not in table.labels:
             raise UserError(unknown("stack", label, table.labels))
     columns = {key: column for key, column in table.columns.items() if not stacks or key[0] in stacks}
-    tested = {column.target for column in columns.values() if column.runs}
+    tested = {column.target for column in columns.values() if column.runs or column.earlier}
     tests = [_target_test(text, tested) for text in targets]
     columns = {
         (label, target): column
@@ -30,16 +31,15 @@ def narrow(table: Table, stacks: Sequence[str], targets: Sequence[str], oses: Se
     if not columns:
         raise UserError(f"no record is for {' or '.join([*targets, *oses])}")
     replaced = [column for column in table.replaced if (column.stack.name, column.target) in columns]
-    kept = [*columns.values(), *replaced]
+    kept = [*columns.values(), *replaced, *(column.earlier for column in columns.values() if column.earlier)]
     checks = set().union(*(column.cells for column in kept))
     runs = {run.id for column in kept for run in column.runs}
-    return Table(
+    return replace(
+        table,
         checks={name: check for name, check in table.checks.items() if name in checks},
         columns=columns,
         replaced=replaced,
         runs=[run for run in table.runs if run.id in runs],
-        compiles=table.compiles,
-        boxes=table.boxes,
     )
 
 

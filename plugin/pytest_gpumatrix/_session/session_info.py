@@ -15,7 +15,7 @@ import pytest
 
 if TYPE_CHECKING:
     from .._core.hardware import Machine, ProbeResult, Profile
-    from .._core.project_config import ProjectConfig
+    from .._core.project_config import Project, ProjectConfig
     from .._core.records import Package, RunContext, Suite
     from .._emulation import Watch
 
@@ -158,7 +158,19 @@ class SessionInfo:
         from .._core.records import describe_suite
 
         named = (place for place in self._named_places if not self.root.is_relative_to(place))
-        return self.context.suite or describe_suite(self.root, [*self.usual_places, *named])
+        return self.context.suite or describe_suite(self.root, [*self.usual_places, *named], self._owner.name)
+
+    @property
+    def project_version(self) -> str:
+        return (
+            self.context.project_version if self.context.suite else self._owner.version_in(self.search_path)
+        )
+
+    @cached_property
+    def _owner(self) -> Project:
+        from .._core.project_config import read_project
+
+        return self._project.project if self._project else read_project({}, self.root)
 
     @cached_property
     def watch(self) -> Watch | None:

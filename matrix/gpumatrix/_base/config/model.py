@@ -12,6 +12,7 @@ from packaging.version import Version
 
 from pytest_gpumatrix._core import unknown
 from pytest_gpumatrix._core.facts import GpuModel
+from pytest_gpumatrix._core.project_config import Project
 from pytest_gpumatrix._core.records import GroupBy, Rule
 
 from ..errors import UserError
@@ -158,6 +159,10 @@ class Site:
     stacks: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     oses: tuple[str, ...] = ()
+    cards: tuple[GpuModel, ...] = ()  # those that have a column even where nothing ran
+    project: str = ""  # the one whose tests the config runs
+    #: Where it runs no tests of its own: the projects to choose from several, the likeliest first.
+    likely_projects: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -193,6 +198,7 @@ class Config:
     rules: tuple[Rule, ...] = ()
     group_by: GroupBy = "test"  # the rows of tests without a feature
     simulate: tuple[str, ...] = ()  # the cards that a plain run simulates where there is no GPU
+    owner: Project = field(default_factory=Project)  # of `tests`
 
     def select(self, names: Sequence[str]) -> list[StackSpec]:
         """The stacks of these names. The name of a table with `vary` stands for all its stacks."""

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from pytest_gpumatrix._core.project_config import read_project
 from pytest_gpumatrix._emulation import EmulationError, parse_profile
 from pytest_gpumatrix._simulation import as_simulated
 
@@ -15,7 +16,7 @@ from .audit import read_audit
 from .model import AuditDefaults, Checkout, Config, Site, StackSpec
 from .packages import local_path, parse_package
 from .rules import read_rows
-from .site import read_site
+from .site import read_owner, read_site
 from .slurm import read_cluster
 from .stacks import read_stacks
 from .toml import Table, read_toml
@@ -31,6 +32,8 @@ _KEYS = (
     "group_by",
     "audit",
     "simulate",
+    "name",
+    "cards",
 )
 _BUILTIN = Path(__file__).with_name("builtin_stacks.toml")
 
@@ -60,9 +63,10 @@ def load_config(path: Path | None = None) -> Config:
         if stack.borrow and (name := stack.family or stack.name) not in with_checkout:
             raise table.error(f"stacks.{name}.borrow", "needs a package that is a folder or a git URL")
     read_audit(table.table("audit"))  # a mistake in it shows wherever the config is read
-    site, cluster = read_site(table.table("site")), read_cluster(table.table("slurm"), root)
+    site, cluster = read_site(table), read_cluster(table.table("slurm"), root)
+    rows, simulate = read_rows(table), _simulated_cards(table)
     return Config(
-        root, file, tuple(stacks), tests, project, site, cluster, *read_rows(table), _simulated_cards(table)
+        root, file, tuple(stacks), tests, project, site, cluster, *rows, simulate, read_owner(table)
     )
 
 
@@ -70,7 +74,7 @@ def load_site() -> Site:
     """Of the working folder's config. Publishing needs none of the files that its stacks name."""
     file = _find(Path.cwd())
     table = _settings(file) if file else None
-    return read_site(table.table("site")) if table else Site()
+    return read_site(table) if table else Site(likely_projects=(read_project({}, Path.cwd()).name,))
 
 
 def load_audit_defaults(path: Path | None = None) -> AuditDefaults:

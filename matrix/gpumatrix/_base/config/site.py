@@ -1,15 +1,28 @@
-"""Reads the `[site]` table."""
+"""Reads what a config says of its table: `name`, `cards` and `[site]`."""
 
 from __future__ import annotations
 
-from pytest_gpumatrix._core import ARCHITECTURES, unknown
-from pytest_gpumatrix._core.facts import OSES, resolve_gpu
+from contextlib import suppress
 
+from pytest_gpumatrix._core import ARCHITECTURES, unknown
+from pytest_gpumatrix._core.facts import OSES, GpuModel, resolve_gpu
+from pytest_gpumatrix._core.project_config import Project, read_project
+from pytest_gpumatrix._core.records import BUILT_IN_SUITE
+
+from ..errors import UserError
 from .model import Site
 from .toml import Table
 
 
-def read_site(table: Table) -> Site:
+def read_owner(config: Table) -> Project:
+    try:
+        return read_project(config.values, config.file.parent)
+    except ValueError as error:
+        raise UserError(f"{config.file}: {error}") from None
+
+
+def read_site(config: Table) -> Site:
+    table = config.table("site")
     table.allow(("title", "stacks", "targets", "os"))
     oses = tuple(name.lower() for name in table.strings("os"))
     for name in oses:
@@ -22,4 +35,22 @@ def read_site(table: Table) -> Site:
                 resolve_gpu(target)
             except ValueError as error:
                 raise table.error("targets", str(error)) from None
-    return Site(table.get("title", str, ""), table.strings("stacks"), targets, oses)
+    name = read_owner(config).name
+    projects = (name, ()) if config.values.get("tests") else ("", (name, BUILT_IN_SUITE))
+    return Site(
+        table.get("title", str, ""), table.strings("stacks"), targets, oses, _cards(config), *projects
+    )
+
+
+def _cards(config: Table) -> tuple[GpuModel, ...]:
+    """By default the simulated ones. A profile that is no card, such as `no-prefetch`, promises none."""
+    cards = []
+    for name in config.strings("cards"):
+        try:
+            cards.append(resolve_gpu(name))
+        except ValueError as error:
+            raise config.error("cards", str(error)) from None
+    for name in config.strings("simulate") if config.values.get("tests") and not cards else ():
+        with suppress(ValueError):
+            cards.append(resolve_gpu(name))
+    return tuple(dict.fromkeys(cards))

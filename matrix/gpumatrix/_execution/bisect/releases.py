@@ -23,11 +23,14 @@ def package_name(text: str) -> str:
         raise UserError(f"{text!r} is not the name of a package; versions go in --good and --bad") from None
 
 
-def parse_version(option: str, text: str) -> Version:
+def parse_version(option: str, text: str) -> Version | None:
+    """None for `latest`."""
+    if text.strip().lower() == "latest":
+        return None
     try:
         version = Version(text.strip().removeprefix("=="))
     except InvalidVersion:
-        raise UserError(f"{option}: {text!r} is not a version, such as 0.48.2") from None
+        raise UserError(f"{option}: {text!r} is not a version, such as 0.48.2, or latest") from None
     if version.local:
         raise UserError(f"{option}: give {version.public}; the stack chooses the build")
     return version
@@ -43,9 +46,13 @@ def releases_between(
     if not files:
         raise UserError(f"{where} has no package {package}")
     known = sorted({Version(file.version.public) for file in files})
+    usual = {Version(version.public) for version in releases(files)}
+    latest = max(usual or known)
+    ends = asked[0] or latest, asked[1] or latest
+    if ends[0] == ends[1]:
+        raise UserError(f"--good and --bad are the same release, {ends[0]}")
     for end in ends:
         if end not in known:
             near = [v for v in known if v < end][-_NEIGHBOURS:] + [v for v in known if v > end][:_NEIGHBOURS]
             raise UserError(f"{where} has no {package} {end}; near it are {', '.join(map(str, near))}")
-    usual = {Version(version.public) for version in releases(files)}
-    return [v for v in known if v in ends or (v in usual and min(ends) < v < max(ends))]
+    return ends, [v for v in known if v in ends or (v in usual and min(ends) < v < max(ends))]

@@ -31,7 +31,7 @@ from ..stacks import Environment, Plan, StackError, Workspace, shadowed_plugins
 from . import installed_first
 from .run_settings import hash_settings
 from .staging import stage_plugin, stage_pytest
-from .suites import builtin_arguments, describe_suite, project_arguments, project_name, whole_places
+from .suites import builtin_arguments, describe_suite, project_arguments, whole_places
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ class Job:
     settings: dict[str, str] = field(default_factory=dict)  # as `Run.settings`
     rules: tuple[Rule, ...] = ()
     group_by: GroupBy = "test"
+    project_version: str = ""
 
     @property
     def label(self) -> str:
@@ -85,7 +86,8 @@ class Job:
     def new_run(self, machine: Machine) -> Run:
         """For a record that the runner writes itself."""
         run = new_run(machine, self.stack, self.suite, self.profile, note=self.note)
-        return replace(run, box=self.box, settings=self.settings, group_by=self.group_by)
+        run = replace(run, box=self.box, settings=self.settings, group_by=self.group_by)
+        return replace(run, project_version=self.project_version)
 
     def environ(self) -> dict[str, str]:
         env = self.environment.environ()
@@ -125,7 +127,7 @@ def label(stack: str, profile: Profile | None) -> str:
 def make_job(plan: Plan, environment: Environment, settings: Settings) -> Job:
     """The native job. `dataclasses.replace(job, profile=...)` gives the others."""
     config, workspace = settings.config, settings.workspace
-    if project := project_name(config):
+    if project := config.tests and config.owner.package:
         environment = replace(environment, packages=(*environment.packages, project))
     stack = environment.stack()
     plugin = stage_plugin(workspace)
@@ -156,6 +158,7 @@ def make_job(plan: Plan, environment: Environment, settings: Settings) -> Job:
         settings=hash_settings(environment, given, config),
         rules=config.rules,
         group_by=config.group_by,
+        project_version=config.owner.version_in(environment.interpreter.search_path) if config.tests else "",
     )
 
 

@@ -62,6 +62,7 @@ def execute(job: Job, machine: Machine, progress: Progress) -> Outcome:
             rules=job.rules,
             group_by=job.group_by,
             only_gpu=job.only_gpu,
+            project_version=job.project_version,
         )
         before = set(job.records.glob("*.jsonl"))
         status = _run_pytest(job, context)

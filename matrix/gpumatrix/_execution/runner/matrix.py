@@ -7,10 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from packaging.utils import canonicalize_name
+
+from pytest_gpumatrix._core.facts import parse_version
 from pytest_gpumatrix._core.hardware import Profile
-from pytest_gpumatrix._core.records import new_run
+from pytest_gpumatrix._core.records import Stack, new_run
 
 from ..._base import UserError
+from ..._base.config import Config
 from ..stacks import Plan, Progress, StackError, machine_error, prepare, requested_stack
 from .console import Task, say
 from .job import Job, Settings, label, make_job
@@ -57,7 +61,15 @@ def record_failure(stack: Planned, error: StackError, profile: Profile | None, s
     note = " ".join(filter(None, [settings.note, stack.spec.note]))
     suite = describe_suite(settings.config)
     run = new_run(stack.machine, error.stack or asked, suite, profile, note=note)
-    return record_setback(error.setback, replace(run, box=settings.box), settings.records)
+    run = replace(run, box=settings.box, project_version=_project_version(run.stack, settings.config))
+    return record_setback(error.setback, run, settings.records)
+
+
+def _project_version(stack: Stack, config: Config) -> str:
+    """A stack that was never installed may have asked for a release of the project."""
+    asked = stack.packages.get(canonicalize_name(config.owner.package))
+    version = asked.version if asked and parse_version(asked.version) else config.owner.declared_version
+    return version if config.tests else ""
 
 
 def get_ready(

@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_gpumatrix._core import records
 from pytest_gpumatrix._core.records import Suite
 
-from ..._base.config import Config, read_toml
+from ..._base.config import Config
 from .staging import SUITE
 
 #: The files in which every check needs these libraries, besides torch.
@@ -30,19 +30,12 @@ def describe_suite(config: Config) -> Suite:
     if not config.tests:
         return records.describe_built_in_suite(SUITE)
     places = [_path(config, test) for test in config.tests]
-    return records.describe_suite(config.root, places, project_name(config) or "tests")
+    return records.describe_suite(config.root, places, config.owner.name)
 
 
 def whole_places(config: Config) -> tuple[Path, ...]:
     """The files and folders of a project's tests, less the files of which it names single tests."""
     return tuple(_path(config, test) for test in config.tests if "::" not in test)
-
-
-def project_name(config: Config) -> str | None:
-    pyproject = config.root / "pyproject.toml"
-    project = read_toml(pyproject).get("project") if config.tests and pyproject.is_file() else None
-    name = project.get("name") if isinstance(project, dict) else None
-    return name if isinstance(name, str) else None
 
 
 def builtin_arguments(suite: Path, given: Sequence[str], installed: Collection[str], path: str) -> list[str]:

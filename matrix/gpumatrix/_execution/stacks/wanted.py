@@ -53,6 +53,8 @@ def with_checkouts(spec: StackSpec, config: Config, uv: Uv) -> tuple[Wanted, dic
     for checkout in (each for each in waiting if uv.request.platform.holds(each.marker)):
         snapshot = take_snapshot(checkout, uv)
         if checkout not in spec.checkouts and snapshot.name in {*taken, *releases}:
+            if checkout.is_project and not spec.no_deps:
+                wanted += _needed_by_tests(checkout, snapshot.name)
             continue
         taken[snapshot.name] = snapshot
         own = Wanted() if is_locked or spec.no_deps else _declared_by(checkout)
@@ -64,6 +66,15 @@ def with_checkouts(spec: StackSpec, config: Config, uv: Uv) -> tuple[Wanted, dic
         wanted = _with_sources(wanted, own) + more
         waiting += [each for each in own.checkouts if each not in waiting]
     return replace(wanted, is_locked=is_locked), taken
+
+
+def _needed_by_tests(project: Checkout, name: str) -> Wanted:
+    """The checkout's tests also run on a release of the project, and need the checkout's extras there."""
+    if not project.extras:
+        return Wanted()
+    usual = _declared_by(replace(project, extras="")).lines
+    lines = tuple(line for line in _declared_by(project).lines if line not in usual)
+    return Wanted(lines or (f"{name}{project.extras}",))
 
 
 def names_its_torch(spec: StackSpec, request: Request) -> bool:

@@ -95,7 +95,11 @@ def summary(comparison: Comparison) -> str:
     counts = [_count(total, kind) for kind, total in totals.items() if total and kind != "new result"]
     if not comparison.compared_anything:
         return f"Nothing could be compared{': ' if counts else ''}{', '.join(counts)}."
-    sentence = f"{', '.join(counts if totals['regression'] else ['No regression', *counts])}."
+    unjudged = sum(tally.unjudged for tally in tallies.values())
+    sentence = f"{', '.join(counts if totals['regression'] or unjudged else ['No regression', *counts])}."
+    if unjudged:
+        sentence += f" The old side could not run {unjudged:,} of the failing checks,"
+        sentence += " so a regression is not ruled out."
     on_gpu = any(tally.compared for target, tally in tallies.items() if target.cc)
     return sentence if on_gpu else f"{sentence} No GPU result was compared."
 

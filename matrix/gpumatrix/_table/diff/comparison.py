@@ -50,6 +50,7 @@ class TargetSummary:
     kinds: Counter[str] = field(default_factory=Counter)
     compared: Counter[Evidence] = field(default_factory=Counter)
     still_failing: int = 0
+    unjudged: int = 0  # faults of checks that the old side could not get to, and so perhaps regressions
     timings: int = 0  # that were compared
     ran_again: bool = False  # or else the two sides are the same records
     lacks_code: bool = False  # inspection rules out some checks on the new side
@@ -79,7 +80,7 @@ class Comparison:
 
     @property
     def passes(self) -> bool:
-        return self.compared_anything and not any(tally.fails for tally in self.tallies.values())
+        return self.compared_anything and not any(t.fails or t.unjudged for t in self.tallies.values())
 
 
 def compare(pairs: Sequence[Pair], *, in_sequence: bool = False) -> Comparison:
@@ -100,10 +101,13 @@ def _compare_on(target: Target, pair: Pair, comparison: Comparison, in_sequence:
     tally = comparison.tallies[target]
     tally.ran_again |= not share_all_runs(pair.old.column(target), pair.new.column(target))
     changes: dict[Change, list[str]] = {}
-    for (old, new), checks in _checks_by_cells(pair, target).items():
+    before = Cells(pair.old, target)
+    for (old, new), checks in _checks_by_cells(before, Cells(pair.new, target)).items():
         for change in compare_cells(old, new, in_sequence=in_sequence):
             changes.setdefault(change, []).extend(checks)
             tally.lacks_code |= new.evidence == "inspected"
+            if change.new.status in FAULTS and not change.new.known_issue and before.was_kept_from(old):
+                tally.unjudged += len(checks)
         for time in compare_times(old, new) if target.cc else ():  # a record does not name the CPU's model
             tally.timings += len(checks)
             if time.is_slowdown:
@@ -111,17 +115,18 @@ def _compare_on(target: Target, pair: Pair, comparison: Comparison, in_sequence:
                 comparison.slowdowns += [Slowdown(pair, target, check, time) for check in checks]
     for change, checks in changes.items():
         tally.kinds[change.kind] += len(checks)
-        if change.was_compared and change.new.evidence:
-            tally.compared[change.new.evidence] += len(checks)
+        # A file that imports on neither side has had none of its tests compared.
+        compared = [check for check in checks if "::" in check or change.kind != "same"]
+        if change.was_compared and change.new.evidence and compared:
+            tally.compared[change.new.evidence] += len(compared)
         if change.kind != "same":
             comparison.entries.append(ChangedChecks(pair, target, change, sorted(checks)))
         elif change.new.status in FAULTS:
             tally.still_failing += len(checks)
 
 
-def _checks_by_cells(pair: Pair, target: Target) -> dict[tuple[Cell, Cell], list[str]]:
+def _checks_by_cells(old: Cells, new: Cells) -> dict[tuple[Cell, Cell], list[str]]:
     """Checks that fared alike share their cells, and are compared once."""
-    old, new = Cells(pair.old, target), Cells(pair.new, target)
     grouped: dict[tuple[Cell, Cell], list[str]] = {}
     for check in sorted(old.checks | new.checks) or [INSTALL.id]:
         cells = old[check], new[check]

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from pytest_gpumatrix._core import unknown
 
 from ..._base import UserError
-from ..build import Table, build_table
+from ..build import Table
 from ..cell import Cell, Facts, derive_cell
 from ..checks import INSTALL
 from ..columns import Column
-from ..observe import ObservedRun
+from ..project_table import project_table
+from ..projects import ProjectRuns
 from ..vocabulary import Target
 
 
@@ -67,14 +68,16 @@ def pair_stacks(old: Table, new: Table, places: Sequence[str], named: Sequence[s
 
 
 def pair_within(
-    runs: Sequence[ObservedRun], place: str, named: Sequence[str], narrowed: Callable[[Table], Table]
+    project: ProjectRuns, place: str, named: Sequence[str], narrowed: Callable[[Table], Table]
 ) -> Pair:
     """Each side is a table of its own, so that the candidate's edits retire no pass of the base."""
+    runs = project.runs
     labels = sorted({run.run.stack.name for run in runs})
     for label in named:
         if label not in labels:
             raise UserError(f"{place}: {unknown('stack', label, labels)}")
-    tables = (build_table(run for run in runs if run.run.stack.name == label) for label in named)
+    sides = (project._replace(runs=[run for run in runs if run.run.stack.name == label]) for label in named)
+    tables = map(project_table, sides)
     base, candidate = map(Side, map(narrowed, tables), named)
     return Pair(base, candidate)
 
@@ -105,6 +108,12 @@ class Cells:
         if cell and (cell.observations or "inspected" in cell.findings):
             return cell
         return self._setback or self._uncollected.get(check.partition("::")[0]) or self._absent
+
+    def was_kept_from(self, cell: Cell) -> bool:
+        """Whether this side tried the check and could not get to it, as when the stack does not install."""
+        is_unreached = cell is self._setback or cell in self._uncollected.values()
+        stopped = (seen.applies and seen.stage in ("blocked", "stopped") for seen in cell.observations)
+        return is_unreached or cell.status == "uninstallable" or (not cell.findings and any(stopped))
 
     @cached_property
     def _setback(self) -> Cell | None:

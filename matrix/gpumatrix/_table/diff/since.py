@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime, timezone
 
 from pytest_gpumatrix._core.records import Run, is_in_future, run_order, time_text
 
 from ..boxes import box_problem, box_reports
-from ..build import Table, build_table
-from ..observe import ObservedRun
+from ..build import Table
+from ..project_table import newest_results
+from ..projects import ProjectRuns
 from .comparison import Comparison, compare
 from .sides import Pair, Side
 
 
-def compare_since(
-    runs: Sequence[ObservedRun], since: datetime, narrowed: Callable[[Table], Table]
-) -> Comparison:
+def compare_since(project: ProjectRuns, since: datetime, narrowed: Callable[[Table], Table]) -> Comparison:
     """The new side has only the newer runs, so that no old pass hides a skip or a box that is down."""
     moment = time_text(since)
-    dated = [run for run in runs if not is_in_future(run.run)]
+    dated = [run for run in project.runs if not is_in_future(run.run)]
     newer = [run for run in dated if run.run.started >= moment]
     older = [run for run in dated if run.run.started < moment]
     if newer:
@@ -31,7 +30,8 @@ def compare_since(
     # Boxes may differ in versions and tests, and in one table the newest would hide the others' passes.
     pairs = []
     for box in sorted({run.run.box for run in older + newer}):
-        old, new = (narrowed(build_table(r for r in side if r.run.box == box)) for side in (older, newer))
+        sides = (project._replace(runs=[r for r in side if r.run.box == box]) for side in (older, newer))
+        old, new = map(narrowed, map(newest_results, sides))
         pairs += [Pair(Side(old, label), Side(new, label), box) for label in {*old.labels, *new.labels}]
     comparison = compare(sorted(pairs, key=lambda pair: pair.name), in_sequence=True)
     for name, report in box_reports(sorted((run.run for run in older + newer), key=run_order)).items():

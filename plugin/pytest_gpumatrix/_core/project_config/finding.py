@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..facts import words
 from ..records import GroupBy, Rule
+from .package import Project, parse_toml, read_project
 from .rows import read_group_by, read_rules
 
 
@@ -17,6 +17,7 @@ class ProjectConfig(NamedTuple):
     tests: tuple[Path, ...]
     rules: tuple[Rule, ...]
     group_by: GroupBy
+    project: Project
 
 
 def find_project_config(start: Path) -> ProjectConfig | None:
@@ -27,7 +28,8 @@ def find_project_config(start: Path) -> ProjectConfig | None:
                 if (settings := _settings(file)) is not None:
                     named = words("tests", settings.get("tests") or [])
                     tests = tuple(folder / test.replace("\\", "/").partition("::")[0] for test in named)
-                    return ProjectConfig(folder, tests, read_rules(settings), read_group_by(settings))
+                    rows = read_rules(settings), read_group_by(settings)
+                    return ProjectConfig(folder, tests, *rows, read_project(settings, folder))
             except (OSError, ValueError, RecursionError) as error:
                 raise ValueError(f"{file}: {error}") from None
         if (folder / ".git").exists() or (folder / "pyproject.toml").exists():
@@ -43,11 +45,7 @@ def _settings(file: Path) -> dict[str, Any] | None:
     is_shared = file.name == "pyproject.toml"
     if is_shared and "gpumatrix" not in text:
         return None
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib  # pytest brings it
-    document = tomllib.loads(text)
+    document = parse_toml(content)
     tools = document.get("tool")
     own = tools.get("gpumatrix") if isinstance(tools, dict) else None
     return own if isinstance(own, dict) else None if is_shared else document

@@ -10,6 +10,7 @@ from .model import (
     HUB_KERNELS_OFF,
     Check,
     Compile,
+    ExpectedFault,
     Kernels,
     NoAnswer,
     Outcome,
@@ -28,7 +29,13 @@ from .placeholders import ANY_FEATURE, file_of, holds, is_placeholder, placehold
 from .reader import RecordError, read_record
 from .root_listing import has_left_root, list_root
 from .scrub import Scrubber
-from .suite_version import BUILT_IN_SUITE, describe_built_in_suite, describe_suite, is_test_file
+from .suite_version import (
+    BUILT_IN_SUITE,
+    UNNAMED_SUITE,
+    describe_built_in_suite,
+    describe_suite,
+    is_test_file,
+)
 from .writer import RecordWriter, new_run, plain
 
 __all__ = [
@@ -36,9 +43,11 @@ __all__ = [
     "BUILT_IN_SUITE",
     "HUB_KERNELS_OFF",
     "LIBRARIES",
+    "UNNAMED_SUITE",
     "Check",
     "Cleaner",
     "Compile",
+    "ExpectedFault",
     "GroupBy",
     "Kernels",
     "NoAnswer",

@@ -36,6 +36,7 @@ class RunContext:
     group_by: GroupBy = "test"
     settings: dict[str, str] = field(default_factory=dict)  # as `Run.settings`
     only_gpu: bool = False  # leave out the tests that ask for no GPU
+    project_version: str = ""
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)), encoding="utf-8")
@@ -55,4 +56,5 @@ class RunContext:
             places=tuple(data["places"]),
             settings=data["settings"],
             only_gpu=data["only_gpu"],
+            project_version=data["project_version"],
         )

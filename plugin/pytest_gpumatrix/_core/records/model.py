@@ -57,7 +57,7 @@ class Stack:
 
 @dataclass(frozen=True)
 class Suite:
-    name: str  # "gpumatrix" for the built-in suite
+    name: str  # the project's: "gpumatrix" for the built-in suite, "tests" for a project without a name
     version: str  # a hash of the files that count as the suite
     #: The version of each test file, and of the tests in other files: by top folder, or `EVERY_FILE`.
     files: dict[str, str] = field(default_factory=dict, compare=False)
@@ -105,10 +105,20 @@ class Run:
     #: The tests ran in the process that wrote the record, so a kill shows only as the record's end.
     in_process: bool = False
     in_root: tuple[str, ...] = ()  # short hashes of the names in the suite's root
+    project_version: str = ""  # of the project that the suite is named for, where that is known
 
     @property
     def is_simulated(self) -> bool:
         return bool(self.profile and self.profile.simulated)
+
+
+@dataclass(frozen=True)
+class ExpectedFault:
+    """A `known_issue` marker that has a link."""
+
+    known_issue: str
+    outcome: Literal["fails", "crashes", "hangs"]
+    when: dict[str, object]  # the keyword arguments that `Condition.parse` takes
 
 
 @dataclass(frozen=True)
@@ -123,6 +133,7 @@ class Check:
     needs: tuple[dict[str, object], ...] = ()
     seen: bool = False  # it asked for no GPU and used one. A run that does not get to it cannot know that
     collector: bool = False  # no test, but a folder, file or class that could not be collected
+    expects: tuple[ExpectedFault, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from .fingerprint import SOURCE, content_of, file_digest, files_under, joined, r
 from .model import EVERY_FILE, VERSION_METHOD, Suite, top_folder
 
 BUILT_IN_SUITE = "gpumatrix"
+#: The name of a suite whose project has none.
+UNNAMED_SUITE = "tests"
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 _PYTEST_FILES = (
@@ -38,14 +40,14 @@ def is_test_file(file: Path) -> bool:
     return bool(_TEST_FILE.fullmatch(file.name))
 
 
-def describe_suite(root: Path, places: Iterable[Path] = (), name: str | None = None) -> Suite:
+def describe_suite(root: Path, places: Iterable[Path] = (), name: str = UNNAMED_SUITE) -> Suite:
     """A project's tests. `places` are files and folders that hold tests, whatever those are called."""
     files = set(_project_files(root, list(places)))
     version = joined(filter(None, (_digest(file, _name(file, root)) for file in files)))
     tests = sorted(_name(file, root) for file in files if is_test_file(file))
     commit = _ask_git(root, "rev-parse", "HEAD")[:12].strip()
     versions = dict.fromkeys([EVERY_FILE, *tests], version)
-    return Suite(name or _project_name(root), version, versions, VERSION_METHOD, commit)
+    return Suite(name, version, versions, VERSION_METHOD, commit)
 
 
 def describe_built_in_suite(root: Path) -> Suite:
@@ -133,9 +135,3 @@ def _ask_git(root: Path, *arguments: str) -> str:
             answer = run_program(["git", "-C", root, *arguments], seconds=60)
             return "" if answer.returncode else answer.stdout
     return ""
-
-
-def _project_name(root: Path) -> str:
-    pattern = r"""^\[project\][^\[]*?^name\s*=\s*["']([\w.-]+)"""
-    found = re.search(pattern, read_source(root / "pyproject.toml"), re.MULTILINE)
-    return found[1] if found else "tests"

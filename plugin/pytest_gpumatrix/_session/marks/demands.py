@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from ..._core import ARCHITECTURES, unknown
 from ..._core.facts import HARDWARE_ARGUMENTS, Condition, words
+from ..._core.records import ExpectedFault
 from ..names import OS_MARKERS
 from .expectation import Expectation
 
@@ -29,6 +30,7 @@ class Demands:
     managed_memory: bool = False
     feature: str | None = None
     known_issues: tuple[tuple[Condition, Expectation], ...] = ()
+    expects: tuple[ExpectedFault, ...] = ()  # those that have a link, as a record keeps them
 
     @property
     def count(self) -> int:
@@ -54,6 +56,7 @@ def read_demands(marks: Iterable[pytest.Mark], *, has_fixture: bool) -> Demands:
         managed_memory=reader.managed_memory,
         feature=reader.feature,
         known_issues=tuple(reader.known_issues),
+        expects=tuple(reader.expects),
     )
 
 
@@ -66,6 +69,7 @@ class _Reader:
         self.silicon: str | None = None
         self.feature: str | None = None
         self.known_issues: list[tuple[Condition, Expectation]] = []
+        self.expects: list[ExpectedFault] = []
 
     def read(self, mark: pytest.Mark) -> None:
         if mark.name == "hardware":
@@ -103,9 +107,7 @@ class _Reader:
             raise ValueError('silicon= takes what the answer depends on, as in silicon="bf16 units"')
         self.silicon = self.silicon or silicon
         Condition.parse(arguments)
-        self.hardware.append(
-            {k: sorted(v) if isinstance(v, (set, frozenset)) else v for k, v in arguments.items()}
-        )
+        self.hardware.append(_for_a_record(arguments))
         self.gpu = True
 
     def _read_known_issue(self, mark: pytest.Mark) -> None:
@@ -120,6 +122,12 @@ class _Reader:
         except (re.error, TypeError) as error:
             raise ValueError(f"match={match!r} is not a regular expression: {error}") from None
         self.known_issues.append((Condition.parse(arguments), Expectation(reason, outcome, pattern)))
+        if re.search("https?://", reason, re.IGNORECASE):
+            self.expects.append(ExpectedFault(reason, outcome, _for_a_record(arguments)))
+
+
+def _for_a_record(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {k: sorted(v) if isinstance(v, (set, frozenset)) else v for k, v in arguments.items()}
 
 
 def _keywords(mark: pytest.Mark, known: Iterable[str]) -> dict[str, Any]:

@@ -65,7 +65,14 @@ def list_entries(
     entries = {}
     seen: Counter[str] = Counter()
     for item, wanted in demands.items():
-        check = Check(check_id(item, info), wanted.feature, wanted.gpu, wanted.kernels, wanted.needs)
+        check = Check(
+            check_id(item, info),
+            wanted.feature,
+            wanted.gpu,
+            wanted.kernels,
+            wanted.needs,
+            expects=wanted.expects,
+        )
         placements = placed.get(id(wanted)) or placed.setdefault(id(wanted), place(wanted, info))
         if cleaner:
             recorded = cleaner.check_id(check.id)

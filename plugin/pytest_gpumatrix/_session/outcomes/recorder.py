@@ -59,6 +59,7 @@ class Recorder:
             group_by=context.group_by,
             in_process=not (info.isolated or info.uses_xdist),
             in_root=list_root(info.root),
+            project_version=info.project_version,
         )
         run = with_collection(run, listing, self._modules, info)
         checks = [entry.check for entry in listing.entries]

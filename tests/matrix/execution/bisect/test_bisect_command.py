@@ -57,7 +57,7 @@ def test_it_steps_over_what_does_not_install_and_reuses_its_work(project):
     project.wheel("lib", "1.9", RIGHT, requires=["absent"])
     project.wheel("lib", "1.10", "raise ImportError('broken release')")
     project.wheel("lib", "2.0", WRONG)
-    status, answer = bisect(project, "1.0", "2")
+    status, answer = bisect(project, "1.0", "latest")
     assert (status, answer["outcome"], answer["candidates"]) == (0, "range", ["1.9", "1.10", "2.0"])
     assert (answer["last_unchanged"], answer["check"]) == ("1.2", "tests/test_lib.py::test_answer")
     assert tried(answer)["1.9"] == tried(answer)["1.10"] == "uninstallable"

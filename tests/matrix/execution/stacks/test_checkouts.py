@@ -103,3 +103,13 @@ def test_the_project_stands_in_for_its_own_name_unless_a_release_is_asked_for(pr
     project.configure('tests = ["lib"]\n[stacks.s]\nvary.lib = ["latest", "5"]')
     assert project.plan("s-latest").versions["lib"].startswith("path:")
     assert project.plan("s-5").versions["lib"] == "5"
+
+
+def test_a_release_of_the_project_gets_the_checkouts_test_extra(project):
+    write_source(project.root, "lib")
+    with (project.root / "pyproject.toml").open("a") as file:
+        file.write('\n[project.optional-dependencies]\ntest = ["helper"]\n')
+    project.wheel("lib", "5")
+    project.wheel("helper", "1")
+    project.configure('tests = ["lib"]\nproject = ".[test]"\n[stacks.a]\npackages = ["lib==5"]')
+    assert {"lib": "5", "helper": "1"}.items() <= project.plan().resolution.pins.items()

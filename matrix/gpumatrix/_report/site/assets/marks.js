@@ -2,13 +2,14 @@ const FAULTS = ["crashes", "hangs", "fails", "flaky", "uninstallable"];
 const sign = (symbol) => h("span", { "aria-hidden": "true" }, symbol);
 
 // overview.html builds the same marks for readers without JavaScript.
-function mark({ status, evidence, share, capabilities, emulated, emulated_on: emulatedOn }) {
+function mark({ status, evidence, share, capabilities, emulated, emulated_on: emulatedOn, aside: other }) {
   const small = [share, evidence, capabilities].filter(Boolean).join(" ");
   const aside = `${`emulated ${emulatedOn || ""}`.trim()}: ${emulated}`;
   return [
     h("span", { class: `mark ${status} ${evidence || ""}` },
       h("b", null, sign(index.symbols[status]), ` ${status}`), small && [" ", h("small", null, small)]),
     emulated && [" ", h("span", { class: `mark aside ${emulated} emulated` }, aside)],
+    other && [" ", h("span", { class: "mark aside untested" }, other)],
   ];
 }
 
