@@ -37,9 +37,13 @@ def parse_version(option: str, text: str) -> Version | None:
 
 
 def releases_between(
-    package: str, ends: tuple[Version, Version], spec: StackSpec, machine: Machine, settings: Settings
-) -> list[Version]:
-    """Oldest first, with both ends. Only an end may be a pre-release, or yanked."""
+    package: str,
+    asked: tuple[Version | None, Version | None],
+    spec: StackSpec,
+    machine: Machine,
+    settings: Settings,
+) -> tuple[tuple[Version, Version], list[Version]]:
+    """The ends, and the releases, oldest first. Only an end may be a pre-release, or yanked."""
     workspace = settings.workspace
     files = list_files(package, stack_request(spec, settings.config, machine, workspace).sources_of(package))
     where = f"the wheelhouse {workspace.wheelhouse}" if workspace.wheelhouse else "the package index"
