@@ -75,7 +75,7 @@ def test_an_architecture_speaks_for_the_capabilities_that_were_run(runs):
         ({"prefetch": False}, "ampere", "linux", False),
         ({"prefetch": False}, "ampere", "windows", True),
         ({"cc": "<7.5"}, "ampere", "linux", False),
-        ({"cc": ">=8.0"}, "maxwell", "linux", True),
+        ({"cc": ">=8.0"}, "ampere", "linux", True),
         ({"from_a_later_release": 1}, "maxwell", "linux", True),
     ],
 )

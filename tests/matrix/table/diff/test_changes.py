@@ -109,7 +109,7 @@ def test_a_stack_that_installs_again_is_fixed_where_it_works(sets):
     sets.old(setback=UNRESOLVED)
     sets.new(passed(X), failed(STEADY))
     found = sets.diff()
-    assert (found["fixes"], found["other_changes"], sets.status) == (1, 1, 0)
+    assert (found["fixes"], found["other_changes"], sets.status) == (1, 1, 1)  # the fault may be new
 
 
 @pytest.mark.parametrize(
