@@ -18,6 +18,8 @@ _PACKAGE = "_gpumatrix_values"
 _HOOKS = {
     "torch": "dispatcher.serve_torch",
     "torch._dynamo.eval_frame": "dispatcher.hide_from_dynamo",
+    "torch._inductor.runtime.triton_heuristics": "triton.launches.serve_inductor",
+    "triton.runtime.jit": "triton.launches.serve_triton",
     "bitsandbytes.cextension": "bitsandbytes.calls.serve_library",
 }
 

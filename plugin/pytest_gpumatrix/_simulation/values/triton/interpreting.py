@@ -1,0 +1,41 @@
+"""Runs Triton's interpreter straight on the card's memory. It changes Triton, so it is for a forked child."""
+
+from __future__ import annotations
+
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+
+def interpret_tuned(tuner: Any, args: tuple[Any, ...]) -> None:
+    config = tuner.launchers[0].config
+    kernel = tuner.fn if tuner.fn.fn else tuner._reload_kernel().fn  # a worker compiled it
+    args, grid = tuner._interpret_args_grid(args, config)
+    interpret(kernel, args, {**config.kwargs, "grid": grid})
+
+
+def interpret(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    import torch
+
+    interpreter: Any = import_module("triton.runtime.interpreter")
+    interpreter.GridExecutor._init_args_hst = lambda _, args, kwargs: (args, kwargs)
+    interpreter.GridExecutor._restore_args_dev = lambda *_: None
+    jit: Any = import_module("triton.runtime.jit")
+    jit.JITFunction.__call__ = lambda called, *a, **k: interpreter.InterpretedFunction(called.fn)(*a, **k)
+    for name in ("triton.language.extra.libdevice", "triton.language.extra.cuda.libdevice"):
+        libdevice = import_module(name)
+        for function in set(dir(libdevice)) & set(dir(torch.Tensor)) & set(torch.__all__):
+            setattr(libdevice, function, partial(_with_torch, function))
+    interpreter.InterpretedFunction(kernel.fn).run(*args, **{**kwargs, "warmup": False})
+
+
+def _with_torch(function: str, first: Any, *others: Any) -> Any:
+    """The interpreter lacks NVIDIA's library of mathematical functions."""
+    import torch
+
+    values = [
+        torch.tensor(each.handle.data if hasattr(each, "handle") else each, device="cpu")
+        for each in (first, *others)
+    ]
+    result = getattr(torch, function)(*values).to(values[0].dtype).numpy()
+    return type(first)(type(first.handle)(result, first.handle.dtype), first.type)
