@@ -51,11 +51,11 @@ class Observed:
     asked: int = 0  # calls that started the card or asked what it is
     deaths: tuple[Death, ...] = ()  # processes that used the card and did not end well, or ended unseen
     still_running: tuple[Running, ...] = ()  # living processes that loaded the driver, other than the reader
-    #: On a simulated card, the lines that read a value which no kernel or CPU had computed.
+    #: On a simulated card, the lines that read a value which nothing had computed, and then other reads.
     made_up_reads: tuple[str, ...] = ()
     made_up_sizes: bool = False  # one of those values could have chosen the size of an allocation
     #: Libraries that could not start on a simulated card. Each is a doubt when it tries, and then fails
-    #: without asking again, so this holds those from before a mark too.
+    #: without asking again, so this holds those from before a mark too, while their process lives.
     unstarted: tuple[str, ...] = ()
 
     @property
@@ -129,6 +129,13 @@ class Tally:
         missing = [MissingCode(note.library, note.text) for note in of_kind(NoteKind.MISSING_CODE)]
         with_kernel = {each.library for each in missing if each.kernel}
         doubts = [note.text for note in of_kind(NoteKind.DOUBT)] + [_INCOMPLETE] * self.incomplete
+        living = {str(os.getpid()), *(str(who.number) for who in self.running)}
+        unstarted = [
+            note.library
+            for note in self.notes
+            if note.kind == NoteKind.UNSTARTED and (note in notes or note.text in living)
+        ]
+        reads = dict.fromkeys(note.text for note in notes if note.kind in _MADE_UP)
         return Observed(
             launches=self.launches - before.launches,
             peak_memory=self.recent_peak if earlier else self.peak,
@@ -143,9 +150,9 @@ class Tally:
             failed_launches=self.failed_launches - before.failed_launches,
             stopped=self.stopped or bool(self.gave_up - before.gave_up),
             rebound=libraries(NoteKind.REBOUND),
-            made_up_reads=tuple(dict.fromkeys(note.text for note in notes if note.kind in _MADE_UP)),
+            made_up_reads=tuple(sorted(reads, key=lambda place: ":" not in place)),
             made_up_sizes=bool(of_kind(NoteKind.MADE_UP_SIZE)),
-            unstarted=tuple(note.library for note in self.notes if note.kind == NoteKind.UNSTARTED),
+            unstarted=tuple(dict.fromkeys(unstarted)),
             asked=self.asked - before.asked,
             deaths=tuple(death for who, death in self.dead.items() if who not in before.dead),
             still_running=tuple(each for who, each in self.running.items() if who not in before.running),

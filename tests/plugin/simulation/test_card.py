@@ -1,17 +1,19 @@
 """The simulated card, as CUDA's runtime and libraries see it."""
 
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from pytest_gpumatrix._emulation import SIMULATION_HEADER, MissingCode, parse_profile
+from pytest_gpumatrix._emulation import SIMULATION_HEADER, MissingCode, Watch, parse_profile
+from pytest_gpumatrix._simulation import simulating
 from pytest_gpumatrix._simulation.building import SOURCES
 from pytest_gpumatrix._simulation.calls import known_calls
 from tests.plugin.emulation.images import fatbin_of
 from tests.support.binaries import elf
-from tests.support.simulated import fatbin_for, simulate
+from tests.support.simulated import START, fatbin_for, simulate
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("cc"), reason="simulation needs Linux and a C compiler"
@@ -263,6 +265,22 @@ def test_a_library_with_nvidias_runtime_built_in_is_named(tmp_path):
     assert all(answer)
     assert seen.unstarted == ("libggml-cuda.so",)
     assert seen.doubts[0].startswith("libggml-cuda.so cannot start on a simulated card")
+
+
+def test_such_a_library_is_remembered_only_while_its_process_lives():
+    code = f"""{START}
+from pytest_gpumatrix._emulation import Watch
+call("cuGetExportTable", byref(c_size_t()))
+print(len(Watch.current().read(Watch.current().mark()).unstarted), flush=True)
+sys.stdin.read()
+"""
+    with Watch.start() as watch:
+        environment = simulating(parse_profile("T4"), os.environ, watch)
+        with subprocess.Popen([sys.executable, "-c", code], env=environment, stdin=-1, stdout=-1) as child:
+            assert child.stdout.readline() == b"1\n"
+            mark = watch.mark()
+            assert (len(watch.read(mark).unstarted), watch.read(mark).doubts) == (1, ())
+        assert (len(watch.read(mark).unstarted), len(watch.read().unstarted)) == (0, 1)
 
 
 def test_a_child_forked_after_the_start_cannot_use_the_card():

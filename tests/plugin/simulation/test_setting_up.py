@@ -77,6 +77,13 @@ def test_nvidia_smi_speaks_of_the_simulated_card_and_changes_nothing():
     assert "`nvidia-smi -pm 1`" in seen.doubts[0]
 
 
+def test_a_program_that_is_built_during_the_run_can_link_against_the_driver(tmp_path):
+    (tmp_path / "main.c").write_text("int cuInit(int); int main(void) { return cuInit(0); }")
+    subprocess.run(
+        "cc main.c -lcuda && ./a.out", shell=True, cwd=tmp_path, env=simulating(T4, os.environ), check=True
+    )
+
+
 def test_a_program_may_hide_the_card_from_itself():
     code = "os.environ['CUDA_VISIBLE_DEVICES'] = ''; answer = get('cudaGetDeviceCount')"
     assert simulate("T4", code).answer == -100

@@ -11,7 +11,8 @@ from .passes import read_at
 _WHATEVER_THE_VALUES = re.compile(
     r"expected scalar type|same dtype|not implemented for '|Input type \(.*\) and \w+ type|Found dtype \w+"
     r"|invalid device ordinal|CUBLAS_STATUS_(?:NOT_SUPPORTED|ARCH_MISMATCH)|no kernel found to launch"
-    r"|no kernel image|No available kernel|out of resource: shared memory|requires \.target"
+    r"|no kernel image|No available kernel|out of resource: |requires \.target"
+    r"|named symbol not found|too old to be supported|PTXASError"
     r"|(?:only|n[o']t) (?:\w+ )?support\w* .{0,80}(?:GPU|[Cc]apabilit|sm_?\d|Ampere|Hopper|b?float\d|[fb]p\d)"
     r"|(?:GPU|[Cc]apabilit|sm_?\d|b?float\d|[fb]p\d).{0,80}(?:only|not) support"
     r"|requires .{0,40}(?:[Cc]apabilit|sm_?\d|Ampere|Hopper)"

@@ -59,8 +59,13 @@ def test_a_pass_is_clear_and_never_works(cards, capfd):
         (f"get('cudaMalloc', 99 * GIB); {READ_LOSS}; assert False", "untested", "train.py:7"),
         (f"multiply(first_type=28); {READ_LOSS}; assert False", "untested", "train.py:7"),
         (f"{READ_LOSS}; assert not multiply(first_type=28)", "fails", "fp8 products need"),
+        (
+            f"{READ_LOSS}; raise RuntimeError('No valid triton configs: out of resource: triton_mm')",
+            "fails",
+            "triton",
+        ),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_made_up_value_never_causes_a_fault(capfd, code, status, words):
     card = tried(capfd, code)

@@ -29,7 +29,8 @@ void gpumatrix_note_made_up_read(const char *where, int may_be_size) {
 void gpumatrix_note_unstarted(const char *library) {
     NOTE(DOUBT, library, "%s cannot start on a simulated card, as it needs private calls of NVIDIA's driver",
          library);
-    NOTE(UNSTARTED, library, "unstarted");
+    enlist(LOADED_DRIVER);
+    NOTE(UNSTARTED, library, "%d", getpid());
 }
 
 void gpumatrix_count_library_launch(const char *start_of_name) {

@@ -4,7 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#pragma GCC visibility push(default)
+/* Weak, so that a program can be linked against the simulated driver without this library at hand. */
+#define OFFERED __attribute__((visibility("default"), weak))
 
 /* A field is zero or empty where the profile leaves it open, and all are where nothing is simulated. */
 struct simulated_card {
@@ -12,20 +13,21 @@ struct simulated_card {
     int capability, multiprocessors, threads, blocks;
     uint64_t memory, shared_block, shared_multiprocessor;
 };
-struct simulated_card gpumatrix_simulated_card(void);
+OFFERED struct simulated_card gpumatrix_simulated_card(void);
 
 /* ---- The ledger ---- */
 
-void gpumatrix_note_doubt(const char *text);
-void gpumatrix_note_made_up_read(const char *where, int may_be_size);
-void gpumatrix_note_unstarted(const char *library);
-void gpumatrix_count_library_launch(const char *start_of_name); /* of one of NVIDIA's, which did not run */
+OFFERED void gpumatrix_note_doubt(const char *text);
+OFFERED void gpumatrix_note_made_up_read(const char *where, int may_be_size);
+OFFERED void gpumatrix_note_unstarted(const char *library);
+OFFERED void
+gpumatrix_count_library_launch(const char *start_of_name); /* of one of NVIDIA's, which did not run */
 
 /* ---- Loaded libraries ---- */
 
-const char *gpumatrix_library_name(const void *address); /* empty outside every library */
-const char *gpumatrix_runtime_path(const void *caller);  /* of NVIDIA's runtime, or NULL */
-void *gpumatrix_driver_function(const char *name);       /* the driver's own, or NULL */
+OFFERED const char *gpumatrix_library_name(const void *address); /* empty outside every library */
+OFFERED const char *gpumatrix_runtime_path(const void *caller);  /* of NVIDIA's runtime, or NULL */
+OFFERED void *gpumatrix_driver_function(const char *name);       /* the driver's own, or NULL */
 
 /* ---- Device code. Where an image holds nothing for the card, these speak of its oldest code. ---- */
 
@@ -35,8 +37,6 @@ struct unpacked {
     int capability;
     bool is_cubin, is_lone_ptx, is_cards;
 };
-int gpumatrix_code_capability(const void *image); /* 0 where it is no image */
-struct unpacked gpumatrix_unpack(const void *image);
-struct unpacked gpumatrix_read_image(const char *path); /* gives only the file's bytes */
-
-#pragma GCC visibility pop
+OFFERED int gpumatrix_code_capability(const void *image); /* 0 where it is no image */
+OFFERED struct unpacked gpumatrix_unpack(const void *image);
+OFFERED struct unpacked gpumatrix_read_image(const char *path); /* gives only the file's bytes */

@@ -2,8 +2,6 @@
 #include "driver.h"
 #include <unistd.h>
 
-#pragma weak gpumatrix_simulated_card
-
 const unsigned char card_uuid[16] = "gpumatrix-simula";
 
 /* A profile that names only an architecture leaves these open. They are generous, so as to cause no fault. */
