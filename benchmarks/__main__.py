@@ -14,6 +14,7 @@ NAMES = (
     "resume",
     "scan",
     "audit",
+    "audit_cases",
     "answers",
     "report",
     "nights",

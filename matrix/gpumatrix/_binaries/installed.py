@@ -4,34 +4,30 @@ from __future__ import annotations
 
 import contextlib
 import csv
-import hashlib
 import json
 import os
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
-from pytest_gpumatrix._core import cache_folder
 from pytest_gpumatrix._core.facts import library_of
 from pytest_gpumatrix._core.hardware import this_os
 from pytest_gpumatrix._core.records import find_distribution
-from pytest_gpumatrix._version import __version__
 
-from .._base import UserError, replace_file
+from .._base import UserError, remembered
 from .code import GpuCode
 from .inventory import Inventory, lacking_imports, take_inventory
 from .library import is_library_name, loads_on, scan_library
 from .package import PackageCode
 from .package_files import InstalledFiles
 
-_Found = TypeVar("_Found")
 _CODE_IN_RECORD = re.compile(r"^([^,\n]+\.(?:py|so[\d.]*|dll|pyd)),", re.MULTILINE)
 
 
@@ -72,17 +68,18 @@ def installed_inventory(name: str, distribution: metadata.Distribution, system: 
     def find() -> dict[str, Any]:
         return take_inventory(InstalledFiles(distribution), name, system).to_json()
 
-    return _kept((_state(distribution), system, repr(library_of(name))), find, Inventory.from_json)
+    key = _state(distribution), system, repr(library_of(name))
+    return Inventory.from_json(remembered("installed", key, find))
 
 
 def installed_lacking(distribution: metadata.Distribution, wanted: Sequence[str]) -> list[str]:
     """Those of the imports from this package that surely fail."""
+
+    def find() -> list[str]:
+        return lacking_imports(InstalledFiles(distribution), wanted)
+
     with contextlib.suppress(UserError):
-        return _kept(
-            (_state(distribution), wanted),
-            lambda: lacking_imports(InstalledFiles(distribution), wanted),
-            list,
-        )
+        return list(remembered("installed", (_state(distribution), wanted), find))
     return []
 
 
@@ -125,7 +122,8 @@ def _cached_scan(path: Path) -> GpuCode:
         code = scan_library(path)
         return {"code": code.to_json(), "size": code.size}
 
-    return _kept(_identity(path), find, lambda kept: GpuCode.from_json(kept["code"], kept["size"]))
+    kept = remembered("scans", _identity(path), find)
+    return GpuCode.from_json(kept["code"], kept["size"])
 
 
 def _identity(path: Path) -> tuple[object, ...]:
@@ -134,14 +132,3 @@ def _identity(path: Path) -> tuple[object, ...]:
     except OSError as error:
         raise UserError(f"{path}: cannot be read: {error.strerror}") from None
     return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _kept(identity: object, find: Callable[[], Any], parse: Callable[[Any], _Found]) -> _Found:
-    name = hashlib.sha256(ascii((__version__, identity)).encode()).hexdigest()[:32]
-    entry = cache_folder() / "scans" / f"{name}.json"
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        return parse(json.loads(entry.read_bytes()))
-    found = find()
-    with contextlib.suppress(UserError):  # a read-only cache only costs time
-        replace_file(entry, json.dumps(found))
-    return parse(found)

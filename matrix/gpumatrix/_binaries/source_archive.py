@@ -26,7 +26,7 @@ _BUILD_FILES = ("setup.py", "setup.cfg", "pyproject.toml", "build.py", "hatch_bu
 #: In a file that the build runs: CUDA, a compiled module, a download, or a back end that does any of these.
 _IN_A_BUILD_FILE = re.compile(
     rb"(?i:cuda|nvidia)|\bext_modules\s*=\s*(?!\[\]|None)\S|\b(cffi_modules|urlopen|urlretrieve|requests\.get)\b"
-    rb"""|pip["', ]+install|["'](wget|curl|cmake)[ "']|backend-path"""
+    rb"""|["'](\S+ -m )?pip3?["', ]+install|["'](wget|curl|cmake)[ "']|backend-path"""
     rb"""|build-backend\s*=\s*["'](?!setuptools\.|hatchling|flit|poetry|pdm|uv_build)[\w.]+"""
 )
 _IN_ANY_PYTHON = re.compile(rb"\b(nvcc|CUDAExtension|cpp_extension|CUDA_HOME|__global__)\b")

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from importlib import metadata
+
+from pytest_gpumatrix._core.facts import library_of
 
 from ..._base import UserError
 from ..._base.config import requirement_name
@@ -42,7 +46,16 @@ def loading_findings(setup: Setup) -> Iterator[Notice]:
     said = [{clash.package, clash.needs} for clash in known_clashes(environment)]
     for problem in dict.fromkeys(each for host in hosts for each in load_problems(install, host, outside)):
         if {problem.package, problem.other} not in said:
-            yield _notice(setup, problem, distributions)
+            notice = _notice(setup, problem, distributions)
+            is_for_the_gpu = _is_for_the_gpu(problem.package, install[problem.package])
+            yield notice if is_for_the_gpu else replace(notice, severity="warning")
+
+
+def _is_for_the_gpu(name: str, member: Member) -> bool:
+    """Any other package's failure need not stop GPU work."""
+    linkage = member.linkage
+    used = {*linkage.requires, *(re.split(r"[.:]", each)[0] for each in linkage.imports)}
+    return bool(member.code or linkage.binaries or any(map(library_of, {name, *used})))
 
 
 def _notice(setup: Setup, problem: LoadProblem, distributions: Mapping[str, metadata.Distribution]) -> Notice:

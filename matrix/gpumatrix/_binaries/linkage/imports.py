@@ -60,6 +60,8 @@ def imported_at_start(name: str, paths: Collection[str], read: Callable[[str], s
         path = modules[waiting.pop()]
         source = read(path) if path.endswith(".py") else ""
         patched.update(_PATCHED.findall(source))
+        if "sys.path" in source:  # it may import its own copies of other packages
+            patched.update(each.split("/")[-2] for each in paths if each.endswith("/__init__.py"))
         for module, names in _imports(source, path.split("/")[:-1]):
             if module.partition(".")[0] not in not_others:
                 others.update((module, *(f"{module}:{each}" for each in names)))

@@ -14,8 +14,8 @@ _TAKES_ALL_NAMES = re.compile(r"\bimport\s*\*")
 _MAKES_NAMES = re.compile(
     r"\b(globals|locals|vars|exec)\(|^(def )?__getattr__|sys\.modules|global_enum", re.MULTILINE
 )
-#: A module that loads its names on first use imports its own modules for type checkers.
-_SPELLS_OUT_NAMES = re.compile(r"^if (\w+\.)?TYPE_CHECKING:.*(\n\s*#.*|\n)*\n    from \.\w", re.MULTILINE)
+#: A package that loads its names on first use imports many of its modules for type checkers.
+_FOR_TYPE_CHECKERS, _MANY = re.compile(r"^    from \.\w", re.MULTILINE), 10
 
 
 def modules_in(paths: Iterable[str], top: str, its_init: str) -> set[str]:
@@ -89,4 +89,5 @@ def _may_have_name(source: str | None, name: str) -> bool:
         or _TAKES_ALL_NAMES.search(source)
     ):
         return True
-    return bool(_MAKES_NAMES.search(source)) and not _SPELLS_OUT_NAMES.search(source)
+    spells_them_out = len(_FOR_TYPE_CHECKERS.findall(source.partition("TYPE_CHECKING:")[2])) >= _MANY
+    return bool(_MAKES_NAMES.search(source)) and not spells_them_out

@@ -65,7 +65,7 @@ def test_a_source_is_clear_only_if_it_is_plain_python(audit, project):
         "toolkit": {"setup.py": "os.environ.get('CUDA_PATH')"},
         "helped": {"tools/make.py": "run(['nvcc'])"},
         "fetching": {"setup.py": "urlretrieve(wheel)"},
-        "backed": {"pyproject.toml": '[build-system]\nbuild-backend = "wheel_stub.buildapi"'},
+        "backed": {"pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "wheel_stub.buildapi"'},
     }
     project.wheel("lib", "1")
     for name, files in sources.items():
@@ -73,6 +73,17 @@ def test_a_source_is_clear_only_if_it_is_plain_python(audit, project):
     packages = audit.packages(*(f"{name}==1" for name in sources))
     assert {name for name, each in packages.items() if each["verdict"] != "unknown"} == {"plain", "lib"}
     assert "src/fast.cpp" in packages["compiled"]["why"]
+
+
+def test_a_folder_is_read_as_a_source_is_and_each_time(audit, project):
+    project.wheel("lib", "1")
+    project.write("own/pyproject.toml", '[project]\nname = "own"\nversion = "1"\ndependencies = ["lib"]')
+    project.write("own/venv/pyvenv.cfg", "")
+    project.write("own/venv/lib/other.c", "")
+    file = project.write("r.txt", "-e ./own")
+    assert audit.packages(file)["own"]["verdict"] == "clear"
+    project.write("own/own/kernel.cu", "")
+    assert audit.packages(file)["own"]["verdict"] == "unknown"
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,14 @@ class TestTorch:
             audit.catalogued("torch", version)
             assert verdicts(audit.packages("ext==1", f"torch=={version}")) == expected
 
+    def test_pypi_s_torchaudio_refuses_a_torch_for_another_cuda(self, audit, package):
+        package("torchaudio", version="2.7.1")
+        for label, expected in (("cu126", {}), ("cu128", {"torchaudio": "blocked"})):
+            version = f"cuda = '{label[2:4]}.{label[4]}'"
+            files = {"torch/lib/libtorch_cuda.so": library("sm_75"), "torch/version.py": version}
+            package("torch", files, f"2.7.1+{label}")
+            assert verdicts(audit.packages("torchaudio==2.7.1", f"torch==2.7.1+{label}")) == expected
+
 
 FAILING = [
     "import lib.gone",
@@ -145,12 +153,13 @@ HARMLESS = [
     "from lib.star import anything\nfrom lib.dynamic import anything",
     "import sys\nsys.modules['lib.gone'] = sys\nimport lib.gone",
     "import absent.gone",
+    "import sys\nsys.path.insert(0, vendored)\nimport lib.gone",
 ]
 
 
 class TestImports:
     def test_only_an_import_that_surely_fails_blocks_and_the_importer_is_blamed(self, audit, package):
-        lazy = "if TYPE_CHECKING:\n    from .part import listed\ndef __getattr__(name): ..."
+        lazy = "if TYPE_CHECKING:\n" + "    from .part import listed\n" * 10 + "def __getattr__(name): ..."
         modules = {
             "part": "here = 1",
             "star": "from os import *",
@@ -162,7 +171,11 @@ class TestImports:
         )
         codes = {f"p{number}": code for number, code in enumerate(FAILING + HARMLESS)}
         for name, code in codes.items():
-            package(name, {f"{name}/inner.py": "import lib.gone"}, code=code)
+            package(
+                name,
+                {f"{name}/inner.py": "import lib.gone", f"{name}/vendored/lib/__init__.py": ""},
+                code=code,
+            )
         packages = audit.packages("lib==1", *(f"{name}==1" for name in codes))
         assert [code for name, code in codes.items() if packages[name]["verdict"] == "blocked"] == FAILING
         assert packages["lib"]["verdict"] == "clear"

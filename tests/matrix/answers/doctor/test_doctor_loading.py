@@ -36,9 +36,10 @@ def test_a_library_may_come_from_the_system(site, tmp_path):
 
 def test_a_failing_import_is_a_problem_until_it_is_patched(site):
     install(site, "lib", "2", {"lib/__init__.py": b"new = 1"})
-    install(site, "app", "1", {"app/__init__.py": b"from lib import old"})
-    (notice,) = found(site)
-    assert notice.severity == "problem"
+    install(site, "app", "1", {"app/__init__.py": b"import torch\nfrom lib import old"})
+    install(site, "web", "1", {"web/__init__.py": b"from lib import old"})
+    notice, unrelated = sorted(found(site), key=lambda each: each.cause)
+    assert (notice.severity, unrelated.severity) == ("problem", "warning")
     assert notice.cause == "app 1: importing it imports lib.old, which lib 2 does not have."
     (site / "app" / "__init__.py").write_text("from lib import new", encoding="utf-8")
-    assert found(site) == []
+    assert found(site) == [unrelated]

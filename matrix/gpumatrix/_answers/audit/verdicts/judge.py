@@ -11,7 +11,17 @@ from packaging.utils import canonicalize_name
 from pytest_gpumatrix._core import can_prefetch
 from pytest_gpumatrix._core.facts import Condition, KnownIssue, Situation, known_issues, library_of
 
-from ...._compat import COMPANIONS, Host, LoadProblem, clashes, load_problems, runs_on
+from ...._compat import (
+    COMPANIONS,
+    Host,
+    LoadProblem,
+    clashes,
+    companion_fits,
+    find_release,
+    load_problems,
+    runs_on,
+)
+from ...._compat.catalogue import find_build
 from ..resolving import Unaccounted
 from .content import Content, required_by
 from .kernels import by_kernels
@@ -33,7 +43,8 @@ def judge(
     host = Host(card.cc, target.os, target.driver, torch.cuda if torch else None, target.processor, card.name)
     found = {name: by_kernels(content, host, torch) for name, content in sorted(contents.items())}
     versions = {name: content.pin.version for name, content in contents.items() if content.pin.version}
-    problems = load_problems({name: content.member for name, content in contents.items()}, host)
+    install = {name: content.member for name, content in contents.items()}
+    problems = (*load_problems(install, host), *_companions_from_pypi(versions, host))
     for each in (*(_by_loading(problem, contents) for problem in problems), *_at_run_time(contents)):
         found[each.name] = _joined(found[each.name], each)
     for each in _reported(
@@ -59,6 +70,26 @@ def left_over(unaccounted: Iterable[Unaccounted], ignored: Collection[str]) -> I
     for name, why, fix in unaccounted:
         found = PackageVerdict(name, "", "unknown", why, "the project's files and uv's resolution", fix=fix)
         yield _accepted(found) if canonicalize_name(name) in ignored else found
+
+
+def _companions_from_pypi(versions: Mapping[str, str], host: Host) -> Iterator[LoadProblem]:
+    """torchvision and torchaudio compare their CUDA release with torch's as they are imported."""
+    torch, _, label = versions.get("torch", "").partition("+")
+    usual = (
+        find_build("torch", torch, host.os or "", processor=host.processor)
+        if label.startswith("cu")
+        else None
+    )
+    for name in filter(versions.__contains__, COMPANIONS if usual and usual.cuda != "cpu" else ()):
+        release = None if "+" in versions[name] else find_release(name, versions[name])
+        is_for_this_torch = release and torch.startswith(f"{release.built_with}.")
+        if (
+            usual
+            and is_for_this_torch
+            and not companion_fits(name, versions[name], usual.cuda, host.torch_cuda)
+        ):
+            why = f"PyPI's build is for CUDA {usual.cuda}, and refuses a torch for CUDA {host.torch_cuda}"
+            yield LoadProblem(name, "fails", why, "what it checks as it is imported", "torch")
 
 
 def _by_loading(problem: LoadProblem, contents: Mapping[str, Content]) -> PackageVerdict:
