@@ -11,13 +11,10 @@ from contextlib import contextmanager
 import pytest
 
 from pytest_gpumatrix import unsupported
+from pytest_gpumatrix._core.machine_faults import fault_in_error
 
-#: What CUDA says when the driver is too old for the runtime, or another process holds the card.
-MACHINE_FAULTS = (
-    r"driver on your system is too old|driver version is insufficient|busy or unavailable"
-    r"|CUDA error: out of memory|driver/library version mismatch"
-    r"|unsupported display driver / cuda driver combination"
-)
+#: These checks ask for so little that only other processes can have filled the card.
+_CARD_IS_FULL = "CUDA error: out of memory"
 
 
 def line_with(pattern: str, text: str) -> str | None:
@@ -36,12 +33,13 @@ def unsupported_on(pattern: str, reason: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def skip_on(pattern: str) -> Iterator[None]:
+def skip_on_machine_fault() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if line := line_with(pattern, str(error)):
-            pytest.skip(f"the machine cannot run it: {line}")
+        for line in str(error).splitlines():
+            if _CARD_IS_FULL in line or fault_in_error(line):
+                pytest.skip(f"the machine cannot run it: {line.strip()}")
         raise
 
 

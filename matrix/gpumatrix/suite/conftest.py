@@ -11,7 +11,7 @@ import pytest
 from ._expected import known_issue_markers
 from ._hub import go_offline_without_a_hub
 from ._launches import launches_so_far, verify_launches_since
-from ._refusals import MACHINE_FAULTS, skip_on, unsupported_on
+from ._refusals import skip_on_machine_fault, unsupported_on
 
 if TYPE_CHECKING:
     import torch
@@ -72,7 +72,7 @@ def device(request: pytest.FixtureRequest) -> Iterator[torch.device]:
     if torch.version.cuda is None:
         pytest.skip(f"torch {torch.__version__} is built without CUDA; `gpumatrix advise` names a CUDA build")
     no_kernels = f"torch {torch.__version__} holds no GPU code for this card"
-    with skip_on(MACHINE_FAULTS), unsupported_on("no kernel image is available", no_kernels):
+    with skip_on_machine_fault(), unsupported_on("no kernel image is available", no_kernels):
         torch.cuda.init()
         torch.ones(1).to(card).neg().item()
     if launches_so_far() is None:  # as on Windows. `verify` then shows that each result lay on the card.

@@ -18,7 +18,7 @@ from pytest_gpumatrix import Gpu, note
 from pytest_gpumatrix._core.hardware import find_nvcc, nvcc_version
 
 from ._marks import runs_on
-from ._refusals import MACHINE_FAULTS, need_host_compiler, skip_on
+from ._refusals import need_host_compiler, skip_on_machine_fault
 from ._verify import verify
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def test_nvcc_kernel(gpu: Gpu, nvcc: Path, tmp_path: Path) -> None:
     _run(nvcc, f"-gencode=arch=compute_{number},code={code}", _SOURCES / "squares.cu", "-o", program)
     if gpu.simulated:
         pytest.skip("nvcc built the program, and a simulated card cannot run its kernel")
-    with skip_on(MACHINE_FAULTS):
+    with skip_on_machine_fault():
         architecture, *results = _run(program, gpu.device.partition(":")[2]).split()
 
     assert architecture == f"{number}0", f"the kernel that ran was not built for {gpu.cc.sm}"
@@ -77,7 +77,8 @@ def test_torch_extension(device: torch.device, tmp_path: Path, monkeypatch: pyte
     reference = start.double() + values.double() ** 2
     sums = start.to(device)
 
-    cpp_extension.load(name, sources, build_directory=str(tmp_path), is_python_module=False)
+    with skip_on_machine_fault():
+        cpp_extension.load(name, sources, build_directory=str(tmp_path), is_python_module=False)
     getattr(torch.ops, name).add_squares(values.to(device), sums)
 
     verify("the operator's result", sums, reference, on=device, tolerance=1e-6)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from gpumatrix.suite._refusals import skip_on_machine_fault
 from pytest_gpumatrix._core.capability import Capability
 from pytest_gpumatrix._core.facts.condition import Situation
 from pytest_gpumatrix._core.facts.faults import known_issues
@@ -181,3 +182,18 @@ def test_a_missing_host_compiler_is_a_skip(run, tmp_path):
     (result,) = ran(record)
     assert (result.outcome, result.cause) == ("skipped", "other")
     assert "no host compiler" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("output", "ending"),
+    [
+        ("ld: cannot find -lcudart: No such file or directory", pytest.skip.Exception),
+        ("CUDA error: out of memory", pytest.skip.Exception),
+        ("nvcc fatal : Unsupported gpu architecture 'compute_61'", RuntimeError),
+    ],
+)
+def test_a_build_is_skipped_only_for_a_fault_of_the_machine(output, ending):
+    with pytest.raises(BaseException, match=output) as raised, skip_on_machine_fault():
+        raise RuntimeError(f"Error building extension\n{output}\nninja: build stopped")
+
+    assert raised.type is ending
