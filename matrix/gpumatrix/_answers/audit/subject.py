@@ -25,10 +25,10 @@ _IN_A_FOLDER = (
     "pdm.lock",
     "requirements.txt",
     "pyproject.toml",
-    "setup.py",
-    "setup.cfg",
     "environment.yml",
     "environment.yaml",
+    "setup.py",
+    "setup.cfg",
 )
 _SIGNS_OF_PYTHON = ("pyvenv.cfg", "conda-meta", "python.exe", "bin/python", "bin/python3")
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*[tw]?(\.exe)?", re.IGNORECASE)
@@ -109,6 +109,6 @@ def _environment(word: str) -> Subject:
         if "holds no Python" not in str(error):
             raise
         raise UserError(
-            f"{word}: holds no Python environment, and none of {', '.join(_IN_A_FOLDER[:-1])}"
+            f"{word}: holds no Python environment, and none of {', '.join(_IN_A_FOLDER)}"
         ) from None
     return Subject(word, installed.wanted(), installed)

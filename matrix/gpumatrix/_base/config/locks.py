@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from ..files import read_text
 from ..index import is_pypi, shown
 from ..uv import ask_uv, gist, write_lines
 from .model import Checkout, LockedFile, Tie, Unaccounted, Wanted
@@ -37,7 +37,7 @@ def read_uv_lock(document: Table, extras: Sequence[str]) -> Wanted:
     with tempfile.TemporaryDirectory(prefix="gpumatrix-") as name:
         folder = document.file.parent
         if document.file.name != "uv.lock" or not (folder / "pyproject.toml").is_file():
-            folder = Path(shutil.copy(document.file, Path(name, "uv.lock"))).parent
+            folder = write_lines(Path(name, "uv.lock"), [read_text(document.file, limit=LOCK_LIMIT)]).parent
             write_lines(folder / "pyproject.toml", toml_lines(_project_of(document, lock.pyproject)))
         words = ["export", "--frozen", "--format=pylock.toml", "--no-emit-project", "--no-config"]
         words += [f"--cache-dir={name}/cache", *(f"--extra={extra}" for extra in extras)]

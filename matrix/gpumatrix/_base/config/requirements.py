@@ -28,6 +28,8 @@ def read_wanted(file: Path, extras: Sequence[str] = ()) -> Wanted:
                 "this kind is not read; export a requirements.txt, or audit the installed environment"
             )
         if name in ("setup.py", "setup.cfg") and file.exists():
+            if not file.with_name(name).exists():
+                raise ValueError(f"no installer reads it unless it is named {name}")
             return read_project(file.parent, extras)
         if name.endswith((".yml", ".yaml")):
             return read_environment(file)
