@@ -97,7 +97,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 def _report_failed_start(config: pytest.Config, outcome: Any) -> None:
     """A conftest.py has ended the run, and earlier passes must not stand for it."""
     from ._isolation import FatalConftest
-    from ._session.startup import import_failure, record_failed_start
+    from ._session.startup import early_end, import_failure, record_failed_start
 
     vars(config.option).update(vars(config.known_args_namespace))
     info, error = SessionInfo(config), outcome.excinfo[1]
@@ -107,7 +107,8 @@ def _report_failed_start(config: pytest.Config, outcome: Any) -> None:
             lines = record_failed_start(info, report, pytest.ExitCode.TESTS_FAILED)
             print(f"gpumatrix: {report.nodeid} {report.longrepr}", *lines, sep="\n", file=sys.stderr)
             outcome.force_exception(SystemExit(int(pytest.ExitCode.TESTS_FAILED)))
-        elif failure := import_failure(error, info.root):
+        elif not isinstance(error, KeyboardInterrupt):
+            failure = import_failure(error, info.root) or early_end(f"{type(error).__name__}: {error}")
             for line in record_failed_start(info, failure, pytest.ExitCode.USAGE_ERROR):
                 print(line, file=sys.stderr)
     except pytest.UsageError as problem:
@@ -125,11 +126,22 @@ def _take_over_n(args: list[str]) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, Any, None]:
-    """An `-n` that xdist has read all the same: in `-vn2`, or from a file of arguments."""
     option = config.option
+    # An `-n` that xdist has read all the same: in `-vn2`, or from a file of arguments.
     if asks_for_isolation(option) and getattr(option, "numprocesses", None):
         option.gpumatrix_workers, option.numprocesses = str(option.numprocesses), 0
-    yield
+    outcome = yield
+    if option.gpumatrix_record is not None and not option.collectonly and not _is_worker(config):
+        from ._session.startup import record_early_end
+
+        if not outcome.excinfo:
+            record_early_end(config, outcome.get_result())
+        elif not isinstance(outcome.excinfo[1], (pytest.UsageError, KeyboardInterrupt)):
+            record_early_end(config, pytest.ExitCode.INTERNAL_ERROR)
+
+
+def _is_worker(config: pytest.Config) -> bool:
+    return hasattr(config, "workerinput") or config.pluginmanager.has_plugin("gpumatrix-worker")
 
 
 @pytest.hookimpl(trylast=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from pytest_gpumatrix._core import CAPABILITIES, Capability
 from pytest_gpumatrix._core.facts import GpuModel
@@ -91,8 +92,11 @@ def build_table(observed: Iterable[ObservedRun], promised: Collection[Capability
     for label, own in by_label.items():
         for os in {target.os for target in targets}:
             missing = [target for target in targets if target.os == os and (label, target) not in columns]
-            for column in unrun_columns(missing, _runs_that_it_stands_for(own, os), index):
-                columns[label, column.target] = column
+            for arch, alike in groupby(
+                sorted(missing, key=lambda target: target.arch), lambda target: target.arch
+            ):
+                for column in unrun_columns(list(alike), _runs_that_it_stands_for(own, os, arch), index):
+                    columns[label, column.target] = column
     used.update(*{id(column.cells): column.cells for column in columns.values() if not column.runs}.values())
 
     checks = {**index.checks, INSTALL.id: INSTALL}
@@ -132,12 +136,13 @@ def _all_targets(were_run: Sequence[Target], promised: Collection[Capability]) -
     return {*were_run, *(Target(cc, os) for os in oses for cc in (None, *(cards if os != "macos" else ())))}
 
 
-def _runs_that_it_stands_for(runs: Sequence[ObservedRun], os: str) -> list[ObservedRun]:
-    """The runs whose versions a label stands for on the targets of this OS where nobody ran it."""
+def _runs_that_it_stands_for(runs: Sequence[ObservedRun], os: str, arch: str) -> list[ObservedRun]:
+    """The runs whose versions a label stands for where nobody ran it on this OS and architecture."""
 
-    def fitness(run: ObservedRun) -> tuple[bool, bool, bool]:
+    def fitness(run: ObservedRun) -> tuple[bool, ...]:
         torch = run.run.stack.packages.get("torch")
-        return not run.setback, not torch or torch.cuda != "cpu", run.run.machine.os == os
+        is_kin = arch != "cpu" and any(target.arch == arch for target in run.sources)
+        return not run.setback, not torch or torch.cuda != "cpu", run.run.machine.os == os, is_kin
 
     best = max(reversed(runs), key=fitness).run.stack
     return [run for run in runs if run.run.stack == best]

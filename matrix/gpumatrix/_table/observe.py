@@ -18,6 +18,7 @@ from .vocabulary import Status, Target
 _FAULTS: dict[str, Status] = {"failed": "fails", "crashed": "crashes", "hung": "hangs"}
 #: Coarse, so that checks which ended alike still share one observation.
 _MEMORY_STEP = 256 * 2**20
+_INTERNAL_ERROR = 3  # pytest's exit status
 _SKIPS = {
     "floor": "the card lies below a hardware floor",
     "refused": "the check refused this card",
@@ -167,6 +168,8 @@ def _interrupted(
 ) -> Iterator[tuple[Observation, list[str]]]:
     run, killed_in = record.run, record.killed_in
     reason = "the run ended without a result for it" if record.end else "interrupted: the run was cut off"
+    # An error in a hook is the suite's own, and not the machine's.
+    stage: Stage = "blocked" if record.end and record.end.exit_status == _INTERNAL_ERROR else "stopped"
     on_gpu = {check.id for check in record.checks if check.gpu}
     on_cpu = {check.id for check in record.checks if not check.gpu and not check.collector}
     wanted = [(None, on_cpu, True), *((card, on_gpu, True) for card in run.machine.models)]
@@ -181,6 +184,6 @@ def _interrupted(
             yield Observation(run, *where, "untested", died, stage="blocked"), [killed_in]
         if missing:
             yield (
-                Observation(run, *where, "untested", reason, stage="stopped", applies=applies),
+                Observation(run, *where, "untested", reason, stage=stage, applies=applies),
                 sorted(missing),
             )

@@ -13,7 +13,7 @@ import pytest
 from .._core.records import Check, Record, RecordWriter, Result, read_record
 from .._emulation import Watch
 from .._session import SessionInfo
-from .._session.marks import Usage, observe
+from .._session.marks import Usage
 from .._session.outcomes import ProcessHistory
 from .._session.startup import record_failed_start
 from .crash_log import describe_exit
@@ -33,7 +33,7 @@ def record_ending(config: pytest.Config, ending: Ending, watch: Watch | None, *,
     )
     was_stopped = ending.from_outside or status in _FROM_OUTSIDE
     if progress.record is None:
-        if not (was_stopped or progress.was_interrupted) and _ended_too_early(ending, is_main=is_main):
+        if not was_stopped and not progress.is_over:  # or else pytest has written what there was to say
             _record_failed_start(config, ending)
             return True
         return False
@@ -66,27 +66,13 @@ def record_ending(config: pytest.Config, ending: Ending, watch: Watch | None, *,
     return any(result.outcome == "crashed" for result in results)
 
 
-def _ended_too_early(ending: Ending, *, is_main: bool) -> bool:
-    """Bad usage is no attempt at the tests, nor is an option such as --markers."""
-    progress = ending.progress
-    if progress.collector or ending.status < 0 or not progress.is_over:
-        return True
-    if progress.status is None:  # it had no session
-        return is_main and ending.status not in (pytest.ExitCode.OK, pytest.ExitCode.USAGE_ERROR)
-    return progress.status != pytest.ExitCode.USAGE_ERROR
-
-
 def _record_failed_start(config: pytest.Config, ending: Ending) -> None:
     vars(config.option).update(vars(config.known_args_namespace))
-    collector, cause = ending.progress.collector.strip("."), describe_exit(ending.status)
-    if ending.progress.is_over and ending.status >= 0 and not collector:
-        report = pytest.CollectReport(
-            "conftest.py", "skipped", "pytest ended before it had listed the tests", []
-        )
-        observe(report, no_answer="death")
-    else:
-        moment = "while collecting" if collector else "before the tests were collected"
-        report = Death("crashed", cause, "", "").collect_report(collector or "conftest.py", moment)
+    collector = ending.progress.collector.strip(".")
+    moment = "while collecting" if collector else "before the tests were collected"
+    report = Death("crashed", describe_exit(ending.status), "", "").collect_report(
+        collector or "conftest.py", moment
+    )
     for line in record_failed_start(SessionInfo(config), report, ending.status):
         print(line, file=sys.stderr)
 

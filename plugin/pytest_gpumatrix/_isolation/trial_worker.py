@@ -36,6 +36,10 @@ class TrialWorker:
             outcome = yield
         if outcome.excinfo is None:
             self._send(messages.Collecting(None))
+        elif isinstance(outcome.excinfo[1], (Exception, pytest.skip.Exception)):
+            self._send(
+                messages.Over(1)
+            )  # the process survived, and the supervisor will meet the error itself
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:

@@ -32,11 +32,11 @@ def test_every_bad_file_is_named_and_the_old_table_stays(tmp_path, record, repor
     report(record)
     before = (tmp_path / "out" / "support.csv").read_bytes()
     record.with_name("notes.jsonl").write_text("hello\n")
-    record.with_name("newer.jsonl").write_bytes(record.read_bytes().replace(b'"format":1', b'"format":2'))
+    record.with_name("newer.jsonl").write_bytes(record.read_bytes().replace(b'"format":1', b'"format":3'))
     assert report(record.parent) == 2
     error = capsys.readouterr().err
     assert "notes.jsonl: is not a run record" in error
-    assert "newer.jsonl: line 1: record format 2" in error
+    assert "newer.jsonl: line 1: record format 3" in error
     assert (tmp_path / "out" / "support.csv").read_bytes() == before
 
 

@@ -45,6 +45,12 @@ def test_clear_keeps_a_feature_from_working_and_untested_keeps_it_from_being_cle
     assert (runs.roll_up("f").status, runs.roll_up("f").evidence) == ("clear", "simulated")
 
 
+def test_an_architectures_other_cards_stand_for_the_builds_that_ran_on_it(runs):
+    runs.add(passed(A), packages={"torch": "2.7.1+cu126"}, **SIMULATED)
+    runs.add(passed(A), packages={"torch": "2.11.0+cu130"}, cards=[H100])
+    assert (runs.cell(A, "6.0").status, runs.cell(A, "7.0").status) == ("untested", "unsupported")
+
+
 def test_the_cards_builds_do_not_take_the_place_of_the_cpus(runs):
     runs.add(passed(A, card=None), cards=[], packages={"torch": "2.13.0+cpu"})
     runs.add(passed(B), packages={"torch": "2.7.1"}, **SIMULATED)

@@ -136,7 +136,7 @@ def test_a_build_that_dropped_the_card_gives_both_facts(runs):
 @pytest.mark.parametrize(
     ("later", "status"),
     [
-        (failed(A, card=None), "fails"),
+        (failed(A, card=None), "flaky"),
         (passed(A, card=None), "untested"),
         (skipped(A, card=None), "untested"),
         (skipped(A, "deselected", card=None), "works"),

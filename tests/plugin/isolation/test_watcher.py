@@ -34,7 +34,6 @@ def test_leaving_with_status_0_by_another_call_is_a_good_end(run):
         ("test_it", "os._exit(0)", (), "test_it.py"),
         ("test_it", "sys.exit(0)", (), "test_it.py"),
         ("conftest", "os._exit(0)", (), "conftest.py"),
-        ("conftest", "pytest_configure = lambda: 1 / 0", ("-q",), "conftest.py"),
         ("test_it", "os._exit(0)", ("-p", "xdist", "-n1", "--max-worker-restart=0"), "conftest.py"),
     ],
 )
@@ -44,6 +43,24 @@ def test_a_death_at_import_is_recorded(run, pytester, file, death, options, coll
     assert ran.status != 0
     assert ran.record.collectors == {collector} == {result.check for result in ran.record.results}
     assert ran[collector].outcome == ("skipped" if options else "crashed")
+
+
+@pytest.mark.parametrize("options", [(), ("--gpumatrix-isolate",)], ids=["plain", "isolated"])
+@pytest.mark.parametrize(
+    "conftest",
+    [
+        "import pytest; pytest.importorskip('absent')",
+        "pytest_plugins = ['absent']",
+        "def pytest_configure(): import absent",
+        "def pytest_collection_modifyitems(): import absent",
+        "import pytest\n@pytest.fixture(autouse=True)\ndef leave(): pytest.exit('not on this card', 1)",
+    ],
+)
+def test_a_run_that_a_hook_ends_is_an_attempt(run, pytester, conftest, options):
+    pytester.makeconftest(conftest)
+    record = run("def test_it(): pass", *options).record
+    blocked = [(result.outcome, result.no_answer) for result in record.results]
+    assert blocked == [("skipped", "death")] or (not blocked and record.end.exit_status == 3)
 
 
 @pytest.mark.parametrize("option", ["--no-such-option", "--markers"])

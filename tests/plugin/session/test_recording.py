@@ -104,6 +104,22 @@ def test_a_fault_of_the_machine_hides_no_other_failure(run):
     assert [(r.reason, r.error) for r in ran.record.results] == [("TypeError: wrong type",) * 2] * 2
 
 
+def test_neither_a_parameters_folders_nor_a_tests_own_secret_reach_the_record(run):
+    ran = run("""
+        import os, sys, pytest, pytest_gpumatrix
+        SECRET = "hunter2" + "madeup"
+        @pytest.mark.parametrize("path", [os.path.join("/srv/big" + "bank", "m.bin"), "/api/v1/users"])
+        def test_path(path): open("/srv/Acme Corp/mer" + "ger/x.bin")
+        @pytest.mark.parametrize("end", [pytest.skip, pytest.fail, pytest_gpumatrix.unsupported])
+        def test_secret(monkeypatch, end):
+            monkeypatch.setenv("DB_PASSWORD", SECRET)
+            print(SECRET, file=sys.stderr); pytest_gpumatrix.note(SECRET); end(SECRET)
+    """)
+    text = ran.files[0].read_text()
+    assert [word for word in ("hunter2madeup", "bigbank", "merger") if word in text] == []
+    assert "test_path[/api/v1/users]" in text
+
+
 def test_running_only_the_fixtures_is_no_pass(run):
     assert run("def test_it(): pass", "--setup-only").outcomes == {"test_it": "deselected"}
 

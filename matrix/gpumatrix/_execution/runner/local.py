@@ -155,6 +155,8 @@ def _judge(job: Job, earlier: Earlier, new: list[Result], status: int, path: Pat
     counts = Counter(
         f"{result.outcome} as expected"
         if result.known_issue and result.outcome != "passed"
+        else "clear"
+        if job.is_simulated and result.outcome == "passed"
         else result.outcome
         for result in results
     )

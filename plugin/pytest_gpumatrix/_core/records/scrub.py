@@ -23,7 +23,8 @@ _URL_IN_ID = re.compile(r"\b[a-z][a-z\d+]{1,10}://([^/\s\]]*)[^\s\]]*")
 _SHARE = re.compile(r"(?<![\w\\:.~>])\\{2,4}[\w.$-]{2,}\\+(?:[\w.$-]+\\+)+")  # \\server\share\folder\
 _HOST_ARGUMENT = re.compile(r"host='(?!localhost'|127\.0\.0\.1')[^']+'")
 _FOLDERS = re.compile(
-    r"(?:(?<![\w/.<>~-])/|\b[A-Za-z]:[\\/]+|~[\\/]+|(?<!\.)(?:\.\.[\\/])+)(?:[\w.+@=<$>~-]+[\\/]+)+"
+    r"(?:(?<![\w/.<>~-])/|\b[A-Za-z]:[\\/]+|~[\\/]+|(?<!\.)(?:\.\.[\\/])+)"
+    r"(?:[\w.+@=<$>~-]+(?: [A-Z(][\w.()-]*){0,3}[\\/]+)+"  # `Acme Corp/` is one folder
 )
 _INSTALLED = re.compile(r"(?:site|dist)-packages[\\/]+")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -95,7 +96,13 @@ class Scrubber:
             lambda url: url[0] if _may_stay(url) else _short_name("url", url[0]), parameters
         )
         parameters = without_addresses(parameters, lambda address: _short_name("address", address, digits=4))
-        return name + bracket + self._without_names(_HOMES.sub("~", parameters))
+        parameters = _FOLDERS.sub(
+            lambda found: (
+                found[0] if self._is_authored(found[0], file) else _short_name("folder", found[0]) + "/"
+            ),
+            _HOMES.sub("~", parameters),
+        )
+        return name + bracket + self._without_names(parameters)
 
     def _is_authored(self, value: str, file: str) -> bool:
         """A parameter that stands in the test's source is the same on every machine, and must stay so."""

@@ -10,7 +10,7 @@ from ..session_info import SessionInfo
 from . import torch_state
 from .usage import Usage
 
-UNPINNED = "nothing shows that it ran on this card, not another; use gpu.device or --gpumatrix-isolate"
+UNPINNED = "nothing shows that it ran on this card, not another; use --gpumatrix-isolate"
 MOVED = "the tests changed CUDA_VISIBLE_DEVICES or CUDA_DEVICE_ORDER, so its card is not known"
 
 
@@ -39,7 +39,7 @@ def has_moved(cards: Sequence[int], info: SessionInfo) -> bool:
     )
 
 
-def may_have_strayed(cards: Sequence[int], usage: Usage, info: SessionInfo, *, has_gpu_fixture: bool) -> bool:
+def may_have_strayed(cards: Sequence[int], usage: Usage, info: SessionInfo) -> bool:
     """A process that sees several card models must not credit one with another's work."""
     if info.pinned is not None or len(info.machine.models) < 2:
         return False
@@ -47,4 +47,4 @@ def may_have_strayed(cards: Sequence[int], usage: Usage, info: SessionInfo, *, h
     given = {gpus[position].model for position in cards}
     if used := {gpus[device].model for device in usage.allocated_on}:
         return not used <= given
-    return not has_gpu_fixture and gpus[0].model not in given
+    return gpus[0].model not in given  # where a library launches unless it is told otherwise

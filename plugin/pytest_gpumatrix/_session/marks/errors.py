@@ -21,13 +21,18 @@ _TEST_FOLDERS = {"test", "tests", "testing"}
 def observe_error(
     report: pytest.TestReport | pytest.CollectReport, error: BaseException, test_file: Path, root: Path
 ) -> None:
-    # This process may have variables that the writer of the record lacks, as from a .env file.
-    scrubber = _scrubber(frozenset(item for item in os.environ.items() if item[0] != "PYTEST_CURRENT_TEST"))
-    ending = scrubber.without_environment(describe_error(error)[: 2 * _LONGEST])[:_LONGEST]
-    observe(report, symptom=ending, error=ending)
-    observe(report, traceback=scrubber.without_environment(traceback_of(report)))
+    ending = without_own_variables(describe_error(error)[: 2 * _LONGEST])[:_LONGEST]
+    observe(report, symptom=ending, error=ending, traceback=without_own_variables(traceback_of(report)))
+    if errors_shown := report.capstderr.strip():
+        observe(report, stderr=without_own_variables(errors_shown[-2 * _LONGEST :]))
     if missing := _missing_dependency(error, test_file, root):
         observe(report, missing=missing)
+
+
+def without_own_variables(text: str) -> str:
+    """A fixture or a .env file may have set variables that the writer of the record lacks."""
+    environment = frozenset(item for item in os.environ.items() if item[0] != "PYTEST_CURRENT_TEST")
+    return _scrubber(environment).without_environment(text)
 
 
 def traceback_of(report: pytest.TestReport | pytest.CollectReport) -> str:

@@ -17,7 +17,7 @@ from ..hooks_only import HooksOnly
 from ..session_info import SessionInfo
 from . import attribution, evidence, torch_state
 from .demands import Demands
-from .errors import observe_error
+from .errors import observe_error, without_own_variables
 from .expectation import Expectation, excuse, judge_pass, symptom_of
 from .listing import Entry, check_id
 from .observation import observe, summary_of
@@ -37,7 +37,6 @@ class _Attempt:
     expected: list[Expectation]
     number: int = -1
     remarks: _api.Remarks = field(default_factory=_api.Remarks)
-    has_gpu_fixture: bool = False
     usage: Usage = field(default_factory=Usage)
     was_seen: bool = False  # it asked for no card, and used one
     moved: bool = False  # its device numbers may have meant other cards
@@ -86,7 +85,6 @@ class Observer(HooksOnly):
             found = [Placement(pinned[:1])] if pinned else place(Demands(gpu=True), self._info)
             attempt.placement = min(found, key=lambda placement: placement.skip is not None)
             self._enter(attempt)
-        attempt.has_gpu_fixture = True
         cards, pinned = attempt.placement.cards, self._info.pinned
         card = as_seen(self._info.machine.gpus[cards[0]], self._info)
         devices = tuple(f"cuda:{pinned.index(position) if pinned else position}" for position in cards)
@@ -163,6 +161,10 @@ class Observer(HooksOnly):
             self._describe(report, item, attempt)
             if call.excinfo and report.failed:
                 observe_error(report, call.excinfo.value, item.path, self._info.root)
+            elif call.excinfo and self._info.recording and isinstance(report.longrepr, tuple):
+                observe(report, skip_text=without_own_variables(report.longrepr[2]))
+            if self._info.recording and call.when != "teardown":
+                attempt.remarks.notes[:] = map(without_own_variables, attempt.remarks.notes)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -240,9 +242,9 @@ class Observer(HooksOnly):
     def _explain_skip(self, item: pytest.Item, report: pytest.TestReport, attempt: _Attempt) -> None:
         if skip := attempt.placement.skip:
             report.longrepr = _skip_text(item, skip.reason)
-            observe(report, cause=skip.cause, lacks=skip.lacks)
+            observe(report, skip_text=skip.reason, cause=skip.cause, lacks=skip.lacks)
         elif attempt.remarks.refusal is not None and not attempt.in_call:
-            observe(report, cause="refused", reason=attempt.remarks.refusal)
+            observe(report, cause="refused", reason=without_own_variables(attempt.remarks.refusal))
 
     def _sum_up(self, report: pytest.TestReport, item: pytest.Item, attempt: _Attempt) -> None:
         remarks, cards, info = attempt.remarks, attempt.placement.cards, self._info
@@ -266,9 +268,7 @@ class Observer(HooksOnly):
                 observe(report, cuda_unused=True)
             elif attempt.moved or attribution.has_moved(cards, info):
                 observe(report, doubt=attribution.MOVED)
-            elif not remarks.used_gpu and attribution.may_have_strayed(
-                cards, usage, info, has_gpu_fixture=attempt.has_gpu_fixture
-            ):
+            elif not remarks.used_gpu and attribution.may_have_strayed(cards, usage, info):
                 observe(report, doubt=attribution.UNPINNED)
         if notes:
             observe(report, notes=notes)

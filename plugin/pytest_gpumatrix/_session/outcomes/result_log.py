@@ -31,12 +31,15 @@ class ResultLog:
         self._repeated: dict[tuple[str, object], object] = {}  # the attempt that ended in a retry
         self._histories: dict[object, ProcessHistory] = defaultdict(ProcessHistory)
         self._session: pytest.Session | None = None
+        self._running: Entry | None = None
+        self.has_begun = False
 
     def prepare(self) -> None:
         self._recorder.prepare()
 
     def begin(self, listing: Listing) -> None:
         self._entries = {entry.nodeid: entry for entry in listing.entries}
+        self.has_begun = True
         self._summary.begin(listing)
         self._recorder.begin(listing)
 
@@ -61,6 +64,28 @@ class ResultLog:
             # pytest 7 charges a conftest.py that fails to the whole session, which has no id.
             collector = self._info.rooted(report.nodeid) or "conftest.py"
             self._recorder.add_module(Check(collector), result_of([report], collector, None, ran=False))
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._running = self._entries.get(nodeid)
+
+    def pytest_runtest_logfinish(self) -> None:
+        self._running = None
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """A test that calls `pytest.exit()` gets no report, and is an attempt all the same."""
+        if (entry := self._running) and entry.runs and isinstance(excinfo.value, pytest.exit.Exception):
+            reason = f"it ended the run: {excinfo.value}"
+            for placement in entry.runs:
+                self._recorder.add(
+                    Result(
+                        entry.check.id,
+                        "skipped",
+                        placement.card,
+                        cause="other",
+                        reason=reason,
+                        no_answer="death",
+                    )
+                )
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         entry = self._entries.get(report.nodeid)

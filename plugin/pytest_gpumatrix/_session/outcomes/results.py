@@ -101,7 +101,7 @@ def _describe_failure(result: Result, report: Report) -> None:
     reason = facts.get("symptom") or getattr(crash, "message", None) or (errors[-1] if errors else text)
     result.outcome, result.reason, result.detail = "failed", reason, text
     result.error = facts.get("error", reason)
-    if "death" not in facts and (errors_shown := report.capstderr.strip()):
+    if "death" not in facts and (errors_shown := facts.get("stderr", report.capstderr.strip())):
         result.detail = f"Error output:\n{errors_shown[-1500:]}\n\n{text}"
     if report.skipped:
         result.known_issue = facts.get("known_issue") or _xfail_reason(report) or "xfail"
@@ -115,6 +115,7 @@ def _skip_reason(report: Report) -> str:
     if hasattr(report, "wasxfail"):
         return f"not run: {_xfail_reason(report).removeprefix('[NOTRUN]').strip()}"
     reason = report.longrepr[2] if isinstance(report.longrepr, (tuple, list)) else report.longreprtext
+    reason = str(observed(report).get("skip_text", reason))
     return ("a subtest was skipped: " if hasattr(report, "context") else "") + reason.removeprefix(
         "Skipped: "
     )

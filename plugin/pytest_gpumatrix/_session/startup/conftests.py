@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from ..marks import Listing, observe_error
+from ..marks import Listing, observe, observe_error
 from ..outcomes import ResultLog
-from ..planner import describe_files
+from ..planner import PLANNER, describe_files
 from ..session_info import SessionInfo
+
+_NO_ATTEMPT = (pytest.ExitCode.OK, pytest.ExitCode.INTERRUPTED, pytest.ExitCode.USAGE_ERROR)
 
 
 def import_failure(error: BaseException, root: Path) -> pytest.CollectReport | None:
@@ -20,6 +24,24 @@ def import_failure(error: BaseException, root: Path) -> pytest.CollectReport | N
     report = pytest.CollectReport(conftest_id(path, root), "failed", str(error), [])
     observe_error(report, error.__cause__ or error, path, root)
     return report
+
+
+def early_end(cause: str) -> pytest.CollectReport:
+    """For a run that reached for all the tests, and ended before it had listed any."""
+    reason = f"pytest ended before it had listed the tests: {cause}"
+    report = pytest.CollectReport("conftest.py", "skipped", reason, [])
+    observe(report, no_answer="death")
+    return report
+
+
+def record_early_end(config: pytest.Config, status: int) -> None:
+    """Bad usage and Ctrl-C are no attempt at the tests, and neither is an option such as --markers."""
+    planner = config.stash.get(PLANNER, None)
+    if status in _NO_ATTEMPT or (planner and planner.result_log.has_begun):
+        return
+    with suppress(pytest.UsageError):  # which pytest has shown, if the run got that far
+        for line in record_failed_start(SessionInfo(config), early_end(f"its status was {status}"), status):
+            print(line, file=sys.stderr)
 
 
 def conftest_id(path: Path, root: Path) -> str:

@@ -99,10 +99,10 @@ def test_on_mixed_cards_a_test_gets_one_that_fits_and_the_other_gets_no_credit(r
     ran = run("""
         import pytest
         @pytest.mark.pascal
-        def test_pascal(gpu): assert (gpu.device, gpu.name) == ("cuda:1", "Tesla P40")
+        def test_pascal(gpu): gpu.confirm_use(); assert (gpu.device, gpu.name) == ("cuda:1", "Tesla P40")
         def test_any(gpu): pass
         @pytest.mark.pascal
-        def test_blind(): pass
+        def test_blind(gpu): pass
     """)
     ran.process.assert_outcomes(passed=3)
     assert {key for key, outcome in ran.outcomes_by_card.items() if outcome == "passed"} == {
