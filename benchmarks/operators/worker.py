@@ -52,7 +52,7 @@ def _results(operator: Any, given: Any) -> list[Any]:
 
 
 def _difference(operator: Any, given: Any, dtype: torch.dtype) -> str | None:
-    """Raises LookupError where the CPU has no answer."""
+    """Raises LookupError where torch lacks the operator on one of the two devices."""
     try:
         expected = _results(operator, tree_map(_on_cpu, given))
     except Exception as error:
@@ -69,6 +69,8 @@ def _difference(operator: Any, given: Any, dtype: torch.dtype) -> str | None:
             found, expected, rtol=tolerance, atol=tolerance, equal_nan=True, check_dtype=False
         )
     except Exception as error:
+        if "Could not run 'aten::" in str(error):
+            raise LookupError from error
         return f"{dtype}: {type(error).__name__}: {' '.join(str(error).split())[:200]}"
     return None
 
@@ -113,7 +115,7 @@ def main(first: int, step: int, most: int, names: list[str]) -> None:
     for position in range(first, len(op_db), step):
         operator = op_db[position]
         name = ".".join(filter(None, [operator.name, operator.variant_test_name]))
-        if any(each in name for each in names or [""]) and not name.endswith("_for_cpu"):
+        if any(each in name for each in names or [""]):
             print(json.dumps({"position": position, "name": name}), flush=True)
             verdicts = list(_verdicts(operator, most, watch))
             counts = Counter(verdict for verdict, _ in verdicts)

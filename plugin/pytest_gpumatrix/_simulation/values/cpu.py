@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from . import host, limits, memory
+from .plausible import without_nan
 from .schema import Operator
 
 _NARROW = (torch.float16, torch.bfloat16)
@@ -83,7 +84,7 @@ def compute(
             try:
                 with _seeded(named.get("generator")) if operator.is_random else nullcontext():
                     pairs = _compute(operator, named, written, returned, widened)
-                return [(tensor, _plausible(values) if made_up else values) for tensor, values in pairs]
+                return [(tensor, without_nan(values) if made_up else values) for tensor, values in pairs]
             except Exception as error:
                 if not made_up and (operator.name == "_assert_async" or _ASSERTED.search(str(error))):
                     raise RuntimeError(f"CUDA error: device-side assert triggered: {error}") from None
@@ -159,11 +160,6 @@ def _blank(value: Any, widened: bool, unshaped: bool) -> Any:
         return [_blank(each, widened, unshaped) for each in value]
     dtype = torch.float32 if widened and value.dtype in _NARROW else value.dtype
     return torch.zeros(0 if unshaped else value.shape, dtype=dtype, device=host.CPU)
-
-
-def _plausible(values: torch.Tensor) -> torch.Tensor:
-    """Made-up zeros soon give 0/0, and programs stop at a NaN. Minus infinity is at home in masks."""
-    return values.nan_to_num(0.0, 1.0, float("-inf")) if values.is_floating_point() else values
 
 
 @contextmanager

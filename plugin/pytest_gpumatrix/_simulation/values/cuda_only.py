@@ -53,6 +53,21 @@ def _batch_norm(
     )
 
 
+def _native_batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Any,
+    running_var: Any,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> Any:
+    """Outside training, only the CUDA code returns the statistics, which the backward pass gets back."""
+    results = _batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps)
+    return results if training else (results[0], running_mean, (running_var + eps).rsqrt())
+
+
 def _batch_norm_backward(
     input: Tensor, grad_output: Tensor, weight: Tensor, save_mean: Tensor, save_var: Tensor, epsilon: float
 ) -> Any:
@@ -130,6 +145,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "cudnn_convolution_transpose": _transposed_convolution,
     "_conv_depthwise2d": _depthwise_convolution,
     "conv_depthwise3d": _depthwise_convolution,
+    "native_batch_norm": _native_batch_norm,
     "cudnn_batch_norm": _batch_norm,
     "cudnn_batch_norm_backward": _batch_norm_backward,
     "_fused_rms_norm": _rms_norm,

@@ -49,11 +49,16 @@ class Entry:
         self._function = function
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
         switch = _switch_dynamo
         compiler = switch(None) if switch else None
         try:
             with torch._C.DisableTorchFunction():
                 return self._function(*args, **kwargs)
+        except Exception as error:
+            raise error.with_traceback(
+                None
+            ) from error.__cause__  # on a card, none of these frames would show
         finally:
             if switch:
                 switch(compiler)

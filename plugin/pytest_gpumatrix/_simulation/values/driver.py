@@ -40,6 +40,10 @@ def note_made_up_read(may_be_size: bool) -> None:
     _library.gpumatrix_note_made_up_read(os.fsencode(where), int(may_be_size))
 
 
+def note_doubt(text: str) -> None:
+    _library.gpumatrix_note_doubt(text.encode(errors="replace"))
+
+
 def doubting_errors(function: Callable[..., None]) -> Callable[..., None]:
     """A failure to work out values is the simulation's own, and must not look like the program's."""
 
@@ -50,8 +54,7 @@ def doubting_errors(function: Callable[..., None]) -> Callable[..., None]:
         except Exception as error:
             if str(error).startswith("CUDA "):  # an assertion in a kernel, or a lack of memory
                 raise
-            text = f"the simulation could not give torch's tensors their values: {error!r}"
-            _library.gpumatrix_note_doubt(text.encode(errors="replace"))
+            note_doubt(f"the simulation could not give torch's tensors their values: {error!r}")
 
     return guarded
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from . import copies, cpu, driver, limits, memory, uniform
+from . import copies, cpu, driver, limits, memory, plausible, uniform
 from .blocks import blocks
 from .schema import Operator, on_card
 
@@ -44,9 +44,9 @@ def run(operator: Operator, kernel: Callable[..., Any], args: tuple[Any, ...], k
     named = dict(zip(operator.arguments, args), **kwargs)
     read, written = operator.sort_tensors(named)
     if operator.name in _READING:
-        return _answer(operator, named, read, cuda_code())
+        return _answer(operator, read, cuda_code())
     if operator.name == "multinomial":
-        _make_drawable(args[0])
+        plausible.make_drawable(args[0])
     returned = _without_effect(operator, cuda_code, written)
     _give_values(operator, named, read, written, returned if len(operator.returns) > 1 else (returned,))
     return returned
@@ -70,6 +70,10 @@ def _run_cuda_code(
     _thread.outer = None if operator.reads_inside else operator
     try:
         return kernel(*args, **kwargs)
+    except RuntimeError as error:
+        if "INTERNAL ASSERT" in str(error):  # such code checks what its kernels found, as that of `mode` does
+            driver.note_doubt(f"torch's {operator.name} failed its own check, perhaps because no kernel ran")
+        raise
     finally:
         _thread.outer = None
         driver.in_operator(before)
@@ -86,7 +90,7 @@ def _without_effect(
             if not operator.reads_inside:
                 raise
     updated = [each for name, tensors in written.items() if name not in operator.ignored for each in tensors]
-    small = [each for each in updated if each.numel() <= limits.MOST_ELEMENTS]
+    small = [each for each in updated if each.numel() <= limits.MOST_ELEMENTS and not memory.is_made_up(each)]
     kept = [(each, memory.read(each).clone(), memory.is_made_up(each)) for each in small]
     returned = cuda_code()
     for tensor, values, made_up in kept:
@@ -108,6 +112,9 @@ def _give_values(
     new = [each for each in new if memory.identity(each) not in sources]
     made_up = any(map(memory.is_made_up, read))
     results = [*changed, *new]
+    if made_up and operator.name == "argmax" and memory.uniform_value(read[0]) is not None:
+        memory.write_uniform(results[0], plausible.likeliest(named), made_up=True)
+        return
     if cpu.is_worth_computing(operator, named, read, results, made_up):
         computed = cpu.compute(operator, named, written, returned, made_up)
         if computed is not None:
@@ -145,7 +152,7 @@ def _store(
         memory.make_up(tensor, whole=id(tensor) in new_ones)
 
 
-def _answer(operator: Operator, named: dict[str, Any], read: list[torch.Tensor], from_cuda_code: Any) -> Any:
+def _answer(operator: Operator, read: list[torch.Tensor], from_cuda_code: Any) -> Any:
     if operator.name == "equal" and read[0].shape != read[1].shape:
         return from_cuda_code
     is_small = limits.are_small(read, [], made_up=False)
@@ -154,9 +161,3 @@ def _answer(operator: Operator, named: dict[str, Any], read: list[torch.Tensor],
     if not (is_small or is_uniform) or any(map(memory.is_made_up, read)):
         driver.note_made_up_read(operator.name != "equal" and limits.may_be_size(read[0]))
     return operator.overload(*values)
-
-
-def _make_drawable(weights: torch.Tensor) -> None:
-    """Older releases refuse to draw from made-up weights, which are zeros. Any other values serve as well."""
-    if memory.is_made_up(weights):
-        memory.write_uniform(weights, 1.0, made_up=True, whole=True)

@@ -14,13 +14,12 @@ _OVERWRITING = {
     *("bernoulli_", "cauchy_", "exponential_", "fill_", "geometric_", "log_normal_", "normal_", "random_"),
     *("uniform_", "zero_", "_foreach_zero_", "_foreach_copy_"),
 }
-#: In training these update their running statistics, and their schemas do not say so.
-_BATCH_NORMS = {"native_batch_norm", "cudnn_batch_norm"}
 _STATISTICS = {"running_mean", "running_var"}
-_UPDATING_STATISTICS = {
-    "batch_norm_update_stats",
-    "batch_norm_gather_stats",
-    "batch_norm_gather_stats_with_counts",
+#: The arguments that these write without saying so in their schemas. Those with `training` do so only then.
+_UNDECLARED = {
+    **dict.fromkeys(("native_batch_norm", "cudnn_batch_norm", "batch_norm_update_stats"), _STATISTICS),
+    **dict.fromkeys(("batch_norm_gather_stats", "batch_norm_gather_stats_with_counts"), _STATISTICS),
+    **dict.fromkeys(("rrelu_with_noise", "rrelu_with_noise_"), frozenset({"noise"})),
 }
 
 
@@ -44,8 +43,6 @@ class Operator:
         written = [each for each in schema.arguments if each.alias_info and each.alias_info.is_write]
         self.outs = [each.name for each in written if each.kwarg_only]
         self._written = {each.name for each in written}
-        if self.name in _UPDATING_STATISTICS:
-            self._written |= _STATISTICS
         self.ignored = {*self.outs, *(["self"] if self.name in _OVERWRITING else [])}
         if self.formula:
             taken = inspect.signature(self.formula).parameters
@@ -55,8 +52,8 @@ class Operator:
     def sort_tensors(self, named: dict[str, Any]) -> tuple[list[torch.Tensor], dict[str, list[torch.Tensor]]]:
         """The card's tensors that the operator reads, and those that it writes by their argument's name."""
         changing = self._written
-        if self.name in _BATCH_NORMS and named["training"]:
-            changing = changing | _STATISTICS
+        if self.name in _UNDECLARED and named.get("training", True):
+            changing = changing | _UNDECLARED[self.name]
         read, written = [], {}
         for name in self._may_hold_tensors:
             tensors = on_card(named.get(name))

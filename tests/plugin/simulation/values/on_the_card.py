@@ -94,6 +94,12 @@ def test_an_index_out_of_range_asserts_only_if_it_is_true():
         functional.embedding(torch.tensor([5], device="cuda"), table)
 
 
+def test_an_error_of_torchs_has_one_frame_of_the_simulation_at_most():
+    with pytest.raises(RuntimeError, match="cannot be multiplied") as raised:
+        torch.ones(2, 3, device="cuda") @ torch.ones(2, 3, device="cuda")
+    assert len(raised.traceback) <= 2
+
+
 def test_a_seed_repeats_the_draws_and_the_cpus_generator_is_left_alone():
     before = torch.get_rng_state()
     first, second = torch.randn(8, device="cuda"), torch.randn(8, device="cuda")
@@ -176,6 +182,7 @@ def test_made_up_values_are_plausible(reads):
     assert torch.multinomial(zeros.softmax(-1), 1).shape == (2, 1)
     assert (zeros[0, :4] / zeros[0, :4]).isfinite().all()
     assert torch.randn(LARGE, device="cuda").isfinite().all()
+    assert zeros.argmax(-1).tolist() == [25_000, 25_000]  # not 0, which often ends a text
     torch.linalg.cholesky(made_up(3, 3))
     assert reads().made_up_reads
 
