@@ -55,10 +55,8 @@ class Entry:
         try:
             with torch._C.DisableTorchFunction():
                 return self._function(*args, **kwargs)
-        except Exception as error:
-            raise error.with_traceback(
-                None
-            ) from error.__cause__  # on a card, none of these frames would show
+        except Exception as error:  # on a card, this package's frames would not be in the traceback
+            raise error.with_traceback(None) from error.__cause__
         finally:
             if switch:
                 switch(compiler)
@@ -124,6 +122,10 @@ def _before_any_device(name: str, /, *args: Any, **kwargs: Any) -> Any:
 
     operator, run = _running(name)
     device = _device_key((*args, *kwargs.values()))
+    if torch._C._meta_in_tls_dispatch_include():  # the compiler's fake tensors, which claim to be on the card
+        if shapes_only := operator.overload.py_kernels.get(torch._C.DispatchKey.Meta):
+            return shapes_only(*args, **kwargs)
+        device = torch._C.DispatchKey.Meta
     kernel = partial(operator.overload._op_dk, _key_with_kernel(name, device))
     if device == torch._C.DispatchKey.CUDA:
         return run(operator, kernel, args, kwargs)
