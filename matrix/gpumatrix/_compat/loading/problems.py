@@ -10,6 +10,7 @@ from pytest_gpumatrix._core.facts import in_range, library_of, parse_version
 
 from ..._binaries import BinaryNeeds, Linkage, Soname, file_name, missing_module, variant_key
 from ..fit import Host
+from ..releases import fits
 from .model import LoadProblem, Member, Variants
 from .nvidia import NvidiaSupply
 
@@ -28,6 +29,7 @@ def load_problems(
     }
     for name, member in install.items():
         yield from _import_problems(name, member.linkage, install, sources)
+        yield from _reported_import_problems(name, install)
         if member.code or member.linkage.binaries:
             binaries = _loaded(member, host)
             yield from _torch_problems(name, member, binaries, install.get("torch"))
@@ -65,6 +67,16 @@ def _import_problems(
         binary = file_name(linkage.numpy_1)
         why = f"{binary} is compiled against NumPy 1, and cannot be imported beside numpy {numpy.version}"
         yield LoadProblem(name, "fails", why, "the NumPy module that it asks for", "numpy", ("numpy==1.*",))
+
+
+def _reported_import_problems(name: str, install: Mapping[str, Member]) -> Iterator[LoadProblem]:
+    """Of other packages beside this one, for causes that no import statement shows."""
+    entry, version = library_of(name), install[name].version
+    for demand in entry.demands if entry else ():
+        other = install.get(demand.needs) if demand.breaks_import else None
+        if other and in_range(version, demand.versions) and not fits(other.version, demand.specifier):
+            why = f"beside {name} {version} only {demand.needs}{demand.specifier} can be imported"
+            yield LoadProblem(demand.needs, "fails", why, f"reported: {demand.why} {demand.source}", name)
 
 
 def _torch_problems(

@@ -48,6 +48,7 @@ class Demand:
     source: str
     os: tuple[str, ...] = ()  # empty for all
     gpu_build: bool = False  # it does not bind a CPU build
+    breaks_import: bool = False  # another version of the other package cannot be imported
 
 
 @dataclass(frozen=True)

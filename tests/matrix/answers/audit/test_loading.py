@@ -187,6 +187,12 @@ class TestImports:
         assert verdicts(packages) == {"bitsandbytes": "blocked"}
         assert "imports triton.ops, which triton 3.2.0 does not have" in packages["bitsandbytes"]["why"]
 
+    def test_a_reported_failure_that_no_import_statement_shows(self, audit, package):
+        package("torchaudio", version="2.9.1")
+        for version, expected in (("1.0.3", {"speechbrain": "blocked"}), ("1.1", {})):
+            package("speechbrain", version=version)
+            assert verdicts(audit.packages("torchaudio==2.9.1", f"speechbrain=={version}")) == expected
+
     def test_an_extension_for_numpy_1_does_not_import_beside_numpy_2(self, audit, package):
         old, new = "numpy.core._multiarray_umath", "numpy._core._multiarray_umath"
         package("old", {"old/x.abi3.so": linked_elf(strings=[old])}, requires=["numpy"])
