@@ -83,9 +83,9 @@ def run(arguments: argparse.Namespace) -> int:
     readme = arguments.readme and Readme.read(arguments.readme)
     site = _not_overridden(load_site(), arguments)
     with without_collector():
-        table = narrow(
-            site_table(files, site, arguments.release), arguments.stack, arguments.target, arguments.os
-        )
+        # Another project's table must never take the place of the one in a README.
+        whole = site_table(files, site, arguments.release, no_other=bool(arguments.project or readme))
+        table = narrow(whole, arguments.stack, arguments.target, arguments.os)
         content = site_content(table, site)
         page = write_outputs(content, arguments.out)
         if readme:

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._table import (
+    BUILT_IN_SUITE,
     FAULTS,
     PASSES,
+    UNNAMED_SUITE,
+    CardTable,
     Cell,
     Column,
     Experience,
@@ -17,10 +20,12 @@ from .._table import (
     Table,
     Timeline,
     ToolkitRow,
+    card_table,
     experience_of,
     histories,
     kernel_rows,
     overviews,
+    project_timelines,
     timelines,
     toolkit_rows,
 )
@@ -36,6 +41,25 @@ SIGNATURE = "Written by gpumatrix report"
 class Content:
     table: Table
     title: str = DEFAULT_TITLE
+    configured: frozenset[str] = frozenset()  # the labels that `run --stack` takes in the project's folder
+
+    @cached_property
+    def is_built_in(self) -> bool:
+        """Only then is the table about the libraries. Any other is about its project alone."""
+        runs = (run for column in self.table.columns.values() for run in column.with_earlier_runs)
+        return all(run.suite.name == BUILT_IN_SUITE for run in runs)
+
+    @property
+    def subject(self) -> str:
+        """`mylib 1.5.0`; empty for the built-in suite, and for a project without a name."""
+        name = "" if self.table.project in (BUILT_IN_SUITE, UNNAMED_SUITE) else self.table.project
+        return f"{name} {self.table.release}".strip()
+
+    @cached_property
+    def by_card(self) -> CardTable | None:
+        """What a project's and a lab's outputs open with."""
+        found = card_table(self.table) if self.table.boxes or not self.is_built_in else None
+        return found if found and found.features else None
 
     @cached_property
     def overviews(self) -> list[Overview]:
@@ -59,11 +83,13 @@ class Content:
 
     @cached_property
     def kernels(self) -> list[KernelRow]:
-        return kernel_rows(self.table.targets)
+        return kernel_rows(self.table.targets) if self.is_built_in else []
 
     @cached_property
     def timelines(self) -> list[Timeline]:
-        return list(timelines(self.table, self.kernels))
+        return list(
+            timelines(self.table, self.kernels) if self.is_built_in else project_timelines(self.table)
+        )
 
     @cached_property
     def toolkits(self) -> list[ToolkitRow]:
@@ -73,8 +99,9 @@ class Content:
     def tested_a_gpu(self) -> bool:
         return any(
             cell.findings.keys() & {"measured", "emulated"} and cell.status != "uninstallable"
-            for column in self.table.columns.values()
-            if column.runs and column.target.cc
+            for own in self.table.columns.values()
+            for column in (own, own.earlier)
+            if column and column.runs and column.target.cc
             for cell in column.cells.values()
         )
 

@@ -11,18 +11,20 @@ from pytest_gpumatrix._core import Capability
 
 from .._base import for_markdown
 from .._table import KernelRow, Overview, ToolkitRow
-from . import words
+from . import card_words, words
 from .content import Content
 from .nights import box_rows
 
 _PROBLEMS_SHOWN = 100
 _CHECKS_NAMED = 5
+_ROWS_BY_CARD = 200
 
 
 def markdown_chunks(content: Content) -> Iterator[str]:
     yield f"# {for_markdown(content.title)}\n\n"
     if not content.tested_a_gpu:
         yield f"**{words.NO_GPU}**\n\n"
+    yield from card_chunks(content, _ROWS_BY_CARD)
     yield (
         "A cell shows the worst of a feature's checks, how many of them share that status, and the weakest "
         "evidence. A heading names the compute capabilities that were run; a cell speaks for no other, "
@@ -34,9 +36,8 @@ def markdown_chunks(content: Content) -> Iterator[str]:
         yield table(["Box", "Last report", "State"], (map(for_markdown, row) for row in boxes))
     escape = cache(for_markdown)
     for overview in content.overviews:
-        if overview.was_run or any(
-            row and (row.evidence or row.earlier) for group in overview.groups for row in group.rows
-        ):
+        rows = (row for group in overview.groups for row in group.rows if row)
+        if overview.was_run or any(row.aside or (content.is_built_in and row.evidence) for row in rows):
             yield f"## {for_markdown(words.heading(overview))}\n\n"
             yield from (f"{for_markdown(line)}\n\n" for line in _notes(overview))
             columns = []
@@ -49,6 +50,26 @@ def markdown_chunks(content: Content) -> Iterator[str]:
             yield from _problems(content, overview)
     yield from _releases(content.kernels)
     yield from _toolkits(content.toolkits)
+
+
+def card_chunks(content: Content, most_rows: int) -> Iterator[str]:
+    cards = content.by_card
+    if cards is None:
+        return
+    yield f"{for_markdown(card_words.lead(content))}\n\n"
+    shown = card_words.rows_to_show(cards, most_rows)
+    headings = [for_markdown(card_words.heading(own)) for own in cards.columns]
+    cell = cache(
+        lambda row: for_markdown(words.roll_up_words(row)) if row and row.aside else words.roll_up_words(row)
+    )
+    rows = ([for_markdown(cards.features[n]), *(cell(own.rows[n]) for own in cards.columns)] for n in shown)
+    yield table(["Feature", *headings], rows)
+    if len(shown) < len(cards.features):
+        yield f"And {len(cards.features) - len(shown):,} more rows, none worse.\n\n"
+    for heading, own in zip(headings, cards.columns, strict=True):
+        yield f"- **{heading}**: {for_markdown(card_words.verdict(own))}. "
+        yield f"{for_markdown(card_words.basis(own))}\n"
+    yield "\n"
 
 
 def table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from .._base import UserError, for_terminal
 from .._base.config import Site
 from .._table import (
-    BUILT_IN_SUITE,
-    UNNAMED_SUITE,
     Table,
     choose_project,
     load_observed,
@@ -37,9 +37,12 @@ def publish(records: Sequence[Path], out: Path, site: Site | None = None) -> Pat
     return page
 
 
-def site_table(records: Sequence[Path], site: Site, release: str = "") -> Table:
-    """The table of the site's project. Says in one line which records are of others."""
-    project = choose_project(load_observed(records), site.project, site.likely_projects)
+def site_table(records: Sequence[Path], site: Site, release: str = "", *, no_other: bool = False) -> Table:
+    """The table of the site's project, or else of the only one. Says which records are of others."""
+    observed = load_observed(records)
+    names = {run.run.suite.name for run in observed if run.is_of_a_stack}
+    is_of_one = len(names) == 1 and UNNAMED_SUITE not in names and not no_other
+    project = choose_project(observed, "" if is_of_one else site.project, site.likely_projects)
     if project.others:
         counts = ", ".join(f"{count} of {name}" for name, count in sorted(project.others.items()))
         print(for_terminal(f"Records of other projects were left out: {counts}. --project shows them."))
@@ -57,13 +60,10 @@ def site_content(table: Table, site: Site) -> Content:
         table = narrow(table, (), site.targets, site.oses)
     except UserError as error:
         print(for_terminal(f"[site]: {error}, so every target is shown."))
-    return Content(table, site.title or _title(table))
-
-
-def _title(table: Table) -> str:
-    if table.project in (UNNAMED_SUITE, BUILT_IN_SUITE):
-        return DEFAULT_TITLE
-    return f"{table.project} {table.release}".strip() + ": GPU support"
+    configured = (label for label in table.labels if any(map(partial(fnmatchcase, label), site.configured)))
+    content = Content(table, configured=frozenset(configured))
+    content.title = site.title or (f"{content.subject}: GPU support" if content.subject else DEFAULT_TITLE)
+    return content
 
 
 def write_outputs(content: Content, out: Path) -> Path:

@@ -10,10 +10,10 @@ from pathlib import Path
 from pytest_gpumatrix._core import Capability
 
 from .._base import UserError, for_markdown, read_text, replace_file, text_encoding
-from .._table import ArchGroup, Overview
+from .._table import ArchGroup, CardTable, Overview
 from . import words
 from .content import Content
-from .markdown import table
+from .markdown import card_chunks, table
 from .outlook_table import outlook_table
 
 START, END = "<!-- gpumatrix:start -->", "<!-- gpumatrix:end -->"
@@ -59,12 +59,26 @@ def _summary(content: Content) -> Iterator[str]:
         yield f"**{words.NO_GPU}**\n\n"
     if by_card := "".join(outlook_table(content)):
         yield by_card
+    elif content.by_card and not content.is_built_in:
+        yield from _own_results(content, content.by_card)
     elif content.best_overview:
         yield from _results(content.best_overview, [each for each in content.overviews if each.was_run])
 
 
+def _own_results(content: Content, cards: CardTable) -> Iterator[str]:
+    yield from card_chunks(content, _ROWS_SHOWN)
+    were_run = [overview for overview in content.overviews if overview.was_run]
+    if len({overview.label for overview in were_run}) > 1:
+        yield f"How many features work in each stack:\n\n{_stacks(were_run)}"
+    rows = {row for own in cards.columns for row in own.rows if row}
+    rows.update([row.aside[1] for row in rows if row.aside])
+    used = {row.evidence for row in rows} | {"clear" for row in rows if row.status == "clear"}
+    meanings = {**words.STATUS_MEANINGS, **words.EVIDENCE_MEANINGS}
+    yield " ".join(f"*{word}*: {meaning}." for word, meaning in meanings.items() if word in used) + "\n"
+
+
 def _results(best: Overview, were_run: list[Overview]) -> Iterator[str]:
-    """For a project's own suite, whose features have no outlook."""
+    """For records of the built-in suite that give no card an outlook."""
     places = {(g.arch, g.variant) for overview in were_run for g in overview.groups if g.were_run}
     shown = [group for group in best.groups if (group.arch, group.variant) in places]
     versions = "; ".join(words.version_lines(best))

@@ -38,6 +38,12 @@ def print_table(content: Content, *, after_a_run: bool = False) -> None:
     for overview in content.overviews:
         if overview.was_run:
             print(for_log("\n".join(_section(content, overview, width, colour))), end="\n\n")
+    if earlier := ", ".join(table.release for table in content.table.earlier):
+        print(
+            for_log(
+                one_line(f"That is {content.subject}. `gpumatrix report --release` also shows {earlier}.")
+            )
+        )
     for name, time, state in box_rows(content.table.boxes):
         print(for_log(one_line(f"Box {name}, {time}: {state}")))
     if not (content.tested_a_gpu or after_a_run):

@@ -147,7 +147,7 @@ def marks(roll: RollUp, were_run: tuple[Target, ...] = ()) -> list[CellLabel]:
     named = "" if were_run and set(were_run) <= set(targets) else capabilities(targets)
     emulated = tuple(target for target, part in roll.parts if part.emulated)
     emulated_on = capabilities(emulated) if roll.emulated_aside and emulated != were_run else ""
-    aside = f"{roll.earlier[0]}: {marks(roll.earlier[1])[0]}" if roll.earlier else ""
+    aside = f"{roll.aside[0]}: {marks(roll.aside[1])[0]}" if roll.aside else ""
     return [CellLabel(roll.status, roll.evidence, share, named, roll.emulated_aside, emulated_on, aside)]
 
 

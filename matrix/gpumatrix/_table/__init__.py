@@ -5,6 +5,7 @@ from pytest_gpumatrix._core.records import BUILT_IN_SUITE, UNNAMED_SUITE
 from .answered import answered, is_twin
 from .boxes import BoxReport, box_problem
 from .build import Table, build_table
+from .by_card import CardColumn, CardTable, card_table, most_telling
 from .cell import CardResult, Cell, EvidencedStatus, Facts, count_words, derive_cell
 from .columns import Column
 from .from_records import load_observed, load_table, table_of
@@ -33,7 +34,7 @@ from .projects import ProjectRuns, choose_project
 from .releases import KernelRow, kernel_rows
 from .rollup import ArchGroup, Overview, RollUp, overviews, roll_up
 from .scope import narrow
-from .timeline import ReleasePoint, ReleaseResult, Timeline, timelines
+from .timeline import ReleasePoint, ReleaseResult, Timeline, project_timelines, timelines
 from .toolkits import ToolkitRow, toolkit_rows
 from .vocabulary import EVIDENCE, FAULTS, OS_NAMES, PASSES, STATUSES, Evidence, Status, Target, weakest, worst
 
@@ -50,7 +51,9 @@ __all__ = [
     "UNNAMED_SUITE",
     "ArchGroup",
     "BoxReport",
+    "CardColumn",
     "CardResult",
+    "CardTable",
     "Cell",
     "CheckedStack",
     "Column",
@@ -77,6 +80,7 @@ __all__ = [
     "as_lines",
     "box_problem",
     "build_table",
+    "card_table",
     "checked_stack",
     "choose_project",
     "count_words",
@@ -87,6 +91,7 @@ __all__ = [
     "kernel_rows",
     "load_observed",
     "load_table",
+    "most_telling",
     "narrow",
     "newest_results",
     "observe",
@@ -94,6 +99,7 @@ __all__ = [
     "overviews",
     "package_words",
     "project_table",
+    "project_timelines",
     "published_experience",
     "record_files",
     "roll_up",

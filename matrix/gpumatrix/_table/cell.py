@@ -82,6 +82,9 @@ class Facts(NamedTuple):
     floor: EvidencedStatus | None = None  # the check's own. A run on the card finds it by itself
 
 
+_NO_FACTS = Facts()
+
+
 class CellStatus(NamedTuple):
     """As much of a cell as a roll-up needs."""
 
@@ -102,6 +105,7 @@ class Cell:
     applies: bool = True  # false: left out of roll-ups
     findings: dict[Evidence, EvidencedStatus] = field(default_factory=dict)  # strongest first
     observations: Sequence[Observation] = ()  # the recent ones, oldest first, the untested ones too
+    facts: Facts = _NO_FACTS
 
     @property
     def headline(self) -> EvidencedStatus | None:
@@ -173,13 +177,13 @@ def derive_cell(observations: Sequence[Observation], facts: Facts) -> Cell:
         observations = _recent(observations, findings)
     if findings:
         headline = next(iter(findings.values()))
-        return Cell(headline.status, headline.evidence, headline.reason, True, findings, observations)
+        return Cell(headline.status, headline.evidence, headline.reason, True, findings, observations, facts)
     if not observations:
-        return Cell("untested", None, facts.why_not_run or NEVER_RUN, facts.applies)
+        return Cell("untested", None, facts.why_not_run or NEVER_RUN, facts.applies, facts=facts)
     # A skip with a reason of its own says more than a run that never got there.
     best = max(reversed(observations), key=lambda seen: (seen.is_attempt or not seen.applies, seen.applies))
     applies = best.applies and (best.stage == "answered" or facts.applies)
-    return Cell("untested", None, best.reason, applies, findings, observations)
+    return Cell("untested", None, best.reason, applies, findings, observations, facts)
 
 
 def _blame_missing_kernels(seen: Observation, inspected: EvidencedStatus) -> Observation:

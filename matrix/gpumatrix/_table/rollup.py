@@ -28,8 +28,8 @@ class RollUp:
     #: For an architecture: the targets that were run or have evidence. It speaks for no other.
     parts: tuple[tuple[Target, RollUp], ...] = ()
     left_out: int = 0  # the untested checks that no run selected
-    #: What an earlier release came to. It is shown beside the status, and never counts for it.
-    earlier: tuple[str, RollUp] | None = None
+    #: An earlier release or another card, and what it came to. That never counts for the status.
+    aside: tuple[str, RollUp] | None = None
 
     @property
     def emulated_aside(self) -> Status | None:
@@ -40,7 +40,7 @@ class RollUp:
     @property
     def is_split(self) -> bool:
         """Whether the capabilities of the architecture differ."""
-        return len({(part.status, part.evidence, part.earlier) for _, part in self.parts}) > 1
+        return len({(part.status, part.evidence, part.aside) for _, part in self.parts}) > 1
 
 
 UNTESTED = RollUp("untested", None, None, {"untested": 1})
@@ -121,14 +121,14 @@ def _column_rows(column: Column, rows: Mapping[int, list[RollUp | None]]) -> lis
     if not column.earlier:
         return own
     pairs = zip(own, rows[id(column.earlier.cells)], strict=True)
-    return [with_earlier(roll, column.earlier.release, before) for roll, before in pairs]
+    return [with_aside(roll, column.earlier.release, before) for roll, before in pairs]
 
 
 @lru_cache(maxsize=65536)
-def with_earlier(roll: RollUp | None, release: str, before: RollUp | None) -> RollUp | None:
-    if before is None or before.status == "untested":
+def with_aside(roll: RollUp | None, name: str, other: RollUp | None) -> RollUp | None:
+    if other is None or other.status == "untested":
         return roll
-    return replace(roll or UNTESTED, earlier=(release, before))
+    return replace(roll or UNTESTED, aside=(name, other))
 
 
 def _group_key(column: Column) -> tuple[int, str]:
@@ -184,7 +184,7 @@ def _join(targets: tuple[tuple[Target, bool], ...], rolls: tuple[RollUp | None, 
     parts = [
         (target, roll)
         for target, was_run, roll in present
-        if was_run or roll.earlier or roll.counts.keys() != {"untested"}
+        if was_run or roll.aside or roll.counts.keys() != {"untested"}
     ]
     if not parts:
         nobody_ran_it = not any(was_run for _, was_run in targets)
@@ -195,7 +195,7 @@ def _join(targets: tuple[tuple[Target, bool], ...], rolls: tuple[RollUp | None, 
     emulated = [roll.emulated for _, roll in parts if roll.emulated]
     evidence = [roll.evidence for _, roll in parts]
     joined = _summed(counts, evidence, worst(emulated) if emulated else None, tuple(parts))
-    return joined if joined.is_split else replace(joined, earlier=parts[0][1].earlier)
+    return joined if joined.is_split else replace(joined, aside=parts[0][1].aside)
 
 
 def _summed(

@@ -8,7 +8,6 @@ from functools import cache
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import KnownIssue, known_issues
-from pytest_gpumatrix._core.records import BUILT_IN_SUITE
 
 from .._compat import packages_for
 from .build import Table
@@ -18,7 +17,9 @@ from .facts import reports_for
 from .kernels import kernel_verdict
 from .releases import KernelRow
 from .rollup import roll_up
-from .vocabulary import EVIDENCE, FAULTS, STATUSES, Evidence, Status, Target, version_order, weakest
+from .vocabulary import EVIDENCE, FAULTS, PASSES, STATUSES, Evidence, Status, Target, version_order, weakest
+
+_NO_VERSION = "no version"
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,30 @@ def timelines(table: Table, kernels: Sequence[KernelRow]) -> Iterator[Timeline]:
         yield line
 
 
+def project_timelines(table: Table) -> Iterator[Timeline]:
+    """The project's own releases, each with the whole of its tests."""
+    tables = [*reversed(table.earlier), table]
+    found: dict[str, Timeline] = {}
+    for each in tables:
+        for key, column in each.columns.items():
+            target, whole = column.target, roll_up(column.cells.values()) if column.runs else None
+            kinds = {cell.evidence for cell in column.cells.values() if cell.evidence} if whole else ()
+            if key in table.columns and target.cc and not target.variant and whole and kinds:
+                releases = dict.fromkeys(own.release or _NO_VERSION for own in tables)
+                line = found.setdefault(target.os, Timeline(table.project, target.os, releases, {}))
+                points = line.points.setdefault(target.cc, {})
+                above_floors = [cell for cell in column.cells.values() if cell.status != "unsupported"]
+                judged = roll_up(above_floors) if whole.counts.keys() & {*PASSES, *FAULTS} else None
+                evidence = (judged or whole).evidence or weakest(kinds)
+                trials = points.setdefault(each.release or _NO_VERSION, ReleasePoint()).trials
+                trials.append(ReleaseResult(column, evidence, whole.counts, (judged or whole).status))
+                trials.sort(
+                    key=lambda trial: (trial.status in ("unsupported", "uninstallable"), _rank(trial))
+                )
+    for os in sorted(found):
+        yield replace(found[os], points=dict(sorted(found[os].points.items())))
+
+
 def _rank(trial: ReleaseResult) -> tuple[int, int, bool]:
     return EVIDENCE.index(trial.evidence), -STATUSES.index(trial.status), trial.lacked_kernels
 
@@ -100,8 +125,7 @@ def _issues(package: str, version: str, target: Target) -> list[KnownIssue]:
 def _trials(table: Table) -> Iterator[tuple[str, str, ReleaseResult]]:
     """A library answers for the checks that need its kernels; torch, for those that need no other's.
 
-    In the built-in suite, one without kernels answers for the features that use it. A project's own tests
-    do not say what they use, so there it has the result of the whole stack.
+    A library without kernels answers for the features that use it.
     """
     own: dict[str, set[str]] = {}
     used: dict[str, set[str]] = {}
@@ -113,12 +137,10 @@ def _trials(table: Table) -> Iterator[tuple[str, str, ReleaseResult]]:
     for column in (*table.replaced, *table.columns.values()):
         if not column.runs or not column.target.cc or column.target.variant:
             continue
-        is_built_in = column.runs[-1].suite.name == BUILT_IN_SUITE
-        whole = None if is_built_in else _trial(column, None, None)
         for name, package in column.stack.packages.items():
-            checks = own.get(name) or (used.get(name) if is_built_in else None)
+            checks = own.get(name) or used.get(name)
             # A checkout is no release.
-            if not package.source and (trial := _trial(column, checks, name) if checks else whole):
+            if checks and not package.source and (trial := _trial(column, checks, name)):
                 version = package.version.partition("+")[0]
                 yield name, version, replace(trial, lacked_kernels=_only_seemed_to_run(name, column))
 
@@ -128,9 +150,9 @@ def _only_seemed_to_run(package: str, column: Column) -> bool:
     return emulated and kernel_verdict(package, column.stack, column.target, column.runs)[0] == "no"
 
 
-def _trial(column: Column, checks: set[str] | None, package: str | None) -> ReleaseResult | None:
+def _trial(column: Column, checks: set[str], package: str) -> ReleaseResult | None:
     """Only what was run counts: another package's missing kernels say nothing about this release."""
-    cells = [cell for check, cell in column.cells.items() if checks is None or check in checks]
+    cells = [cell for check, cell in column.cells.items() if check in checks]
     as_run = {cell: _as_run(cell, column, package) for cell in set(cells)}
     ran = {cell.evidence for cell in as_run.values() if cell.status in (*FAULTS, "works") and cell.evidence}
     own = list(map(as_run.__getitem__, cells))

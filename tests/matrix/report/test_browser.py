@@ -163,10 +163,12 @@ def test_markup_in_a_record_or_an_address_stays_text(visit, report, tmp_path):
     expect(page.get_by_role("dialog")).to_contain_text("'\\''$(id)'\\''")
     expect(page.locator("img, a[href^='javascript']")).to_have_count(0)
     page.get_by_role("button", name="Close").click()
-    for view in ("Timeline", "Toolkits"):
-        page.get_by_role("link", name=view).click()
-        expect(page.locator("#view")).to_contain_text("<img src=x")
-        expect(page.locator("img")).to_have_count(0)
+    page.get_by_role("link", name="Toolkits").click()
+    expect(page.locator("#view")).to_contain_text("<img src=x")
+    page.get_by_role("link", name="Timeline").click()
+    page.get_by_role("link", name="fails (measured)").click()
+    expect(page.get_by_role("dialog")).to_contain_text("<img src=x")
+    expect(page.locator("img")).to_have_count(0)
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def test_the_readme_changes_only_between_its_comments(tmp_path, record, report, 
     text = once.decode(encoding)
     assert text.startswith(before) and text.endswith(after)
     assert text.encode(encoding) == once
-    assert "pascal 6.1" in text and "stale" not in text
+    assert "Tesla P40" in text and "stale" not in text
     assert text.count("\n") == text.count(newline)
     report(record, "--readme", readme, "--target", "tested")
     assert readme.read_bytes() == once

@@ -38,6 +38,7 @@ def test_csv_has_a_row_for_a_cell(sample):
         if (r["check"], r["cc"], r["os"], r["stack"]) == (DTYPE, "6.1", "linux", "mid-2023")
     ]
     assert row == {
+        **dict.fromkeys(["simulated_status", "simulated_reason", "release"], ""),
         "check": DTYPE,
         "feature": "int8-training",
         "arch": "pascal",

@@ -96,6 +96,14 @@ def test_several_projects_need_a_choice_and_the_configs_needs_a_record(runs, tmp
     assert "no record is of the project three" in capsys.readouterr().err
 
 
+def test_another_projects_records_alone_never_replace_a_readmes_table(runs, tmp_path):
+    (tmp_path / "gpumatrix.toml").write_text('tests = ["."]')
+    (tmp_path / "README.md").write_text(f"{START}\nmine\n{END}\n")
+    runs.add(passed(A), suite_name="gpumatrix")
+    assert main(["report", "runs", "--readme", "README.md"]) == 2
+    assert list(report()) == [(A, "6.1")]
+
+
 def test_a_record_without_a_name_is_one_of_the_projects_suites(runs):
     runs.add(passed(A), suite_name="tests", suite="old", cards=[T4])
     runs.add(passed(A), suite="new")

@@ -39,11 +39,6 @@ def test_a_known_fault_of_one_library_is_no_other_s(runs):
     assert "scipy" not in points
 
 
-def test_a_project_s_own_tests_speak_for_the_whole_stack(runs):
-    runs.add(failed("test_mine.py::test_it"), packages={"scipy": "1.11.1"})
-    assert on_pascal(runs)["scipy"]["1.11.1"].trials[0].status == "fails"
-
-
 def test_a_few_special_kernels_do_not_serve_a_card():
     rows = kernel_rows([target("3.5"), target("3.7")], ["torch"])
     row = next(row for row in rows if (row.build.version, row.build.index) == ("1.13.1", "pypi"))

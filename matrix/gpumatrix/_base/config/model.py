@@ -163,6 +163,7 @@ class Site:
     project: str = ""  # the one whose tests the config runs
     #: Where it runs no tests of its own: the projects to choose from several, the likeliest first.
     likely_projects: tuple[str, ...] = ()
+    configured: tuple[str, ...] = ()  # patterns for the names of the config's own stacks
 
 
 @dataclass(frozen=True)

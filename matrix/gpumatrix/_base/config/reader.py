@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_gpumatrix._core.project_config import read_project
@@ -16,7 +17,7 @@ from .audit import read_audit
 from .model import AuditDefaults, Checkout, Config, Site, StackSpec
 from .packages import local_path, parse_package
 from .rules import read_rows
-from .site import read_owner, read_site
+from .site import read_cards, read_owner, read_site
 from .slurm import read_cluster
 from .stacks import read_stacks
 from .toml import Table, read_toml
@@ -86,7 +87,8 @@ def load_audit_defaults(path: Path | None = None) -> AuditDefaults:
     if table is None:
         return AuditDefaults()
     table.allow(_KEYS)
-    return read_audit(table.table("audit"))
+    defaults = read_audit(table.table("audit"))
+    return replace(defaults, gpus=defaults.gpus or read_cards(table))
 
 
 def _find(folder: Path) -> Path | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 from contextlib import suppress
+from dataclasses import replace
 
 from pytest_gpumatrix._core import ARCHITECTURES, unknown
 from pytest_gpumatrix._core.facts import OSES, GpuModel, resolve_gpu
@@ -36,13 +38,18 @@ def read_site(config: Table) -> Site:
             except ValueError as error:
                 raise table.error("targets", str(error)) from None
     name = read_owner(config).name
-    projects = (name, ()) if config.values.get("tests") else ("", (name, BUILT_IN_SUITE))
-    return Site(
-        table.get("title", str, ""), table.strings("stacks"), targets, oses, _cards(config), *projects
+    cards = read_cards(config) if config.values.keys() & {"tests", "cards"} else ()
+    stacks = config.table("stacks")
+    configured = tuple(
+        glob.escape(key) + "-*" * ("vary" in stacks.table(key).values) for key in stacks.values
     )
+    site = Site(table.get("title", str, ""), table.strings("stacks"), targets, oses, cards)
+    if config.values.get("tests"):
+        return replace(site, project=name, configured=configured)
+    return replace(site, likely_projects=(name, BUILT_IN_SUITE), configured=configured)
 
 
-def _cards(config: Table) -> tuple[GpuModel, ...]:
+def read_cards(config: Table) -> tuple[GpuModel, ...]:
     """By default the simulated ones. A profile that is no card, such as `no-prefetch`, promises none."""
     cards = []
     for name in config.strings("cards"):
@@ -50,7 +57,7 @@ def _cards(config: Table) -> tuple[GpuModel, ...]:
             cards.append(resolve_gpu(name))
         except ValueError as error:
             raise config.error("cards", str(error)) from None
-    for name in config.strings("simulate") if config.values.get("tests") and not cards else ():
+    for name in config.strings("simulate") if not cards else ():
         with suppress(ValueError):
             cards.append(resolve_gpu(name))
     return tuple(dict.fromkeys(cards))

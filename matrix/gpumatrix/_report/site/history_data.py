@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_gpumatrix._core.facts import toolkit_range
 
-from ..._table import ReleasePoint, ReleaseResult, Timeline, count_words
+from ..._table import PASSES, ReleasePoint, ReleaseResult, Timeline, count_words
 from .. import words
 from ..content import Content
 from ..details import to_json
@@ -20,7 +20,6 @@ def history_part(content: Content) -> str:
     points: dict[str, int] = {}
     data = {
         "timelines": [_timeline(line, points) for line in content.timelines],
-        "catalogued": sorted({row.build.package for row in content.kernels}),
         "compilers": [
             {
                 "name": f"{row.compiler} {row.toolkit}",
@@ -84,6 +83,8 @@ def _point(point: ReleasePoint) -> dict[str, Any]:
 def _state(trial: ReleaseResult) -> str:
     if trial.status == "works" and trial.lacked_kernels:
         return "other-build"
+    if trial.status == "untested" and not trial.counts.keys() & PASSES:
+        return "untested"
     return "partial" if trial.status == "untested" else trial.status
 
 

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from pytest_gpumatrix._core import CAPABILITIES, TYPICAL
 from pytest_gpumatrix._core.facts import name_table
-from pytest_gpumatrix._core.records import Run
 
-from ..._table import BUILT_IN_SUITE, FEATURE_WORDS, PASSES, Target
+from ..._table import FEATURE_WORDS, PASSES, Column, Target, most_telling
 from .. import words
 from ..content import Content
 from ..details import to_json
@@ -28,8 +25,11 @@ def index_part(content: Content) -> str:
             "cardNames": name_table(),
             "archOf": {str(cc): cc.arch for cc in capabilities},
             "typical": {arch: str(cc) for arch, cc in TYPICAL.items()},
-            "bestStack": _best_stacks(content),
-            "builtIn": all(run.suite.name == BUILT_IN_SUITE for run in _runs_of_stacks(content)),
+            "bestStack": _best_stacks(content) if content.is_built_in else _most_telling_stacks(content),
+            "builtIn": content.is_built_in,
+            "subject": content.subject,
+            "configured": sorted(content.configured),
+            "hasCompilers": bool(table.compiles),
             "featureWords": FEATURE_WORDS,
             "glance": _GLANCE if content.experience else None,
             "featuresOf": _features_of_stacks(content),
@@ -45,8 +45,12 @@ def oses_of(content: Content) -> list[str]:
     return sorted(oses | {"wsl"} if "linux" in oses else oses)
 
 
-def _runs_of_stacks(content: Content) -> Iterator[Run]:
-    return (run for column in content.table.columns.values() for run in column.runs)
+def _most_telling_stacks(content: Content) -> dict[str, str]:
+    by_target: dict[Target, list[Column]] = {}
+    for column in content.table.columns.values():
+        if column.target.cc and not column.target.variant:
+            by_target.setdefault(column.target, []).append(column)
+    return {f"{target.cc} {target.os}": most_telling(own).stack.name for target, own in by_target.items()}
 
 
 def _features_of_stacks(content: Content) -> dict[str, list[str]]:

@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from urllib.parse import urlencode
 
 import jinja2
 from markupsafe import Markup
 
 from ..._base import for_terminal
-from .. import words
+from .. import card_words, words
 from ..content import SIGNATURE, Content
 from ..details import to_json
 from ..nights import box_rows
@@ -44,12 +45,14 @@ def site_files(content: Content) -> Iterator[tuple[str, Iterable[str]]]:
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.globals.update(words=words)
+    templates.globals.update(words=words, card_words=card_words, address=_address)
     templates.filters["text"] = lambda text: for_terminal(text[:500])
     page = templates.get_template("page.html")
     fixed = {
         "title": content.title,
         "tested_a_gpu": content.tested_a_gpu,
+        "by_card": _card_section(content, templates.get_template("cards.html")),
+        "lead": card_words.lead(content) if content.by_card else "",
         "boxes": box_rows(content.table.boxes),
         "tables": list(_static_tables(content, templates.get_template("overview.html"))),
         "style": _joined(_STYLES, "css"),
@@ -79,10 +82,27 @@ def _parts(content: Content) -> Iterator[tuple[str, str]]:
     yield "index", index_part(content)
     stacks = stack_parts(content)
     yield from islice(stacks, 1)
-    yield "cards", cards_part(content)
+    if content.is_built_in:
+        yield "cards", cards_part(content)
     yield from stacks
     yield "history", history_part(content)
-    yield "kernels", kernels_part(content)
+    if content.is_built_in:
+        yield "kernels", kernels_part(content)
+
+
+def _card_section(content: Content, template: jinja2.Template) -> Markup:
+    rows = _STATIC_ROWS
+    while content.by_card and rows:
+        section = template.render(cards=content.by_card, shown=card_words.rows_to_show(content.by_card, rows))
+        if len(section.encode()) <= _STATIC_LIMIT:
+            return Markup(section)
+        rows //= 2
+    return Markup()
+
+
+def _address(**state: object) -> str:
+    """Of a view, as state.js reads it."""
+    return "#" + urlencode({key: value for key, value in state.items() if value}, errors="replace")
 
 
 def _static_tables(content: Content, template: jinja2.Template) -> Iterator[Markup]:

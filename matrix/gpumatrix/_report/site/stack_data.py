@@ -42,6 +42,7 @@ class _StackData:
     def __init__(self, content: Content, overviews: list[Overview]) -> None:
         self._content, self._overviews = content, overviews
         self._columns = [column for overview in overviews for column in overview.columns]
+        self._columns += [column.earlier for column in self._columns if column.earlier]
         self._checks = sorted(set().union(*{id(c.cells): c.cells for c in self._columns}.values()))
         self._marks: dict[tuple[words.CellLabel, ...], int] = {}
         self._details: dict[str, int] = {}
@@ -88,7 +89,10 @@ class _StackData:
             cell: self._details.setdefault(self._content.details[cell], len(self._details))
             for cell in dict.fromkeys(column.cells.values())
         }
+        before = [row.aside[1] if row and row.aside else None for row in rows] if column.earlier else []
         return {
+            **({"earlier": self._column(column.earlier, before)} if column.earlier else {}),
+            "release": column.release,
             "cc": str(column.target.cc or ""),
             "versions": words.versions(column.stack),
             "recipe": self._recipes[_recipe(column.stack)],
@@ -133,6 +137,7 @@ def _run(run: Run) -> dict[str, Any]:
         "profile": run.profile and run.profile.name,
         "suite": f"{run.suite.name} {run.suite.version}",
         "builtIn": run.suite.name == BUILT_IN_SUITE,
+        "commit": run.suite.commit,
         "note": run.note,
     }
 

@@ -38,7 +38,8 @@ function answerSection(place, data) {
       answer?.newest.line && h("p", { class: "notice" }, "None of the versions that ran on a GPU serves this card, so this line is untried."),
       newestAdvice(place), h("h3", null, "Test results"), results];
   } else {
-    body = [h("h3", null, "Test results"), results, folded("The newest PyTorch stack for this card, untried", newestAdvice(place))];
+    const alike = [...(byCard?.querySelectorAll(".tried li") ?? [])].filter((item) => item.dataset.target === `${card.cc} ${os}`);
+    body = [results, alike.length > 0 && [h("h3", null, `Cards of ${capabilityName(card.cc)} in the table`), h("ul", { class: "tried" }, alike.map((item) => item.cloneNode(true)))]];
   }
   return h("section", { class: "answer", id: "answer", "aria-labelledby": "answer-title" },
     h("h2", { id: "answer-title" }, cardTitle(card), " ", h("small", null, where)), body);

@@ -36,11 +36,12 @@ function cardResults(place, data) {
       h("ul", null, listed.map((entry, position) => item(entry, !shared && reasons[position]))),
       all.length > ROWS_LISTED && quiet("The rest is in the table below."));
   };
-  const { sentence, ownModel } = provenance(card, data, column);
+  const { sentence, ownModel, passedAll } = provenance(card, data, column);
   const working = having("works");
   const onlyEmulated = working.length > 0 && working.every((entry) => entry.mark.evidence === "emulated");
+  const controls = h("div", { class: "controls" }, stackField("card-stack", place), quiet(`The results hold for these builds only: ${column.versions}`));
   return [
-    h("div", { class: "controls" }, stackField("card-stack", place), quiet(`They hold for these builds only: ${column.versions}`)),
+    index.builtIn ? controls : h("p", { class: "for-card" }, h("strong", null, shortAnswer(having, rows.length, passedAll))),
     h("p", { class: ownModel ? null : "notice" }, sentence),
     h("div", { class: "verdicts" },
       list(onlyEmulated ? "Works under emulation" : "Works", "works"),
@@ -49,8 +50,20 @@ function cardResults(place, data) {
       list("Needs a build with kernels for this card", "unsupported"),
       list("Beyond this card's hardware, or refused for it", "limit"),
       list("Untested", "untested")),
+    !index.builtIn && controls,
     !ownModel && invitation(place, data, column, "this card", having("unsupported").length > rows.length / 2),
   ];
+}
+
+function shortAnswer(having, total, passedAll) {
+  const subject = index.subject || "The project";
+  const [works, clear, untested] = ["works", "clear", "untested"].map((kind) => having(kind).length);
+  const against = total - works - clear - untested;
+  const share = (count) => (count < total ? `${count} of its ${total} features` : total > 1 ? `all ${total} features` : "its one feature");
+  if (against) return `${against < total ? "Not all of" : "No:"} ${subject} ${against < total ? "runs" : "does not run"} on such a card with these versions: ${share(against)} failed or ${against > 1 ? "are" : "is"} unsupported.`;
+  if (!works && !clear) return `Not known: no test of ${subject} has a result for this card.`;
+  if (works === total && passedAll) return `Yes: ${subject} works on this card.`;
+  return `Not proven for this card, but ${subject} met no obstacle in ${share(works + clear)}.`;
 }
 
 // One card never speaks for another, so say which cards the results come from.
@@ -60,8 +73,10 @@ function provenance(card, data, column) {
     cells.flatMap((cell) => cell.findings).filter((finding) => finding.evidence === evidence).flatMap((finding) => finding.cards);
   const names = (cards) => unique(cards.map(({ name }) => name)).join(", ");
   const [measured, emulated, simulated] = ["measured", "emulated", "simulated"].map(cardsWith);
-  const ownModel = measured.some(({ name, runs }) => card.anyModel || data.runs[runs[0]].cards[name] === card.name);
-  if (ownModel) return { ownModel, sentence: `Measured on ${names(measured)}.` };
+  const isOwn = ({ name, runs }) => data.runs[runs[0]].cards[name] === card.name;
+  const ownModel = measured.some((each) => card.anyModel || isOwn(each));
+  const passedAll = cells.every((cell) => !cell.applies || (cell.evidence === "measured" && cell.findings[0].cards.some(isOwn)));
+  if (ownModel) return { ownModel, passedAll, sentence: `Measured on ${names(measured)}.` };
   if (measured.length) {
     return { sentence: `Not tested on this model. The results were measured on ${names(measured)}, which has the same compute capability.` };
   }
@@ -71,5 +86,6 @@ function provenance(card, data, column) {
   if (simulated.length) {
     return { sentence: `Not tested on any GPU. The results come from a simulated ${names(simulated)}: the real libraries ran as that card, and no kernel did. That can show a fault, and never that something works.` };
   }
-  return { sentence: `Nobody has run this stack on ${capabilityName(card.cc)} and this OS.` };
+  const earlier = column.earlier ? ` The results beside the marks are of ${column.earlier.release}.` : "";
+  return { sentence: `Nobody has run this stack on ${capabilityName(card.cc)} and this OS${earlier && " with this release"}.${earlier}` };
 }

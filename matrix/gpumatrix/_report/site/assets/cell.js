@@ -9,18 +9,20 @@ function cellDrawer(place, data) {
   const isKnown = (column) => column.runs.length || cellsOf(data, column, row).some(({ cell }) => cell.evidence);
   const known = columns.filter(isKnown).sort((a, b) => Boolean(b.runs.length) - Boolean(a.runs.length));
   const blank = columns.filter((column) => !isKnown(column));
-  const lacksMeasuring = (column) => cellsOf(data, column, row).some(({ cell }) => cell.applies && !["measured", "inspected"].includes(cell.evidence));
+  const lacksMeasuring = (column) => (column.earlier && !column.runs.length) || cellsOf(data, column, row).some(({ cell }) => cell.applies && !["measured", "inspected"].includes(cell.evidence));
   const wanted = columns.filter(lacksMeasuring);
   const who = group.arch === "cpu" ? `a ${index.oses[place.os]} machine` : `a card of ${archName(group.arch)} ${wanted.map(({ cc }) => cc).join(" or ")}`;
-  const opened = checkToOpen(place, data, known, row);
+  const earlier = columns.map((column) => column.earlier).filter((column) => column && cellsOf(data, column, row).length);
+  const opened = checkToOpen(place, data, [...known, ...earlier], row);
   return {
     title: place.feature,
     subtitle: `${groupName(group)}, ${index.oses[place.os]}, stack ${place.stack}`,
     body: [
       known.map((column) => columnSection(place, data, group, column, row, opened)),
+      earlier.map((column) => columnSection(place, data, group, column, row, opened, true)),
       blank.length > 0 && [
         h("h3", null, [archName(group.arch), blank.map(({ cc }) => cc).join(", ")].join(" "), " ", mark({ status: "untested" })),
-        quiet("Never run with this stack and OS.", known.length > 0 && " One capability does not speak for another."),
+        quiet(`Never run with this ${earlier.length ? "release, " : ""}stack and OS.`, known.length > 0 && " One capability does not speak for another."),
         !known.length && h("ul", null, cellsOf(data, blank[0], row).slice(0, CHECKS_LISTED).map(({ id }) => h("li", null, h("code", null, id)))),
       ],
       wanted.length > 0 && !group.variant && invitation(place, data, wanted[0], who),
@@ -46,11 +48,11 @@ function checkToOpen(place, data, columns, row) {
   return named || (wereRun.length ? wereRun : all).sort((a, b) => severity(a) - severity(b))[0];
 }
 
-function columnSection(place, data, group, column, row, opened) {
+function columnSection(place, data, group, column, row, opened, isEarlier = false) {
   const entries = cellsOf(data, column, row);
   const isOpen = ({ id }) => opened?.column === column && opened.id === id;
   return h("section", null,
-    h("h3", null, `${archName(group.arch)} ${column.cc}`, " ", data.marks[column.rows[row]]?.map(mark)),
+    h("h3", null, `${archName(group.arch)} ${column.cc}`, isEarlier && `, the earlier release ${column.release}`, " ", data.marks[column.rows[row]]?.map(mark)),
     quiet(column.versions),
     worstFirst(data, column, row).map((entry) => checkDetails(place, data, column, entry, isOpen(entry))),
     entries.length > CHECKS_LISTED && quiet(`${entries.length - CHECKS_LISTED} more checks, none worse, are in support.csv.`));

@@ -2,16 +2,19 @@
 // spell out its versions, and need neither a config nor a checkout.
 const gettingTheCommand = () =>
   quiet("To get the gpumatrix command, run ", h("code", null, 'pip install ".[matrix]"'),
-    " in a copy of its repository, in a virtual environment of its own. It then works in any folder.");
+    " in a copy of its repository, ",
+    index.builtIn ? "in a virtual environment of its own. It then works in any folder." : "in the environment that has the project's libraries.");
 
 // These name somebody's own environment.
 const isOwnEnvironment = (label) => /^(here|check-[0-9a-f]+)$/.test(label);
+const inACheckout = (commit) => `In a checkout of ${index.subject || "the project"}${commit ? ` at commit ${commit}` : ""}, run`;
 const labelOption = (label) => (label.startsWith("-") ? [`--stack=${label}`] : ["--stack", label]);
 
 // Null where no index serves what ran. Without `sameBuild`, torch's build is the one that fits the machine.
 function runWords(label, recipe, sameBuild) {
-  if (!index.builtIn) return ["gpumatrix", "run", ...(isOwnEnvironment(label) ? ["--here"] : labelOption(label))];
-  if (recipe.local.length || !recipe.pins.length) return null;
+  if (!index.builtIn && index.configured.includes(label)) return ["gpumatrix", "run", ...labelOption(label)];
+  if (!index.builtIn && !recipe.pins.length) return ["gpumatrix", "run", "--here"];
+  if (index.builtIn && (recipe.local.length || !recipe.pins.length)) return null;
   const pins = recipe.pins.map((pin) => (sameBuild ? pin : pin.replace(/^(torch==.*)\+.*/, "$1")));
   const python = recipe.python ? ["--python", recipe.python] : [];
   return ["gpumatrix", "run", ...(isOwnEnvironment(label) ? [] : labelOption(label)), ...python, "--packages", ...pins];
@@ -28,8 +31,8 @@ function reproduction(place, data, id, run, evidence) {
   const line = words && command(shellLine([...words, ...(profile ? [`--${how}=${profile}`] : []), ...(check.length ? ["--", ...check] : [])], place.os));
   if (!run.builtIn) {
     const direct = ["pytest", "--gpumatrix-isolate", ...(profile ? [`--gpumatrix-${how}=${profile}`] : []), ...check];
-    return [quiet("In the project's folder, with these versions installed:"), command(shellLine(direct, place.os)),
-      !index.builtIn && [quiet("Or, where the project's config has this stack:"), line]];
+    return [quiet(`${inACheckout(run.commit)}:`), line,
+      quiet("Or there, with the very versions above installed:"), command(shellLine(direct, place.os)), gettingTheCommand()];
   }
   if (!line) {
     return quiet(recipe.local.length
@@ -43,12 +46,14 @@ function reproduction(place, data, id, run, evidence) {
 function invitation(place, data, column, who, lacksCard = false) {
   const words = !lacksCard && runWords(place.stack, data.recipes[column.recipe], false);
   const offers = [
-    words && [index.builtIn ? "Run these versions on it:" : "In the project's folder, where its config has this stack:", shellLine(words, place.os)],
+    words && [index.builtIn ? "Run these versions on it:" : `${inACheckout()}:`, shellLine(words, place.os)],
+    !words && !index.builtIn && [`With a torch that serves the card installed beside gpumatrix: ${inACheckout().replace("In", "in")}:`, "gpumatrix run --here"],
     index.builtIn && ["Test the environment that you already have, in two minutes. Activate it, and run:", "gpumatrix check --python python"],
   ].filter(Boolean);
   return offers.length > 0 && h("div", { class: "invite" },
     h("p", null, h("strong", null, `Do you have ${who}? You can fill this in.`)),
     offers.map(([text, line]) => [h("p", null, text), command(line)]),
     gettingTheCommand(),
-    quiet("The record that it writes holds no user name, host name or serial number. Send it to whoever publishes this table."));
+    quiet("The record that it writes holds no user name, host name or serial number. Send it to whoever publishes this table.",
+      !index.builtIn && " It lies in .gpumatrix/records. To attach it to an issue, add .txt to its name."));
 }

@@ -7,14 +7,19 @@ const VIEWS = {
 const siteTitle = document.title;
 const drawer = byId("drawer");
 const announcer = h("p", { class: "unseen", role: "status" });
+const byCard = byId("by-card");
 let drawn = null;
 let drawnCard = currentState().card;
 let turn = 0;
 
 function supportView(place, data) {
   const lead = place.card ? answerSection(place, data) : index.glance && glanceSection(place);
-  return [askSection(place), lead, overviewSection(place, data)];
+  const sections = place.card ? [lead, byCard] : [byCard, lead];
+  return [askSection(place), sections, overviewSection(place, data)];
 }
+
+// A project's site has no views of other libraries.
+const hasView = (name) => Object.hasOwn(VIEWS, name) && (index.builtIn || (name !== "kernels" && (name !== "toolkits" || index.hasCompilers)));
 
 // What lies behind the drawer. While that stays the same, the page keeps its scroll position and focus.
 function backdropKey() {
@@ -32,10 +37,10 @@ async function render() {
   index = await loadPart("index");
   const place = resolve(currentState());
   // Records without a stack can hold only compilers' answers.
-  const view = index.first && Object.hasOwn(VIEWS, place.view) ? place.view : index.first ? "" : "toolkits";
+  const view = index.first && hasView(place.view) ? place.view : index.first ? "" : "toolkits";
   const data = await (view ? loadPart(view === "kernels" ? "kernels" : "history") : loadStack(place.stack));
-  if (place.card || (!view && index.glance)) place.cards = await loadPart("cards");
-  place.answer = place.card && answerFor(place.cards, place.card, place.os);
+  if (index.builtIn && (place.card || (!view && index.glance))) place.cards = await loadPart("cards");
+  place.answer = place.card && place.cards && answerFor(place.cards, place.card, place.os);
   if (own !== turn) return; // the reader has moved on while a side file was loading
   if (drawn !== backdropKey()) drawView(view, place, data);
   const opened = view === "timeline" ? place.release && pointDrawer(place, data) : !view && place.feature && cellDrawer(place, data);
@@ -52,7 +57,7 @@ function drawView(view, place, data) {
     return h("a", { id: `view-${name}`, href: address({ view: name, card, os }, {}), onclick: follow, "aria-current": name === view && "page" }, text);
   };
   const lostOs = place.lostOs && place.os && h("p", { class: "notice" }, `This table has no OS "${place.lostOs}". It shows ${index.oses[place.os]}.`);
-  fill(byId("views"), Object.entries(VIEWS).filter(([name]) => index.first || name === view).map(link));
+  fill(byId("views"), Object.entries(VIEWS).filter(([name]) => (index.first ? hasView(name) : name === view)).map(link));
   fill(byId("view"), lostOs, VIEWS[view][1](place, data));
   if (focused) byId(focused)?.focus({ preventScroll: true });
   // A link far down the page may have named the card.

@@ -1,7 +1,7 @@
 const FAULTS = ["crashes", "hangs", "fails", "flaky", "uninstallable"];
 const sign = (symbol) => h("span", { "aria-hidden": "true" }, symbol);
 
-// overview.html builds the same marks for readers without JavaScript.
+// mark.html builds the same marks for readers without JavaScript.
 function mark({ status, evidence, share, capabilities, emulated, emulated_on: emulatedOn, aside: other }) {
   const small = [share, evidence, capabilities].filter(Boolean).join(" ");
   const aside = `${`emulated ${emulatedOn || ""}`.trim()}: ${emulated}`;

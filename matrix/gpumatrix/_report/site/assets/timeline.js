@@ -16,17 +16,17 @@ function timelineView(place, history) {
   const first = ["torch", "bitsandbytes", "transformers", "peft"];
   const rank = ({ package: name }) => (first.includes(name) ? first.indexOf(name) : first.length);
   const lines = history.timelines.filter(({ os }) => os === place.os).sort((a, b) => rank(a) - rank(b));
-  const catalogued = (line) => index.builtIn || history.catalogued.includes(line.package);
-  const samples = [["works", "measured"], ["works", "emulated"], ["other-build", "emulated"], ["partial", "emulated"], ["fails", "measured"], ["fails", "reported"],
+  const ownSamples = [["works", "measured"], ["works", "emulated"], ["clear", "simulated"], ["partial", "measured"], ["fails", "measured"]];
+  const samples = !index.builtIn ? ownSamples : [["works", "measured"], ["works", "emulated"], ["other-build", "emulated"], ["partial", "emulated"], ["fails", "measured"], ["fails", "reported"],
     ["kernels", "inspected"], ["elsewhere", "inspected"], ["unsupported", "inspected"]];
   const sample = ([state, evidence]) => [smallMark(...pointWords({ state, evidence }).slice(0, 3)), pointWords({ state, evidence })[3]];
   return [
     h("h2", null, "Which releases work on which architecture"),
-    h("p", { class: "intro" }, "A release works where every check of it that the card can run has passed, in at least one stack. Kernels in a wheel are needed for that, and prove nothing more. Open a mark for its evidence."),
+    h("p", { class: "intro" }, "A release works where every check of it that the card can run has passed, in at least one stack.",
+      index.builtIn && " Kernels in a wheel are needed for that, and prove nothing more.", " Open a mark for its evidence."),
     cardControls(place),
     key(samples.map(sample)),
     lines.length ? lines.map((line, number) => [h("h3", null, line.package),
-      !catalogued(line) && quiet("These are results of whole stacks, so a failure may be another library's."),
       timelineTable(place, line, number, history)]) : nobodyRan("anything", place),
   ];
 }

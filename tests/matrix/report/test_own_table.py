@@ -1,0 +1,107 @@
+"""A project's outputs are about that project, and open on its cards."""
+
+import re
+
+import pytest
+
+from gpumatrix._report import END, START
+from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.hardware import Profile
+from tests.support.records import H100, P40, T4, card, failed, gpu_check, passed, skipped, write_record
+
+MATMUL, INT8 = "tests/test_a.py::test_matmul", "tests/test_a.py::test_int8"
+CHECKS = [gpu_check(MATMUL, "matmul"), gpu_check(INT8, "int8", needs=[{"cc": ">=7.5"}])]
+CONFIG = """
+name = "mylib"
+tests = ["."]
+cards = ["GTX 1070", "P40", "T4", "RTX 5090"]
+[stacks.legacy]
+packages = []
+"""
+
+
+@pytest.fixture
+def built(tmp_path, monkeypatch, report):
+    """A simulated P40 and T4 at 1.5.0, and a user's T4 and H100 at 1.4.0. Gives the site's folder."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "gpumatrix.toml").write_text(CONFIG)
+    (tmp_path / "README.md").write_text(f"{START}\n{END}\n")
+    runs, own = tmp_path / "runs", {"checks": CHECKS, "suite_name": "mylib"}
+    new = {"stack": "legacy", "project_version": "1.5.0.dev0", "packages": {"torch": "2.7.1+cu126"}, **own}
+    for gpu, int8 in ((P40, skipped(INT8, "floor")), (T4, passed(INT8))):
+        profile = Profile(gpu.name, gpu.cc, True, card=gpu.name, simulated=True)
+        write_record(runs, [passed(MATMUL), int8], cards=[gpu], profile=profile, **new)
+    old = {"stack": "here", "project_version": "1.4.0", "suite": "old", **own}
+    write_record(runs, [passed(MATMUL), failed(INT8)], cards=[T4], **old)
+    write_record(runs, [passed(MATMUL), passed(INT8)], cards=[H100], **old)
+    assert report(runs, "--readme", "README.md") == 0
+    return tmp_path / "out"
+
+
+def first_table(file):
+    """By row and then by column."""
+    block = re.search(r"(?m)(^\|.*\n)+", file.read_text(encoding="utf-8").replace("\\", ""))[0]
+    headings, _, *rows = (line.strip("| ").split(" | ") for line in block.splitlines())
+    return {row[0]: dict(zip(headings[1:], row[1:], strict=True)) for row in rows}
+
+
+def test_each_card_has_a_column_and_none_speaks_for_another(built):
+    table = first_table(built.parent / "README.md")
+    assert table == first_table(built / "support.md")
+    assert list(table["matmul"].values()) == [
+        "untested, Tesla P40: clear (simulated)",
+        "clear (simulated)",
+        "clear (simulated), 1.4.0: works (measured)",
+        "untested, 1.4.0: works (measured)",
+        "unsupported (inspected)",  # by torch's kernels
+    ]
+    assert table["int8"]["GeForce GTX 1070"] == "unsupported (inspected)"
+    assert table["int8"]["Tesla T4"] == "clear (simulated), 1.4.0: fails (measured)"
+
+
+def test_the_outputs_name_the_project_and_no_library_that_it_does_not_use(built):
+    text = (built / "support.md").read_text(encoding="utf-8")
+    assert text.replace("\\", "").startswith("# mylib 1.5.0: GPU support")
+    assert "last tested on 2026-01-01" in text.replace("\\", "")
+    assert "bitsandbytes" not in text + (built / "support.json").read_text(encoding="utf-8")
+
+
+def test_a_card_gets_the_stack_that_it_can_run_and_a_measured_fault_outranks_a_profile(tmp_path, report):
+    write_record(tmp_path, [skipped(MATMUL, "refused")], stack="a")
+    profile = Profile("Tesla P40", Capability(6, 1), True, card="Tesla P40")
+    write_record(tmp_path, [passed(MATMUL)], stack="b", cards=[H100], profile=profile)
+    report(tmp_path)
+    assert list(first_table(tmp_path / "out/support.md").values()) == [{"Tesla P40": "works (emulated)"}]
+    write_record(tmp_path, [failed(MATMUL)], stack="c")
+    report(tmp_path)
+    assert list(first_table(tmp_path / "out/support.md").values()) == [{"Tesla P40": "fails (measured)"}]
+
+
+def test_a_labs_table_opens_on_its_boxes(tmp_path, report):
+    lab = {"checks": CHECKS[:1], "suite_name": "gpumatrix"}
+    write_record(tmp_path, [passed(MATMUL)], box="attic", **lab)
+    write_record(tmp_path, [failed(MATMUL)], box="cellar", cards=[card("GeForce GTX 1070", "6.1")], **lab)
+    report(tmp_path)
+    assert first_table(tmp_path / "out/support.md") == {
+        "matmul": {"attic: Tesla P40": "works (measured)", "cellar: GeForce GTX 1070": "fails (measured)"}
+    }
+
+
+@pytest.mark.slow
+def test_on_a_phone_a_card_gets_the_projects_answer_and_a_command(built, visit):
+    from playwright.sync_api import expect
+
+    page = visit("", built, viewport={"width": 360, "height": 740})
+    assert page.locator("#views a").all_inner_texts() == ["Support", "Timeline"]
+    page.get_by_label("Your card").fill("gtx 1070")
+    page.keyboard.press("Enter")
+    expect(page.locator("#answer .for-card")).to_contain_text("Not all of mylib 1.5.0 runs on such a card")
+    for words in ("a simulated Tesla P40", "torch 2.7.1+cu126", "gpumatrix run --stack legacy"):
+        expect(page.locator("#answer")).to_contain_text(words)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.get_by_role("link", name=re.compile("matmul on .*H100")).click()
+    expect(page.get_by_role("dialog")).to_contain_text("the earlier release 1.4.0")
+    expect(page.get_by_role("dialog")).to_contain_text(f"gpumatrix run --here -- {MATMUL}")
+    page.get_by_role("button", name="Close").click()
+    page.get_by_role("link", name="Timeline").click()
+    expect(page.locator(".timeline thead th")).to_have_text(["Capability", "1.4.0", "1.5.0"])
