@@ -12,10 +12,11 @@ import yaml
 
 from gpumatrix._base.config.reader import load_config
 from gpumatrix._execution.init import contents
+from tests.support.projects import project  # noqa: F401
 
 ROOT = Path(__file__).parents[1]
 WORKFLOWS = sorted((ROOT / ".github" / "workflows").glob("*.yml"))
-GPU = yaml.safe_load(contents.workflow(["a", "b"], None))
+GPU = yaml.safe_load(contents.workflow(["a", "b"], ["a"], None))
 TRIGGERS = GPU[True]  # YAML 1.1 reads `on` so
 PUSH = {
     "github.event_name": "push",
@@ -26,6 +27,7 @@ PUSH = {
 LABELLED = PUSH | {
     "github.event_name": "pull_request",
     "github.ref": "refs/pull/1/merge",
+    "github.event.action": "labeled",
     "github.event.label.name": "gpu-tests",
 }
 
@@ -47,14 +49,15 @@ def jobs_that_run(event):
     for name, job in GPU["jobs"].items():
         ran += [name] if holds(job["if"], context) else []
         context[f"needs.{name}.result"] = "success" if name in ran else "skipped"
-        context[f"needs.{name}.outputs.built"] = "true" if name in ran else ""
+        context[f"needs.{name}.outputs.site"] = "site-1" if name in ran else ""
     return ran
 
 
 def test_this_repository_s_workflow_is_the_one_that_init_writes():
-    stacks = contents.workflow_stacks(load_config(ROOT / "gpumatrix.toml").stacks)
+    specs = load_config(ROOT / "gpumatrix.toml").stacks
+    stacks = contents.workflow_stacks(specs), contents.hosted_stacks(specs)
     committed = (ROOT / ".github" / "workflows" / "gpumatrix.yml").read_text(encoding="utf-8")
-    assert committed == contents.workflow(stacks, ".[matrix]"), (
+    assert committed == contents.workflow(*stacks, ".[matrix]"), (
         "delete it, and run `gpumatrix init --github-actions`"
     )
 
@@ -62,25 +65,22 @@ def test_this_repository_s_workflow_is_the_one_that_init_writes():
 @pytest.mark.parametrize(
     ("event", "jobs"),
     [
-        (PUSH, ["gpu", "report", "pages"]),
-        (PUSH | {"vars.GPUMATRIX_RUNNERS": ""}, ["report", "pages"]),
-        (PUSH | {"github.event_name": "workflow_dispatch", "inputs.publish-only": True}, ["report", "pages"]),
-        (
-            PUSH | {"github.event_name": "workflow_dispatch", "github.ref": "refs/tags/main"},
-            ["gpu", "report"],
-        ),
-        (LABELLED, ["gpu", "report"]),
-        (LABELLED | {"github.ref": "refs/heads/main"}, ["gpu", "report"]),  # labelled after its merge
-        (LABELLED | {"github.event.label.name": "bug"}, []),
+        (PUSH, "hosted gpu audit report pages keep"),
+        (PUSH | {"vars.GPUMATRIX_RUNNERS": ""}, "hosted audit report pages keep"),
+        (PUSH | {"github.event_name": "workflow_dispatch", "inputs.publish-only": True}, "report pages keep"),
+        (PUSH | {"github.ref": "refs/tags/main"}, "hosted gpu audit report"),
+        (LABELLED, "hosted gpu report"),
+        (LABELLED | {"github.ref": "refs/heads/main"}, "hosted gpu report"),  # labelled after its merge
+        (LABELLED | {"github.event.label.name": "bug"}, ""),
+        (LABELLED | {"github.event.action": "synchronize"}, "hosted audit report"),
     ],
 )
 def test_which_jobs_an_event_starts(event, jobs):
-    assert jobs_that_run(event) == jobs
+    assert jobs_that_run(event) == jobs.split()
 
 
-def test_only_a_label_starts_a_pull_request_and_a_later_push_does_not():
+def test_no_trigger_gives_a_pull_request_the_repositorys_rights():
     assert set(TRIGGERS) == {"push", "pull_request", "schedule", "workflow_dispatch"}
-    assert TRIGGERS["pull_request"] == {"types": ["labeled"]}
 
 
 @pytest.mark.parametrize("file", WORKFLOWS, ids=lambda file: file.name)
@@ -91,11 +91,15 @@ def test_no_code_gets_a_credential_and_no_script_holds_an_expression(file):
     assert workflow["permissions"] == {"contents": "read"}
     for name, job in workflow["jobs"].items():
         assert ("self-hosted" in job["runs-on"]) == (name == "gpu")
-        if "permissions" in job:
+        if name == "keep":
+            assert not re.search(
+                r"\b(python|pip|gpumatrix) ", " ".join(s.get("run", "") for s in job["steps"])
+            )
+        elif "permissions" in job:
             assert [step["uses"].partition("@")[0] for step in job["steps"]] == ["actions/deploy-pages"]
         for step in job["steps"]:
             assert "${{" not in step.get("run", "")
-            if step.get("uses", "").startswith("actions/checkout"):
+            if step.get("uses", "").startswith("actions/checkout") and name != "keep":
                 assert step["with"]["persist-credentials"] is False
 
 
@@ -103,7 +107,9 @@ def test_no_code_gets_a_credential_and_no_script_holds_an_expression(file):
 def test_actionlint_accepts_them_all(tmp_path):
     if not shutil.which("actionlint"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("actionlint is not on the PATH")
-    (unfilled := tmp_path / "unfilled.yml").write_text(contents.workflow(["a b"], None), encoding="utf-8")
+    (unfilled := tmp_path / "unfilled.yml").write_text(
+        contents.workflow(["a b"], ["a b"], None), encoding="utf-8"
+    )
     assert len(WORKFLOWS) >= 2
     assert subprocess.call(["actionlint", unfilled, *WORKFLOWS]) == 0
 
@@ -120,6 +126,7 @@ def step(tmp_path):
             "RUNNER_TEMP": str(tmp_path),
             "GITHUB_STEP_SUMMARY": str(tmp_path / "summary"),
             "GITHUB_OUTPUT": str(tmp_path / "output"),
+            "GITHUB_RUN_ATTEMPT": "2",
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         }
         env = os.environ | GPU["env"] | runner | variables
@@ -155,12 +162,12 @@ def test_committed_records_are_published_without_a_run(step, tmp_path, pytester)
     assert not (tmp_path / "output").exists()
     record(pytester, "pass", tmp_path / "reports" / "runs")
     assert step("report", "Build the table") == 0
-    assert (tmp_path / "output").read_text(encoding="utf-8") == "built=true\n"
+    assert (tmp_path / "output").read_text(encoding="utf-8") == "site=site-2\n"
     assert "test_a" in (tmp_path / "site" / "support.csv").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
-    ("event", "old", "status"), [("pull_request", "old", 1), ("push", "reports/runs", 0)]
+    ("event", "old", "status"), [("pull_request", "old", 1), ("push", ".gpumatrix/kept", 0)]
 )
 def test_a_regression_goes_to_the_summary_and_fails_a_pull_request(
     step, tmp_path, pytester, event, old, status
@@ -171,3 +178,67 @@ def test_a_regression_goes_to_the_summary_and_fails_a_pull_request(
     summary = (tmp_path / "summary").read_text(encoding="utf-8")
     assert "regression" in summary.lower()
     assert "test_a" in summary
+
+
+def test_a_pull_request_with_nothing_to_compare_fails(step):
+    assert step("report", "Write the diff to the summary", GITHUB_EVENT_NAME="pull_request") == 1
+
+
+def git(folder, *words):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    return subprocess.check_output(["git", *identity, *words], cwd=folder, text=True)
+
+
+def run_job(name, remote, artifacts, runner):
+    """Each step in order, on a fresh runner. GitHub's own actions are played by git and copies."""
+    job, work, temp = GPU["jobs"][name], runner / "work", runner / "temp"
+    temp.mkdir(parents=True)
+    env = {**os.environ, **GPU["env"], **job.get("env", {}), "RUNNER_TEMP": str(temp), "STACK": "a"}
+    env |= {"GITHUB_STEP_SUMMARY": str(artifacts / "summary"), "GITHUB_OUTPUT": str(temp / "output")}
+    env |= {"GITHUB_EVENT_NAME": "push", "GITHUB_REF": "refs/heads/main", "GITHUB_RUN_ATTEMPT": "1"}
+    env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env["PATH"]])
+    for step in job["steps"]:
+        action, given = step.get("uses", "").partition("@")[0], step.get("with", {})
+        path = work / given.get("path", ".").replace("${{ runner.temp }}", str(temp))
+        if action == "actions/checkout":
+            branch = env["RECORDS_BRANCH"] if "RECORDS_BRANCH" in given.get("ref", "") else "main"
+            failed = subprocess.call(["git", "clone", "-q", "--depth=1", "-b", branch, remote.as_uri(), path])
+            assert not failed or step.get("continue-on-error")
+        elif action.startswith("actions/upload-"):
+            label = re.sub(r"\$\{\{.*?\}\}", "site", given["name"].replace("${{ matrix.side }}", "new"))
+            (artifacts / label).mkdir()
+            for file in filter(Path.is_file, path.iterdir()) if path.is_dir() else [path]:
+                shutil.copy(file, artifacts / label)
+        elif action == "actions/download-artifact":
+            for artifact in artifacts.glob(given["pattern"]):
+                shutil.copytree(artifact, path, dirs_exist_ok=True)
+        elif "run" in step and step["name"] != "Install gpumatrix":
+            subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=work, env=env, check=True)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="the scripts need a POSIX bash")
+def test_pushes_without_a_gpu_give_a_page_a_readme_table_and_kept_records(tmp_path, project):  # noqa: F811
+    remote, root = tmp_path / "remote.git", project.root
+    project.wheel("six", "1.0")
+    stack = f"[stacks.a]\ninterpreter = '{sys.executable}'"
+    project.configure(f"name = 'mylib'\ntests = ['test_a.py']\ncards = ['GTX 1070']\n{stack}")
+    floor = "@pytest.mark.hardware(cc='>=7.5')\n@pytest.mark.feature('int8')\ndef test_a(): pass"
+    project.write("test_a.py", f"import pytest\n{floor}\ndef test_b(): pass")
+    project.write("requirements.txt", "six")
+    project.write("README.md", "# Mine\n")
+    git(tmp_path, "init", "--quiet", "--bare", remote)
+    git(root, "init", "--quiet")
+    git(root, "add", ".")
+    git(root, "commit", "--quiet", "--message", "first")
+    git(root, "push", "--quiet", remote, "HEAD:refs/heads/main")
+    for number, jobs in enumerate([("hosted", "audit", "report", "keep"), ("hosted", "report", "keep")], 1):
+        (artifacts := tmp_path / f"artifacts-{number}").mkdir()
+        for job in jobs:
+            run_job(job, remote, artifacts, tmp_path / f"{job}-{number}")
+        readme = git(remote, "show", "main:README.md")
+        assert readme.startswith("# Mine\n") and readme.count("| int8 | unsupported (inspected) |") == 1
+        assert "mylib: GPU support" in (artifacts / "site" / "index.html").read_text(encoding="utf-8")
+        assert len(git(remote, "ls-tree", "--name-only", "gpumatrix-records").split()) == number
+    assert "GTX 1070" in (tmp_path / "artifacts-1" / "summary").read_text(encoding="utf-8")
+    assert "No regression" in (artifacts / "summary").read_text(encoding="utf-8")

@@ -12,7 +12,9 @@ from .._execution.init import create, plan_steps
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It works in the current folder, and changes no file that exists."
     parser.add_argument(
-        "--github-actions", action="store_true", help="also add a workflow for self-hosted GPU runners"
+        "--github-actions",
+        action="store_true",
+        help="also add a workflow that publishes the table, and an issue form",
     )
 
 

@@ -42,11 +42,21 @@ def workflow_stacks(stacks: Sequence[StackSpec]) -> list[str]:
     return [stack.name for stack in portable or stacks]
 
 
-def workflow(stacks: Sequence[str], requirement: str | None) -> str:
+def hosted_stacks(stacks: Sequence[StackSpec]) -> list[str]:
+    """For machines without a GPU: the workflow's stacks that a plain run takes there, if there are any."""
+    names = workflow_stacks(stacks)
+    return [stack.name for stack in stacks if stack.name in names and stack.when == "always"] or names
+
+
+def issue_form() -> str:
+    return _render("issue_form.yml")
+
+
+def workflow(stacks: Sequence[str], hosted: Sequence[str], requirement: str | None) -> str:
     for text in (*stacks, requirement or ""):
         if "${{" in text:
             raise UserError(f"{text!r} cannot go into a workflow, where GitHub would evaluate it")
-    return _render("workflow.yml", stacks=stacks, requirement=requirement or "")
+    return _render("workflow.yml", stacks=stacks, hosted_stacks=hosted, requirement=requirement or "")
 
 
 def _render(name: str, **values: object) -> str:

@@ -9,17 +9,19 @@ from pathlib import Path
 from ..._base import UserError, read_text
 from ..._base.config import Config, load_config
 from . import contents
-from .origin import own_requirement
+from .origin import own_archive, own_requirement
 from .project import survey
 
 _EXAMPLE = "test_gpumatrix_example.py"
 _WORKFLOW = ".github/workflows/gpumatrix.yml"
+_ISSUE_FORM = ".github/ISSUE_TEMPLATE/gpu-result.yml"
+_VENDOR = ".github/vendor"
 
 
 @dataclass(frozen=True)
 class Step:
     name: str  # a path from the project's root
-    text: str | None = None  # None: the file exists, and stays as it is
+    text: str | bytes | None = None  # None: the file exists, and stays as it is
     advice: str = ""
 
 
@@ -28,16 +30,17 @@ def plan_steps(root: Path, *, with_workflow: bool) -> list[Step]:
     if config.file:
         steps = [_existing_config(config, config.file)]
         folders = [place for place in config.tests if (root / place).is_dir()]
-        stacks = contents.workflow_stacks(config.stacks)
+        stacks, hosted = contents.workflow_stacks(config.stacks), contents.hosted_stacks(config.stacks)
     else:
         project = survey(root)
         steps = [Step("gpumatrix.toml", contents.config(project))]
         folders = [project.test_folder]
-        stacks = list(contents.fresh_stacks(project))
+        stacks = hosted = list(contents.fresh_stacks(project))
     steps.append(_noxfile(root))
     steps += [_unless_present(root, f"{folder}/{_EXAMPLE}", contents.example()) for folder in folders[:1]]
     if with_workflow:
-        steps.append(_workflow(root, stacks))
+        steps += _workflow(root, stacks, hosted)
+        steps.append(_unless_present(root, _ISSUE_FORM, contents.issue_form()))
 
     for step in steps:
         _require_place(root, step)
@@ -62,19 +65,30 @@ def _noxfile(root: Path) -> Step:
     return Step(file.name, advice="\n  ".join([*lines, "gpumatrix.nox.add_sessions()"]))
 
 
-def _workflow(root: Path, stacks: list[str]) -> Step:
-    requirement = own_requirement(root)
-    advice = ["Its first lines list the settings that the repository needs."]
+def _workflow(root: Path, stacks: list[str], hosted: list[str]) -> list[Step]:
+    if os.path.lexists(root / _WORKFLOW):
+        return [Step(_WORKFLOW)]
+    requirement, copies = own_requirement(root), []
+    if requirement is None and (archive := own_archive()):
+        copy = f"{_VENDOR}/{archive.name}"
+        copies = [
+            _unless_present(root, copy, archive.read_bytes(), "The workflow installs gpumatrix from it.")
+        ]
+        requirement = f"./{copy}[matrix]"
+    advice = [
+        "In the repository's settings, choose GitHub Actions as the source of Pages.",
+        "It commits the table to README.md, and its records to the branch gpumatrix-records.",
+    ]
     if requirement is None:
         advice.append(
             "Fill in GPUMATRIX_PACKAGE there: this gpumatrix has no source that a runner can reach."
         )
     if not (root / ".git").exists() and any((folder / ".git").exists() for folder in root.parents):
         advice.append("GitHub reads workflows only at the repository's top: move it, and adjust its paths.")
-    return _unless_present(root, _WORKFLOW, contents.workflow(stacks, requirement), "\n".join(advice))
+    return [Step(_WORKFLOW, contents.workflow(stacks, hosted, requirement), "\n".join(advice)), *copies]
 
 
-def _unless_present(root: Path, name: str, text: str, advice: str = "") -> Step:
+def _unless_present(root: Path, name: str, text: str | bytes, advice: str = "") -> Step:
     return Step(name) if os.path.lexists(root / name) else Step(name, text, advice)
 
 
@@ -88,10 +102,10 @@ def _require_place(root: Path, step: Step) -> None:
         raise UserError(f"{nearest}: cannot be written into; nothing was written")
 
 
-def create(path: Path, text: str) -> None:
+def create(path: Path, text: str | bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        with path.open("xb") as file:
+            file.write(text.encode() if isinstance(text, str) else text)
     except OSError as error:
         raise UserError(f"{path}: cannot be written: {error.strerror}") from None

@@ -5,10 +5,11 @@ import pytest
 import yaml
 
 from gpumatrix._base.config.reader import load_config
-from gpumatrix._execution.init.origin import requirement_for
+from gpumatrix._execution.init.origin import requirement_for, upstream_of
 from tests.support.projects import write_source
 
 EXAMPLE = "test_gpumatrix_example.py"
+FORM = ".github/ISSUE_TEMPLATE/gpu-result.yml"
 WORKFLOW = ".github/workflows/gpumatrix.yml"
 PACKAGE = '[build-system]\nrequires = []\n[project]\nname = "lib"\nversion = "1"\n'
 
@@ -63,7 +64,7 @@ def test_a_second_run_changes_nothing(project):
 @pytest.mark.parametrize("config", ["gpumatrix.toml", "pyproject.toml"])
 def test_what_exists_is_kept_and_the_user_is_told_what_to_add(project, config):
     project.write(config, "[tool.gpumatrix]\n" if config == "pyproject.toml" else "# mine\n")
-    for name in ("noxfile.py", ".gitignore", WORKFLOW, f"tests/{EXAMPLE}"):
+    for name in ("noxfile.py", ".gitignore", WORKFLOW, FORM, f"tests/{EXAMPLE}"):
         project.write(name, "# mine\n")
     before = files(project)
     assert project.command("init", "--github-actions") == 0
@@ -197,7 +198,33 @@ def test_the_workflow_installs_gpumatrix_from_where_it_came_from(tmp_path, origi
     assert requirement_for(origin, tmp_path) == requirement
 
 
-def test_a_source_that_no_runner_reaches_is_left_to_fill_in(project):
+def test_a_wheel_on_this_machine_is_copied_for_the_workflow(project, tmp_path_factory, monkeypatch):
+    (wheel := tmp_path_factory.mktemp("elsewhere") / "a-1-py3-none-any.whl").write_bytes(b"\xff\r\n")
+    monkeypatch.setattr("gpumatrix._execution.init.origin._own_origin", lambda: {"url": wheel.as_uri()})
+    project.command("init", "--github-actions")
+    source = yaml.safe_load(files(project)[WORKFLOW])["env"]["GPUMATRIX_PACKAGE"]
+    assert (project.root / source.removesuffix("[matrix]")).read_bytes() == wheel.read_bytes()
+    form = yaml.safe_load(files(project)[FORM])
+    assert [field["id"] for field in form["body"] if "validations" in field] == ["record"]
+
+
+def test_a_clone_stands_for_its_remote_once_its_commit_is_there(tmp_path):
+    def git(*words):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *identity, *words], cwd=tmp_path, text=True).strip()
+
+    git("init", "--quiet")
+    git("commit", "--allow-empty", "--message", "first")
+    git("remote", "add", "origin", "git@example.org:some/where.git")
+    assert upstream_of({"url": tmp_path.as_uri()}) == {}
+    git("update-ref", "refs/remotes/origin/main", "HEAD")
+    assert requirement_for(upstream_of({"url": tmp_path.as_uri()}), tmp_path / "project") == (
+        f"pytest-gpumatrix[matrix] @ git+https://example.org/some/where.git@{git('rev-parse', 'HEAD')}"
+    )
+
+
+def test_a_source_that_no_runner_reaches_is_left_to_fill_in(project, monkeypatch):
+    monkeypatch.setattr("gpumatrix._execution.init.origin._own_origin", dict)
     project.command("init", "--github-actions")
     assert "Fill in GPUMATRIX_PACKAGE" in project.output
     assert yaml.safe_load(files(project)[WORKFLOW])["env"]["GPUMATRIX_PACKAGE"] == ""
