@@ -12,6 +12,7 @@ from pathlib import Path
 from .._base import UserError, for_terminal
 from .._base.config import Site
 from .._table import (
+    UNNAMED_SUITE,
     Table,
     choose_project,
     load_observed,
