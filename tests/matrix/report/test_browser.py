@@ -22,7 +22,7 @@ def test_a_card_and_an_os_give_results_and_an_install_line(visit):
     expect(answer).to_contain_text("pip install torch==")
     expect(answer).to_contain_text("Not tested on this model. The results were measured on Tesla P40")
     expect(answer.locator(".verdicts > .works")).to_contain_text("int8-training")
-    expect(answer.locator(".verdicts > .limit")).to_contain_text("TF32")
+    expect(answer.locator(".verdicts > .limit")).to_contain_text("bf16")
     expect(answer.locator(".verdicts > .fails")).to_have_count(0)
     page.locator("#card-os").select_option("windows")
     expect(answer).to_contain_text("Nobody has run this stack on Pascal 6.1")
