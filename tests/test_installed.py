@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from gpumatrix._base.index.pip_settings import read_pip_settings
 from gpumatrix._cli.commands import _COMMANDS
 from gpumatrix._execution.stacks.uv import Uv
 from gpumatrix._execution.stacks.workspace import Workspace
@@ -39,7 +38,7 @@ class Installation:
         for words in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=copy"]):
             git(self.source, *words)
         self.programs = self.venv / ("Scripts" if os.name == "nt" else "bin")
-        self.uv = Uv(Workspace(top / "workspace"), read_pip_settings(), str(self.venv))
+        self.uv = Uv.without_project(Workspace(top / "workspace"), str(self.venv))
         self.uv.run(["venv", "--no-project", "--python", sys.executable, self.venv], "no environment")
         self.uv.run(["build", "--python", sys.executable, "--out-dir", top, self.source], "no build")
         (self.sdist,), (self.wheel,) = top.glob("*.tar.gz"), top.glob("*.whl")  # made from that sdist

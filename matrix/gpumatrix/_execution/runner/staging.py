@@ -15,14 +15,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 import pytest_gpumatrix
-from pytest_gpumatrix._core.hardware import this_os
 from pytest_gpumatrix._core.records import find_distribution
 from pytest_gpumatrix._version import __version__
 
 from ..._base import Interpreter
-from ..._base.config import Wanted
-from ..._base.resolving import Platform, Request
-from ..stacks import StackError, Uv, Workspace, digest, package_sources, requirements_of, satisfies
+from ..stacks import StackError, Uv, Workspace, digest, requirements_of, satisfies
 
 #: What the plugin needs.
 TEST_TOOLS = ("pytest>=7.4", "packaging>=22")
@@ -156,8 +153,7 @@ def _fits(package: metadata.Distribution, interpreter: Interpreter) -> bool:
 
 def _download_pytest(interpreter: Interpreter, pins: Sequence[str], workspace: Workspace) -> Path:
     # Given a version and not the interpreter, uv never starts that, and so leaves no bytecode there.
-    platform = Platform(this_os(), "x86_64", interpreter.minor)  # these lines have no markers
-    uv = Uv(workspace, Request(Wanted(), platform, package_sources(workspace)), interpreter.version)
+    uv = Uv.without_project(workspace, interpreter.version)
     return workspace.made_once(
         "staged",
         f"pytest-for-{interpreter.minor}-{digest(pins)}",

@@ -15,11 +15,14 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from ..._base.config import read_toml
+from pytest_gpumatrix._core.hardware import this_os
+
+from ..._base.config import Wanted, read_toml
 from ..._base.index import PipSettings, read_pip_settings
-from ..._base.resolving import Request
+from ..._base.resolving import Platform, Request
 from ..._base.uv import find_uv, left_out, source_variables, write_lines
 from .process import run_tool
+from .pythons import this_processor, wheel_os
 from .setbacks import StackError
 from .workspace import Progress, Workspace
 
@@ -47,6 +50,12 @@ class Uv:
     links: tuple[str, ...] = ()  # more find-links
     env: Mapping[str, str] = field(default_factory=dict)
     progress: Progress | None = None
+
+    @classmethod
+    def without_project(cls, workspace: Workspace, python: str) -> Uv:
+        """For this machine, with pip's own sources."""
+        platform = Platform(wheel_os(this_os()), this_processor(), ".".join(map(str, sys.version_info[:2])))
+        return cls(workspace, Request(Wanted(), platform, package_sources(workspace)), python)
 
     def resolve(
         self,
