@@ -83,14 +83,15 @@ def test_small_compiled_kernels_get_likely_values_that_count_as_made_up(on):
             return values / 2
 
         @triton.jit
-        def halve(values, step):
+        def halve(values, step, times):
             at = values + tl.arange(0, 4).to(tl.int64) * step
-            tl.store(at, halved(tl.load(at)))
+            for _ in range(times):
+                tl.store(at, halved(tl.load(at)))
 
         values = torch.arange(4.0, device="cuda")
-        halve[(1,)](values, 1)
-        assert values.tolist() == [0, 0.5, 1, 1.5]
-        halve[(1,)](values, 2**44)  # the interpreter crashes, and the program does not
+        halve[(1,)](values, 1, 2)
+        assert values.tolist() == [0, 0.25, 0.5, 0.75]
+        halve[(1,)](values, 2**44, 2)  # the interpreter crashes, and the program does not
 
         def layer(x):
             return torch.tanh(x).softmax(-1) * x.square().mean().rsqrt()

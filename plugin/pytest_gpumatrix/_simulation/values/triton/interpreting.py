@@ -20,6 +20,7 @@ def interpret(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Non
     interpreter: Any = import_module("triton.runtime.interpreter")
     interpreter.GridExecutor._init_args_hst = lambda _, args, kwargs: (args, kwargs)
     interpreter.GridExecutor._restore_args_dev = lambda *_: None
+    interpreter._patch_lang_tensor = partial(_with_loop_bounds, interpreter._patch_lang_tensor)
     jit: Any = import_module("triton.runtime.jit")
     jit.JITFunction.__call__ = lambda called, *a, **k: interpreter.InterpretedFunction(called.fn)(*a, **k)
     for name in ("triton.language.extra.libdevice", "triton.language.extra.cuda.libdevice"):
@@ -27,6 +28,12 @@ def interpret(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Non
         for function in set(dir(libdevice)) & set(dir(torch.Tensor)) & set(torch.__all__):
             setattr(libdevice, function, partial(_with_torch, function))
     interpreter.InterpretedFunction(kernel.fn).run(*args, **{**kwargs, "warmup": False})
+
+
+def _with_loop_bounds(patch: Any, tensor: Any, *others: Any) -> None:
+    """The interpreter turns a loop's bound into a number in a way that NumPy 2.4 refuses."""
+    patch(tensor, *others)
+    tensor.__index__ = lambda bound: int(bound.handle.data.item())
 
 
 def _with_torch(function: str, first: Any, *others: Any) -> Any:
