@@ -18,6 +18,7 @@ NAMES = (
     "answers",
     "report",
     "nights",
+    "every_save",
 )
 
 
