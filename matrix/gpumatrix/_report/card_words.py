@@ -32,13 +32,19 @@ def verdict(own: CardColumn) -> str:
     return f"{text}; {asides[0][0]}: {_counted([roll for _, roll in asides])}" if asides else text
 
 
-def basis(own: CardColumn) -> str:
-    """When it ran, and with which versions."""
-    stack = f"stack {own.column.stack.name} ({words.versions(own.column.stack)})"
-    text = f"Tried on {own.date} with {stack}." if own.date else f"Not tried. The column is of {stack}."
+def basis(own: CardColumn, table: CardTable) -> str:
+    """When it ran, and with which versions, unless all cards share those."""
+    stack = own.column.stack
+    name = f"stack {stack.name}" + ("" if shared_versions(table) else f" ({words.versions(stack)})")
+    text = f"Tried on {own.date} with {name}." if own.date else f"Not tried. The column is of {name}."
     if own.aside and own.aside is not own.column:
         text += f" {own.aside.release} was tried with {words.versions(own.aside.stack)}."
     return text
+
+
+def shared_versions(table: CardTable) -> str:
+    first, *others = (own.column.stack for own in table.columns)
+    return f"All with {words.versions(first)}." if all(stack == first for stack in others) else ""
 
 
 def rows_to_show(table: CardTable, most: int) -> list[int]:

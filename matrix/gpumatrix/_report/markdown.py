@@ -68,8 +68,9 @@ def card_chunks(content: Content, most_rows: int) -> Iterator[str]:
         yield f"And {len(cards.features) - len(shown):,} more rows, none worse.\n\n"
     for heading, own in zip(headings, cards.columns, strict=True):
         yield f"- **{heading}**: {for_markdown(card_words.verdict(own))}. "
-        yield f"{for_markdown(card_words.basis(own))}\n"
-    yield "\n"
+        yield f"{for_markdown(card_words.basis(own, cards))}\n"
+    shared = card_words.shared_versions(cards)
+    yield f"\n{for_markdown(shared)}\n\n" if shared else "\n"
 
 
 def table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple, cast
 
 from pytest_gpumatrix._core import can_prefetch
@@ -111,12 +111,7 @@ def reports_for(issue: KnownIssue, target: Target, versions: dict[str, str]) -> 
     if not reports:
         return []
     situation = replace(_situation(target), packages=versions)
-    return reports if _condition(issue.id).holds(situation) else []
-
-
-@cache
-def _condition(issue: str) -> Condition:
-    return known_issues()[issue].condition
+    return reports if issue.condition.holds(situation) else []
 
 
 @lru_cache(maxsize=65536)

@@ -77,6 +77,13 @@ def test_a_card_gets_the_stack_that_it_can_run_and_a_measured_fault_outranks_a_p
     assert list(first_table(tmp_path / "out/support.md").values()) == [{"Tesla P40": "fails (measured)"}]
 
 
+def test_a_test_that_ran_nowhere_may_yet_be_for_the_card(tmp_path, report):
+    write_record(tmp_path, [passed(MATMUL, None), skipped(INT8, "deselected", card=None)])
+    report(tmp_path)
+    table = first_table(tmp_path / "out/support.md")
+    assert [table[check]["Tesla P40"] for check in (MATMUL, INT8)] == ["n/a", "untested"]
+
+
 def test_a_labs_table_opens_on_its_boxes(tmp_path, report):
     lab = {"checks": CHECKS[:1], "suite_name": "gpumatrix"}
     write_record(tmp_path, [passed(MATMUL)], box="attic", **lab)

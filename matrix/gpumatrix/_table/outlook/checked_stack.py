@@ -25,7 +25,7 @@ from ..._compat.catalogue import Build
 from ..vocabulary import version_order
 from .experience import Experience
 from .features import FEATURES, TOOLKIT
-from .from_runs import outlook_of, results_that_hold_at_its_size
+from .from_runs import had_versions, outlook_of, results_that_hold_at_its_size
 from .question import PROSPECTS, Outlook, Question
 
 _LLAMA = "llama-cpp-python"
@@ -92,9 +92,14 @@ class _Judge:
             Question(replace(self.needs, cards=(card,)), self.name or card.name, torch, versions)
             for card in self.needs.cards
         ]
+        # Most features rest on the same libraries, and most runs had other versions of them.
+        alike = {
+            names: tuple(runs for runs in self.experience if had_versions(runs, versions, names))
+            for names in {tuple(feature.rests_on) for feature in FEATURES.values()}
+        }
         return {
             name: min(
-                (outlook_of(self.experience, question, feature) for question in questions),
+                (outlook_of(alike[tuple(feature.rests_on)], question, feature) for question in questions),
                 key=lambda found: PROSPECTS.index(found.outlook),
             )
             for name, feature in FEATURES.items()

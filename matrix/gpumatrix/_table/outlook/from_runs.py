@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 from pytest_gpumatrix._core import Capability
@@ -62,9 +62,12 @@ def settling_command(features: Sequence[str]) -> str:
     return f"gpumatrix check --python python -- -k {choice}"
 
 
+def had_versions(runs: CardRuns, versions: Mapping[str, str], names: Sequence[str]) -> bool:
+    return all(name in versions and runs.versions.get(name) == versions[name] for name in names)
+
+
 def _speaks_for(runs: CardRuns, question: Question, feature: Feature) -> bool:
-    versions = question.versions
-    if any(name not in versions or runs.versions.get(name) != versions[name] for name in feature.rests_on):
+    if not had_versions(runs, question.versions, feature.rests_on):
         return False
     if runs.os not in (question.needs.os, "linux"):
         return False

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from ..data_files import load_data
@@ -43,7 +43,7 @@ class KnownIssue:
     checks: tuple[str, ...]  # names of the suite's test functions that hold the trigger
     reports: tuple[Report, ...]
 
-    @property
+    @cached_property
     def condition(self) -> Condition:
         return Condition.parse(self.when)
 
