@@ -38,6 +38,8 @@ from .loose_kernels import LooseKernels, is_kernel_file, loose_kernels
 from .package import PackageCode, file_name
 from .package_files import PackageFiles, text_of
 
+_BUILD_INFO = re.compile(r"/(build_info|version|version/__init__)\.py$")
+
 
 @dataclass(frozen=True)
 class Inventory:
@@ -170,13 +172,15 @@ class _Reader:
                         yield f"{name}{need.specifier}", extra[1]
 
     def _in_build_info(self) -> Iterator[tuple[str, str]]:
-        """Where no extra tells, as with TensorFlow before 2.14."""
-        text = "".join(self._text(path) for path in self._files.paths if path.endswith("/build_info.py"))
-        cuda, cudnn = (re.search(rf"\b{name}_version\W+(?:64_)?(\d\d?)", text) for name in ("cuda", "cudnn"))
-        if cuda and cudnn:
-            for library, major in (("cuBLAS", cuda[1]), ("cuDNN", cudnn[1])):
-                if requirement := nvidia_libraries()[library].requirement(int(major), cuda[1]):
-                    yield requirement, ""
+        """Where no requirement tells. A compiler may also have folded the libraries' names into its code."""
+        text = "".join(map(self._text, filter(_BUILD_INFO.search, self._files.paths)))
+        cuda, cudnn = (
+            re.search(rf"\b{name}_version\W+(?:64_)?(\d\d?)(\.\d+)?", text) for name in ("cuda", "cudnn")
+        )
+        if cuda and cudnn and not any(library_in_wheel(need.name) for need in self._requirements):
+            if cublas := nvidia_libraries()["cuBLAS"].requirement(int(cuda[1]), cuda[1]):
+                yield cublas, ""
+            yield f"nvidia-cudnn-cu{cuda[1]}~={cudnn[1]}{cudnn[2] or '.0'}", ""
 
     def _offers(self) -> Iterator[str]:
         if self._entry and not self._reads_code:  # for the catalogue; any other package's files are asked

@@ -46,7 +46,7 @@ class Installed:
         contents = {}
         for name, distribution in distributions.items():
             content = _content(name, distribution, scanned.pop(name, None))
-            if beside and content.linkage.binaries:
+            if beside and (content.linkage.binaries or content.linkage.stated):
                 linkage = replace(content.linkage, supplies=content.linkage.supplies + beside)
                 content = replace(content, linkage=linkage)
             contents[name] = replace(content, cuda=target.torch_cuda if name == "torch" else None)

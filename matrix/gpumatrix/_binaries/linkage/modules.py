@@ -10,7 +10,7 @@ from .imports import module_of, with_parents
 from .model import Linkage
 
 _MAKES_MODULES = re.compile(r"__path__|meta_path|declare_namespace")
-_TAKES_ALL_NAMES = re.compile(r"\bimport\s*\*")
+_TAKES_ALL_NAMES, _MOST_STARS = re.compile(r"\bfrom +(\.*)([\w.]*)[\s\\]+import\s*\*"), 20
 _MAKES_NAMES = re.compile(
     r"\b(globals|locals|vars|exec)\(|^(def )?__getattr__|sys\.modules|global_enum", re.MULTILINE
 )
@@ -62,13 +62,27 @@ def lacking(wanted: Collection[str], paths: Collection[str], read: Callable[[str
     def modules(top: str) -> set[str]:
         return modules_in(paths, top, source(top) or "")
 
+    def may_have(module: str, name: str) -> bool:
+        reached = [module]
+        for each in reached:
+            text = source(each)
+            if text is None or len(reached) > _MOST_STARS or _may_have_name(text, name):
+                return True
+            package = files[each].split("/")[:-1]
+            for dots, other in _TAKES_ALL_NAMES.findall(text):
+                base = package[: len(package) + 1 - len(dots)] if dots else []
+                starred = ".".join(filter(None, [*base, other]))
+                if starred not in reached and (starred in files or not dots):
+                    reached.append(starred)
+        return False
+
     for each in wanted:
         module, _, name = each.partition(":")
         known = modules(module.partition(".")[0])
         if step := missing_module(module, known):
             if not any(_may_make_module(source(parent), step) for parent in with_parents(step)[:-1]):
                 yield each
-        elif name and f"{module}.{name}" not in known and not _may_have_name(source(module), name):
+        elif name and f"{module}.{name}" not in known and not may_have(module, name):
             yield each
 
 
@@ -81,13 +95,10 @@ def _may_make_module(source: str | None, module: str) -> bool:
     )
 
 
-def _may_have_name(source: str | None, name: str) -> bool:
-    if (
-        source is None
-        or re.search(rf"\b{name}\b", source)
-        or name.startswith("__")
-        or _TAKES_ALL_NAMES.search(source)
-    ):
+def _may_have_name(source: str, name: str) -> bool:
+    if name.startswith("__") or re.search(rf"\b{name}\b", source):
+        return True
+    if "def __getattr__" in source and _TAKES_ALL_NAMES.search(source):
         return True
     spells_them_out = len(_FOR_TYPE_CHECKERS.findall(source.partition("TYPE_CHECKING:")[2])) >= _MANY
     return bool(_MAKES_NAMES.search(source)) and not spells_them_out

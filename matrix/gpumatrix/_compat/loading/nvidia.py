@@ -33,6 +33,9 @@ class NvidiaSupply:
 
     def problems(self, name: str, linkage: Linkage, binaries: Sequence[Variants]) -> Iterator[LoadProblem]:
         stated = _stated(linkage)
+        if stated and not (linkage.binaries or any(each.extra for each in stated)):
+            yield from self._from_the_system(name, linkage, stated)
+            return
         absent = {
             each
             for variants in binaries
@@ -59,6 +62,15 @@ class NvidiaSupply:
         """Of each library that is there in none of these majors, the last."""
         found = {each.library for each in choices if each in self._supplied}
         return list({each.library: each for each in choices if each.library not in found}.values())
+
+    def _from_the_system(
+        self, name: str, linkage: Linkage, stated: Sequence[_Stated]
+    ) -> Iterator[LoadProblem]:
+        """Only its version file names them, so nothing shows that NVIDIA's wheels have the files it opens."""
+        if lacking := {each.soname for each in stated}.difference(self._on_system, linkage.supplies):
+            why = f"it is built for {_listed(lacking)}, and asks for none of NVIDIA's wheels. "
+            why += "The system must have these libraries"
+            yield LoadProblem(name, "system", why, "its version file", lost="the GPU")
 
     def _lacking(self, name: str, lacking: list[Soname], stated: Sequence[_Stated]) -> LoadProblem:
         libraries, them = {each.library for each in lacking}, "them" if lacking[1:] else "it"

@@ -75,6 +75,14 @@ class TestNvidiaLibraries:
         assert verdicts(audit.packages("app==1", "nvidia-cudnn-cu12==9.91")) == {"app": "blocked"}
         assert verdicts(audit.packages("app==1", "nvidia-cudnn-cu12==9.95")) == {}
 
+    def test_a_build_s_own_notes_tell_where_nothing_else_does(self, audit, package):
+        notes = "cuda_version = '11.8'\ncudnn_version = '8.6.0'"
+        package("app", {"app/k.so": linked_elf("sm_75"), "app/version/__init__.py": notes})
+        package("libs", {f"libs/{name}": linked_elf() for name in ("libcublas.so.11", "libcudnn_ops.so.8")})
+        app = audit.packages("app==1", "libs==1")["app"]
+        assert (app["verdict"], app["pins"]) == ("limited", {})
+        assert "built for cuBLAS 11 and cuDNN 8" in app["why"]
+
     def test_dll_imports_serve_on_windows(self, audit, package):
         dll = linked_pe("sm_75", imports={"cudart64_110.dll": ["cudaMalloc"]}, strings=["cublas64_11.dll"])
         package("app", {"app/k.pyd": dll}, tag=WINDOWS)
@@ -141,6 +149,7 @@ FAILING = [
     "from lib import gone",
     "from lib.part import (\n    here,  # fine\n    gone as other,\n)",
     "from lib.lazy import gone",
+    "from lib.relay import gone",
     "from .inner import x",
     "if not is_lib_available():\n    pass\nelse:\n    import lib\n    from lib.gone import x",
 ]
@@ -152,6 +161,7 @@ HARMLESS = [
     "if version < 2:\n    import lib.gone",
     "from lib.star import anything\nfrom lib.dynamic import anything",
     "import sys\nsys.modules['lib.gone'] = sys\nimport lib.gone",
+    "from lib.relay import here",
     "import absent.gone",
     "import sys\nsys.path.insert(0, vendored)\nimport lib.gone",
 ]
@@ -163,6 +173,7 @@ class TestImports:
         modules = {
             "part": "here = 1",
             "star": "from os import *",
+            "relay": "from .part import *",
             "lazy": lazy,
             "dynamic": "def __getattr__(n): 1",
         }
