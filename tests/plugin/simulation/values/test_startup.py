@@ -87,3 +87,11 @@ def test_a_torch_that_cannot_be_served_is_a_doubt_and_no_error_of_the_programs(p
     with Watch.start() as watch:
         assert python("import torch; print('imported')", watch) == "imported"
         assert "cannot serve this release of torch" in watch.read().doubts[0]
+
+
+def test_an_old_triton_is_no_doubt(python, tmp_path):
+    (tmp_path / "triton" / "runtime").mkdir(parents=True)
+    (tmp_path / "triton" / "runtime" / "jit.py").write_text("class JITFunction: pass", encoding="utf-8")
+    with Watch.start() as watch:
+        assert python("import triton.runtime.jit", watch) == ""
+        assert watch.read().doubts == ()

@@ -12,6 +12,8 @@ from .interpreting import interpret, interpret_tuned
 
 
 def serve_triton(jit: ModuleType) -> None:
+    if not hasattr(jit.JITFunction, "run"):
+        return  # in Triton 2.0 each kernel has its own, and its results simply stay made up
     real = jit.JITFunction.run
 
     @wraps(real)
