@@ -123,6 +123,7 @@ class TestSources:
         project.wheel("built", "1")
         audit.sdist("built", "1", {"k.c": ""})
         project.write("own/pyproject.toml", '[project]\nname = "own"\ndependencies = ["lib"]')
+        project.write("own/own/kernel.cpp", "")
         archive = project.wheels / "transformers-4.57.6.tar.gz"
         lines = ["plain", "accelerate", "peft", "./own", str(archive), "--no-binary Built", "built"]
         packages = audit.packages(project.write("r.txt", "\n".join(lines)))
