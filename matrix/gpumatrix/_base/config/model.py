@@ -70,6 +70,8 @@ class Wanted:
     checkouts: tuple[Checkout, ...] = ()
     constraints: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
+    build_lines: tuple[str, ...] = ()  # what building the project needs
+    build_constraints: tuple[str, ...] = ()  # `name @ URL` for each build tool that has one source
     indexes: tuple[str, ...] = (USUAL_INDEXES,)  # the first has priority
     find_links: tuple[str, ...] = ()
     ties: tuple[Tie, ...] = ()

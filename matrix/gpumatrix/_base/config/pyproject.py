@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from .model import Unaccounted, Wanted
+from .model import Checkout, Unaccounted, Wanted
 from .packages import choose_extras, local_path, with_marker
 from .pdm import pdm_sources
 from .pip_file import read_pip_file
@@ -57,7 +58,21 @@ def read_pyproject(document: Table, extras: Sequence[str], *, with_groups: bool 
     total = wanted + replace(built, lines=()) + poetry_sources(poetry) + pdm_sources(tools.table("pdm"))
     if with_groups and wanted.is_for_uv and "conflicts" not in tools.table("uv").values:
         total += Wanted(constraints=tuple(_locked_together(document)))
+    if not with_groups:
+        for_build = uv_wanted(
+            document, document.table("build-system").strings("requires"), (), ties_all=False
+        )
+        total += Wanted(build_lines=(*for_build.lines, *map(_as_line, for_build.checkouts)))
     return replace(total, python=python, extras=tuple(extras))
+
+
+def _as_line(checkout: Checkout) -> str:
+    place = (
+        f"git+{checkout.location}@{checkout.revision}" if checkout.git else Path(checkout.location).as_uri()
+    )
+    return f"{checkout.name} @ {place}" + f"#subdirectory={checkout.subdirectory}" * bool(
+        checkout.subdirectory
+    )
 
 
 def default_groups(document: Table) -> list[str]:

@@ -21,6 +21,7 @@ from ..index import PYPI, PipSettings, is_torch_index, local_path, refusal
 from ..uv import as_url, source_flags, source_variables, write_lines
 from .pins import Platform
 
+_PROJECT = {"name": "gpumatrix-request", "version": "0"}
 _UV_INDEX_VARIABLES = re.compile(r"UV_(DEFAULT_INDEX|INDEX|(EXTRA_)?INDEX_URL)")
 
 
@@ -59,6 +60,19 @@ class Request:
         """To download with: it holds the login for each index."""
         tied = dict.fromkeys(tie.url for tie in self.wanted.ties)
         return replace(self.sources, extra_index_urls=(*self.sources.extra_index_urls, *tied))
+
+    def with_login(self, url: str) -> str:
+        """With that of the index on the same host, if it has one."""
+        parts, hosts = (
+            urlsplit(url),
+            (urlsplit(index).netloc for index in self.sources_with_ties.extra_index_urls),
+        )
+        known = (
+            host
+            for host in (*hosts, urlsplit(self.sources.index_url).netloc)
+            if host.endswith(f"@{parts.netloc}")
+        )
+        return parts._replace(netloc=next(known, parts.netloc)).geturl()
 
     def tie_of(self, name: str) -> str:
         """The one index that the package may come from, if there is such a rule."""
@@ -137,6 +151,10 @@ class Request:
             write_lines(folder / "overrides.in", wanted.overrides)
             words += ["--constraint=limits.in", "--override=overrides.in", "--no-header", "--quiet"]
             words += [f"--constraint={as_url(place)}" for place in sources.constraints]
+        if wanted.build_constraints:
+            words.append(
+                f"--build-constraints={write_lines(folder / 'build.in', wanted.build_constraints).name}"
+            )
         words += [] if tied else ["--no-sources"]
         words += ["--prerelease=allow"] if "--pre" in sources.options else []
         if sources.no_index and tied:  # --no-index would switch the ties off too
@@ -151,6 +169,8 @@ class Request:
         if wanted.settings or "--config-file=uv.toml" in words:
             own = read_toml(Path(named)) if named and is_usual else {}
             write_lines(folder / "uv.toml", toml_lines(own | wanted.settings))
+            if not tied:  # or uv would look for its settings beside a pyproject.toml further up
+                write_lines(folder / "pyproject.toml", toml_lines({"project": _PROJECT}))
         strategy = wanted.settings.get("index-strategy", "unsafe-best-match")  # the second is pip's way
         return [*words, *source_flags(sources, links, strategy)], source_variables(sources, environ)
 
@@ -162,16 +182,15 @@ class Request:
         tied |= {file.package: page.as_uri() for file in locked if file.package in tied}
         if not (ties := {name: url for name, url in tied.items() if url}):
             return False
-        hosts = (urlsplit(url).netloc for url in self.sources_with_ties.indexes)
-        logins = {host.rpartition("@")[2]: host for host in hosts if "@" in host}
-        write_lines(page, (_link(file, logins) for file in locked))
+        urls = (f"{self.with_login(file.url)}#{file.hash.replace(':', '=')}".rstrip("#") for file in locked)
+        write_lines(page, (f'<a href="{html.escape(url)}">file</a>' for url in urls))
         names = {url: f"tie{number}" for number, url in enumerate(dict.fromkeys(ties.values()))}
         indexes = [
             {"name": name, "url": url, "explicit": True, "format": _format(url, wanted)}
             for url, name in names.items()
         ]
         uv = {"sources": {name: {"index": names[url]} for name, url in ties.items()}, "index": indexes}
-        project = {"name": "gpumatrix-request", "version": "0", "dependencies": list(ties)}
+        project = {**_PROJECT, "dependencies": list(ties)}
         write_lines(folder / "pyproject.toml", toml_lines({"project": project, "tool": {"uv": uv}}))
         return True
 
@@ -188,12 +207,6 @@ def placeholder_wheel(
         wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join([*fields, ""]))
         wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
         wheel.writestr(f"{stem}.dist-info/RECORD", "")
-
-
-def _link(file: LockedFile, logins: dict[str, str]) -> str:
-    url = urlsplit(file.url)
-    url = url._replace(netloc=logins.get(url.netloc, url.netloc), fragment=file.hash.replace(":", "="))
-    return f'<a href="{html.escape(url.geturl())}">file</a>'
 
 
 def _format(index: str, wanted: Wanted) -> str:

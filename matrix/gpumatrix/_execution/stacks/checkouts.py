@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,8 +47,11 @@ class Snapshot:
         return f"{self.name}{self.checkout.extras} @ {folder.as_uri()}"
 
 
-def take_snapshot(checkout: Checkout, uv: Uv) -> Snapshot:
-    folder, origin = (_of_git if checkout.git else _of_folder)(checkout, uv.workspace)
+def take_snapshot(checkout: Checkout, workspace: Workspace, uv_for: Callable[[Path], Uv]) -> Snapshot:
+    """`uv_for` takes the project's folder, and gives a uv that builds with the sources that it names."""
+    folder, origin = (_of_git if checkout.git else _of_folder)(checkout, workspace)
+    # A folder's sources may lie beside it, and so not in its copy.
+    uv = uv_for(folder / checkout.subdirectory if checkout.git else Path(checkout.location))
 
     def find_name(draft: Path) -> None:
         (package,) = uv.describe([], (folder / checkout.subdirectory).as_uri())

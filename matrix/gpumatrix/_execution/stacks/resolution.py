@@ -83,7 +83,12 @@ def resolve_stack(spec: StackSpec, lines: list[str], machine: Machine, python: s
 
 def supply_of(wanted: Wanted) -> str:
     """The same versions are other packages if they come from other indexes, or have other hashes."""
-    places = [*wanted.indexes, *wanted.find_links, *(f"{tie.package} {tie.url}" for tie in wanted.ties)]
+    places = [
+        *wanted.indexes,
+        *wanted.build_constraints,
+        *wanted.find_links,
+        *(f"{tie.package} {tie.url}" for tie in wanted.ties),
+    ]
     return digest(
         list(map(shown, places)), wanted.files, wanted.options, wanted.constraints, wanted.overrides
     )

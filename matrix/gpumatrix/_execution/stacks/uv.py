@@ -19,7 +19,7 @@ from pytest_gpumatrix._core.hardware import this_os
 
 from ..._base.config import Wanted, read_toml
 from ..._base.index import PipSettings, read_pip_settings
-from ..._base.resolving import Platform, Request
+from ..._base.resolving import Pin, Platform, Request, pins_in_pylock
 from ..._base.uv import find_uv, left_out, source_variables, write_lines
 from .process import run_tool
 from .pythons import this_processor, wheel_os
@@ -73,13 +73,24 @@ class Uv:
         )
         for _, why in request.refusals():
             raise StackError("machine", f"an index refuses the login, and no other may take its place: {why}")
-        if {tie.package for tie in wanted.ties} - dict(request.needs).keys() and "--no-deps" not in flags:
-            with suppress(StackError):  # to learn of tied dependencies, no stranger's source may be built
+        if any("*" in tie.package for tie in wanted.ties) and "--no-deps" not in flags:
+            with suppress(StackError):  # to learn which dependencies match, no stranger's source may be built
                 request = (
                     request.with_ties_of(self._compile(request, prefer, *flags, "--no-build")) or request
                 )
-        pins = self._compile(request, prefer, *flags)
-        return self._compile(tied, prefer, *flags) if (tied := request.with_ties_of(pins)) else pins
+        while True:
+            # A tie holds once its package is known to be needed. Until then uv is told that it needs nothing,
+            # or it would build a stranger's source of that name to find out.
+            waiting = {tie.package for tie in wanted.ties if "*" not in tie.package} - dict(
+                request.needs
+            ).keys()
+            told = [*wanted.settings.get("dependency-metadata", ())]
+            told += [{"name": name} for name in waiting if request.tie_of(name)]
+            settings = wanted.settings | {"dependency-metadata": told} if told else wanted.settings
+            pins = self._compile(request.changed(settings=settings), prefer, *flags)
+            if not (tied := request.with_ties_of(pins)):
+                return pins
+            request = tied
 
     def describe(self, lines: Iterable[str], *inputs: str) -> list[dict[str, Any]]:
         """The name and files of each requirement, as the entries of a pylock.toml. `inputs` need no name."""
@@ -88,6 +99,12 @@ class Uv:
             flags = [write_lines(scratch / "more.in", inputs).name, "--no-deps", "--output-file=pylock.toml"]
             self._pip(request, "compile", flags, "a package's metadata cannot be read", scratch)
             return list(read_toml(scratch / "pylock.toml", limit=2**26).get("packages", []))
+
+    def files_of(self, pins: Pins) -> list[Pin]:
+        """The one file that would be installed of each."""
+        described = self.describe(pin_line(name, pin) for name, pin in pins.items()) if pins else []
+        with self.workspace.scratch() as scratch:  # uv's paths start in a folder beside this one
+            return list(pins_in_pylock(described, self.request.platform, scratch, self.request.files))
 
     def install(self, lines: Iterable[str], *flags: str | Path) -> None:
         """uv refuses a file whose hash is not among those that are locked for its package."""

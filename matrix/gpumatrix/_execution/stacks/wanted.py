@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,15 +28,12 @@ def stack_request(spec: StackSpec, config: Config, machine: Machine, workspace: 
     if spec.inherit or spec.torch_build != "auto":  # the stack itself says which torch it means
         files = tuple(file for file in wanted.files if file.package not in ("torch", *COMPANIONS))
         wanted = replace(wanted, files=files, ties=_without_torch_index(wanted).ties)
-    wanted = _with_sources(wanted, _declared_by(Checkout(str(config.root))))
+    wanted = _with_sources(wanted, _declared_in(config.root))
     return request_for(spec, wanted, machine, workspace).still_locked()
 
 
 def request_for(spec: StackSpec, wanted: Wanted, machine: Machine, workspace: Workspace) -> Request:
-    if workspace.wheelhouse:  # it takes the place of every index, and the hashes still hold
-        files = tuple(file._replace(url="") for file in wanted.files)
-        links = tuple(filter(local_path, wanted.find_links))
-        wanted = replace(wanted, indexes=(USUAL_INDEXES,), find_links=links, ties=(), files=files)
+    wanted = _in_wheelhouse(wanted) if workspace.wheelhouse else wanted
     platform = Platform(wheel_os(machine.os), machine.processor, minor_of(spec))
     return Request(wanted, platform, package_sources(workspace))
 
@@ -51,30 +49,61 @@ def with_checkouts(spec: StackSpec, config: Config, uv: Uv) -> tuple[Wanted, dic
     # A lock is installed as it is, unless the stack adds to it or changes it.
     is_locked = spec.listed.is_locked and not spec.packages and tuple(waiting) == spec.listed.checkouts
     for checkout in (each for each in waiting if uv.request.platform.holds(each.marker)):
-        snapshot = take_snapshot(checkout, uv)
+        project = _Project(checkout, wanted, uv)
+        snapshot = take_snapshot(checkout, uv.workspace, project.read)
         if checkout not in spec.checkouts and snapshot.name in {*taken, *releases}:
             if checkout.is_project and not spec.no_deps:
-                wanted += _needed_by_tests(checkout, snapshot.name)
+                wanted = project.wanted + _needed_by_tests(checkout, project.declared, snapshot.name)
             continue
         taken[snapshot.name] = snapshot
-        own = Wanted() if is_locked or spec.no_deps else _declared_by(checkout)
+        own = Wanted() if is_locked or spec.no_deps else project.declared
         if own.is_for_uv and not own.unaccounted:
             # uv must not read the copy's `tool.uv.sources`, whose paths lead nowhere.
             more = Wanted(own.lines, overrides=(left_out(snapshot.name),))
         else:
             more = Wanted((snapshot.requirement(), *(line for line in own.lines if " @ " in line)))
-        wanted = _with_sources(wanted, own) + more
+        wanted = project.wanted + more
         waiting += [each for each in own.checkouts if each not in waiting]
     return replace(wanted, is_locked=is_locked), taken
 
 
-def _needed_by_tests(project: Checkout, name: str) -> Wanted:
+def _needed_by_tests(project: Checkout, declared: Wanted, name: str) -> Wanted:
     """The checkout's tests also run on a release of the project, and need the checkout's extras there."""
     if not project.extras:
         return Wanted()
-    usual = _declared_by(replace(project, extras="")).lines
-    lines = tuple(line for line in _declared_by(project).lines if line not in usual)
+    usual = _declared_in(Path(project.location)).lines
+    lines = tuple(line for line in declared.lines if line not in usual)
     return Wanted(lines or (f"{name}{project.extras}",))
+
+
+class _Project:
+    """A checkout's pyproject.toml, whose sources must be known before anything of it is built."""
+
+    def __init__(self, checkout: Checkout, wanted: Wanted, uv: Uv) -> None:
+        self.wanted, self.declared = wanted, Wanted()
+        self._extras, self._uv = re.findall(r"[\w.-]+", checkout.extras), uv
+
+    def read(self, folder: Path) -> Uv:
+        self.declared = _declared_in(folder, self._extras)
+        self.wanted = _with_sources(self.wanted, self.declared)
+        self.wanted += Wanted(build_constraints=tuple(self._build_constraints(self._installer().unlocked())))
+        return self._installer()
+
+    def _installer(self) -> Uv:
+        wanted = _in_wheelhouse(self.wanted) if self._uv.workspace.wheelhouse else self.wanted
+        return replace(self._uv, request=replace(self._uv.request, wanted=wanted))
+
+    def _build_constraints(self, uv: Uv) -> Iterator[str]:
+        """uv applies no tie inside a build, so there a tied package is named by its file."""
+        lines = self.declared.build_lines
+        yield from (line for line in lines if " @ " in line)
+        if any(uv.request.tie_of(requirement_name(line)) for line in lines):
+            tied = {
+                name: pin for name, pin in uv.resolve(lines, prefer={}).items() if uv.request.tie_of(name)
+            }
+            yield from (
+                f"{pin.name} @ {uv.request.with_login(pin.url)}" for pin in uv.files_of(tied) if pin.url
+            )
 
 
 def names_its_torch(spec: StackSpec, request: Request) -> bool:
@@ -86,13 +115,19 @@ def names_its_torch(spec: StackSpec, request: Request) -> bool:
     )
 
 
-def _declared_by(checkout: Checkout) -> Wanted:
+def _in_wheelhouse(wanted: Wanted) -> Wanted:
+    """It takes the place of every index, and the hashes still hold."""
+    files = tuple(file._replace(url="") for file in wanted.files)
+    links = tuple(filter(local_path, wanted.find_links))
+    return replace(wanted, indexes=(USUAL_INDEXES,), find_links=links, ties=(), files=files)
+
+
+def _declared_in(folder: Path, extras: Sequence[str] = ()) -> Wanted:
     """Each stack chooses its own torch, whichever of PyTorch's builds the project prefers."""
-    file = Path(checkout.location, "pyproject.toml")
-    if checkout.git or not file.is_file():
+    if not (file := folder / "pyproject.toml").is_file():
         return Wanted()
     try:
-        return _without_torch_index(read_project(file.parent, re.findall(r"[\w.-]+", checkout.extras)))
+        return _without_torch_index(read_project(folder, extras))
     except UserError as error:
         if re.search(rb"tool\.(uv|poetry|pdm)\.(source|index)", file.read_bytes()):
             raise StackError("machine", f"the project's package sources cannot be read: {error}") from None

@@ -14,8 +14,8 @@ from pathlib import Path
 from ..._base import sha256_of
 from ..._base.config import read_toml
 from ..._base.index import Unreachable, open_url
-from ..._base.resolving import Pin, file_in, pins_in_pylock
-from ..stacks import Pins, StackError, Uv, pin_line
+from ..._base.resolving import Pin, file_in
+from ..stacks import Pins, StackError, Uv
 
 _DOWNLOADS_AT_ONCE = 4
 _LEGACY_BACKEND = ("setuptools", "wheel")
@@ -35,12 +35,8 @@ class Downloader:
         replace(self, uv=uv).add_pins(uv.resolve(lines, *flags, prefer={}))
 
     def add_pins(self, pins: Pins) -> None:
-        request = self.uv.request
-        described = self.uv.describe(pin_line(name, pin) for name, pin in pins.items()) if pins else []
-        with self.uv.workspace.scratch() as scratch:  # uv's paths start in a folder beside this one
-            chosen = list(pins_in_pylock(described, request.platform, scratch, request.files))
         with ThreadPool(_DOWNLOADS_AT_ONCE) as pool:
-            files = pool.map(self._download, chosen)
+            files = pool.map(self._download, self.uv.files_of(pins))
         for archive in (file for file in files if file.suffix != ".whl"):
             with self.uv.workspace.scratch() as scratch:
                 (scratch / "pyproject.toml").write_bytes(_pyproject_of(archive))

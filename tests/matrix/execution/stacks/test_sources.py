@@ -1,6 +1,7 @@
 """A stack gets what the project's own installer would, and nothing of the same name from elsewhere."""
 
 import hashlib
+import shutil
 import subprocess
 
 import pytest
@@ -113,6 +114,38 @@ def test_the_project_s_own_sources_and_lock_hold_with_a_login(project, private, 
     for stack in "ab":
         seen = evaluate(project.prepare(stack), f"{ORIGIN}, use('near').ORIGIN, use('app').__name__")
         assert seen == "private folder app"
+
+
+@pytest.mark.parametrize("is_git", [False, True])
+def test_a_checkout_is_built_and_run_with_the_sources_that_it_names(project, private, is_git):
+    source = write_source(project.root / "app", "app")
+    file, backend = source / "pyproject.toml", source / "backend.py"
+    text = file.read_text().replace("requires = []", 'requires = ["inhouse"]')
+    file.write_text(f'{text}dependencies = ["inhouse"]\n{UV_TIE.replace("URL", private.url)}')
+    backend.write_text(f"import inhouse\nassert inhouse.ORIGIN == 'private'\n{backend.read_text()}")
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "all", "--no-gpg-sign"]) if is_git else ():
+        subprocess.run([*git, *words], check=True)
+    project.configure(f'[stacks.a]\npackages = ["{"git+" * is_git}{source.as_uri()}"]')
+    assert evaluate(project.prepare(), ORIGIN) == "private"
+
+
+def test_a_stranger_s_source_is_not_built_to_learn_that_a_dependency_is_tied(
+    project, private, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("UV_NO_CONFIG")
+    for wheel in private.public.folder.glob("inhouse-*"):
+        wheel.unlink()
+    (source := tmp_path / "inhouse-99.0").mkdir()
+    (source / "pyproject.toml").write_text(
+        '[build-system]\nrequires = []\nbuild-backend = "b"\nbackend-path = ["."]'
+    )
+    (source / "b.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    shutil.make_archive(private.public.folder / source.name, "gztar", tmp_path, source.name)
+    project.write("pyproject.toml", APP + UV_TIE.replace("URL", private.url))
+    project.configure('[stacks.a]\npackages = ["outer"]')
+    assert project.plan().resolution.pins == {"outer": "1", "inhouse": "1.0"}
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_varied_package_keeps_its_index_and_loses_its_hashes(project, private):
