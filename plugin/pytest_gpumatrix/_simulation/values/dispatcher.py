@@ -30,9 +30,9 @@ _registrations: list[Any] = []  # torch removes a library's kernels when the lib
 _switch_dynamo: Callable[[Any], Any] | None = None
 
 
-def serve_torch(_: ModuleType) -> None:
+def serve_torch(cuda: ModuleType) -> None:
     """A process that never starts CUDA, such as a worker of a DataLoader, pays nothing."""
-    torch.cuda._lazy_call(driver.doubting_errors(_register))
+    cuda._lazy_call(driver.doubting_errors(_register))
 
 
 def hide_from_dynamo(eval_frame: ModuleType) -> None:

@@ -14,18 +14,15 @@ pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("cc"), reason="simulation needs Linux and a C compiler"
 )
 
-TORCH = """
-class cuda:
-    waiting = []
-    _lazy_call = waiting.append
-"""
-ASKS_TORCH = "import torch; print(len(torch.cuda.waiting), type(torch.__spec__.loader).__name__)"
+CUDA = "waiting = []; _lazy_call = waiting.append"
+ASKS_TORCH = "import torch; print(len(torch.cuda.waiting), type(torch.cuda.__spec__.loader).__name__)"
 
 
 @pytest.fixture
 def python(tmp_path):
     (tmp_path / "torch").mkdir()
-    (tmp_path / "torch" / "__init__.py").write_text(TORCH, encoding="utf-8")
+    (tmp_path / "torch" / "__init__.py").write_text("from . import cuda", encoding="utf-8")
+    (tmp_path / "torch" / "cuda.py").write_text(CUDA, encoding="utf-8")
 
     def run(code, watch=None, **changes):
         environment = simulating(parse_profile("T4"), {**os.environ, "PYTHONPATH": str(tmp_path)}, watch)
@@ -50,8 +47,15 @@ def test_torch_is_served_once_it_starts_cuda_and_keeps_its_own_loader(python):
     assert python(ASKS_TORCH) == "1 SourceFileLoader"
 
 
-def test_asking_whether_torch_exists_does_not_use_up_the_hook(python):
-    assert python(f"import importlib.util; importlib.util.find_spec('torch'); {ASKS_TORCH}").startswith("1")
+def test_torch_is_served_when_another_finder_is_put_first_and_finds_it(python):
+    finder = """
+import sys
+from importlib.machinery import PathFinder
+class First:
+    find_spec = staticmethod(lambda name, *_: PathFinder.find_spec(name) if name == "torch" else None)
+sys.meta_path.insert(0, First)
+"""
+    assert python(finder + ASKS_TORCH).startswith("1")
 
 
 def test_nothing_of_gpumatrix_or_pytest_is_imported(python):
@@ -83,7 +87,7 @@ def test_an_error_in_the_users_sitecustomize_is_reported_as_python_would(python,
 
 
 def test_a_torch_that_cannot_be_served_is_a_doubt_and_no_error_of_the_programs(python, tmp_path):
-    (tmp_path / "torch" / "__init__.py").write_text("", encoding="utf-8")
+    (tmp_path / "torch" / "cuda.py").write_text("", encoding="utf-8")
     with Watch.start() as watch:
         assert python("import torch; print('imported')", watch) == "imported"
         assert "cannot serve this release of torch" in watch.read().doubts[0]

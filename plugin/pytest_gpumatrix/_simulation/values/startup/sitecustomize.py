@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = "_gpumatrix_values"
 #: After the import of each of these modules, this function of the package is called with the module.
+#: All are submodules, since a finder that is put first later, as by `gpumatrix run`, takes top-level ones.
 _HOOKS = {
-    "torch": "dispatcher.serve_torch",
+    "torch.cuda": "dispatcher.serve_torch",
     "torch._dynamo.eval_frame": "dispatcher.hide_from_dynamo",
     "torch._inductor.runtime.triton_heuristics": "triton.launches.serve_inductor",
     "triton.runtime.jit": "triton.launches.serve_triton",
