@@ -39,7 +39,7 @@ function answerSection(place, data) {
       newestAdvice(place), h("h3", null, "Test results"), results];
   } else {
     const alike = [...(byCard?.querySelectorAll(".tried li") ?? [])].filter((item) => item.dataset.target === `${card.cc} ${os}`);
-    body = [results, alike.length > 0 && [h("h3", null, `Cards of ${capabilityName(card.cc)} in the table`), h("ul", { class: "tried" }, alike.map((item) => item.cloneNode(true)))]];
+    body = [h("h3", { class: "unseen" }, "Test results"), results, alike.length > 0 && [h("h3", null, `Cards of ${capabilityName(card.cc)} in the table`), h("ul", { class: "tried" }, alike.map((item) => item.cloneNode(true)))]];
   }
   return h("section", { class: "answer", id: "answer", "aria-labelledby": "answer-title" },
     h("h2", { id: "answer-title" }, cardTitle(card), " ", h("small", null, where)), body);

@@ -86,6 +86,9 @@ function provenance(card, data, column) {
   if (simulated.length) {
     return { sentence: `Not tested on any GPU. The results come from a simulated ${names(simulated)}: the real libraries ran as that card, and no kernel did. That can show a fault, and never that something works.` };
   }
+  if (cells.some((cell) => cell.applies && cell.attempts)) {
+    return { sentence: `This stack was tried for ${capabilityName(card.cc)}, and no test gave an answer. The reasons are below.` };
+  }
   const earlier = column.earlier ? ` The results beside the marks are of ${column.earlier.release}.` : "";
   return { sentence: `Nobody has run this stack on ${capabilityName(card.cc)} and this OS${earlier && " with this release"}.${earlier}` };
 }
