@@ -73,6 +73,14 @@ def test_each_runtime_gets_the_properties_in_its_own_layout(runtime, version, fu
     assert answer == [version, 12, b"NVIDIA GeForce RTX 5090", 12, 170, 99 * 1024, size]
 
 
+def test_each_of_two_runtimes_in_a_process_gives_its_own_version(runtime):
+    code = f"""
+        runtimes = [CDLL({runtime(13000)!r}, os.RTLD_GLOBAL), CDLL({runtime(12090)!r})]
+        answer = [get(each["cudaRuntimeGetVersion"]) for each in runtimes * 2]
+    """
+    assert simulate("T4", code).answer == [13000, 12090] * 2
+
+
 def test_memory_ends_at_the_cards_size_and_takes_no_ram():
     code = """
         first, second = get("cudaMalloc", 7 * GIB), get("cudaMalloc", 7 * GIB)

@@ -41,6 +41,8 @@ bool is_of_driver(const char *name);
 void remember_lookup(const struct library *caller, const struct hook *hook, function real);
 function driver_function(const char *name);
 function simulated_function(const char *name); /* NULL where NVIDIA's own library is to answer */
+void remember_runtime(struct library *looked_in);
+struct library *runtime_of(const void *caller); /* the one of NVIDIA's that a simulation answers it for */
 function sibling_function(struct call *call, const char *name);
 #define WORDS(...) ((const word[MOST_ARGUMENTS]){__VA_ARGS__})
 /* Calls the real driver, or the library that serves `call`. */

@@ -30,6 +30,24 @@ function simulated_function(const char *name) {
     return found && library_at(found) == simulated_runtime() ? found : NULL;
 }
 
+static struct library *runtime_looked_in;
+
+void remember_runtime(struct library *looked_in) {
+    if (looked_in && starts_with(looked_in->name, "libcudart")) runtime_looked_in = looked_in;
+}
+
+/* A caller that is linked with none, such as ctypes, has looked its function up in one just before. */
+struct library *runtime_of(const void *caller) {
+    static struct table linked;
+    static struct library none;
+    struct library *runtime = table_get(&linked, (word)caller);
+    if (!runtime) {
+        void *left_to_nvidia = symbol_in(library_at(caller), "cudaCreateChannelDesc");
+        table_put(&linked, (word)caller, runtime = left_to_nvidia ? library_at(left_to_nvidia) : &none);
+    }
+    return runtime != &none ? runtime : runtime_looked_in ?: library_named("libcudart");
+}
+
 static const char *home_of(const char *name) {
     static const char *const homes[][2] = {
         {"cublasLt", "libcublasLt"}, {"cublas", "libcublas."},        {"cudnn", "libcudnn."},

@@ -14,7 +14,9 @@ static struct hook *hook_named(const char *name) {
 
 static __attribute__((noinline)) void *simulated_in(void *library, const char *name) {
     function simulated = simulated_function(name);
-    return simulated && real_dlsym(library, name) ? simulated : NULL;
+    void *nvidias = simulated ? real_dlsym(library, name) : NULL;
+    if (nvidias && starts_with(name, "cuda")) remember_runtime(library_at(nvidias));
+    return nvidias ? simulated : NULL;
 }
 
 static void *look_up(void *library, struct hook *hook, struct library *caller) {

@@ -48,9 +48,12 @@ const char *gpumatrix_library_name(const void *address) {
 }
 
 const char *gpumatrix_runtime_path(const void *caller) {
-    void *unanswered = symbol_in(library_at(caller), "cudaCreateChannelDesc"); /* it needs no card */
-    struct library *runtime = unanswered ? library_at(unanswered) : library_named("libcudart");
+    struct library *runtime = runtime_of(caller);
     return runtime ? runtime->path : NULL;
+}
+
+void *gpumatrix_runtime_function(const void *caller, const char *name) {
+    return symbol_in(runtime_of(caller), name);
 }
 
 void *gpumatrix_driver_function(const char *name) { return driver_function(name); }

@@ -27,7 +27,9 @@ gpumatrix_count_library_launch(const char *start_of_name); /* of one of NVIDIA's
 
 OFFERED const char *gpumatrix_library_name(const void *address); /* empty outside every library */
 OFFERED const char *gpumatrix_runtime_path(const void *caller);  /* of NVIDIA's runtime, or NULL */
-OFFERED void *gpumatrix_driver_function(const char *name);       /* the driver's own, or NULL */
+OFFERED void *gpumatrix_runtime_function(const void *caller,
+                                         const char *name); /* that runtime's own, or NULL */
+OFFERED void *gpumatrix_driver_function(const char *name);  /* the driver's own, or NULL */
 
 /* ---- Device code. Where an image holds nothing for the card, these speak of its oldest code. ---- */
 

@@ -9,16 +9,24 @@ int gpumatrix_unanswered(const char *what, int status) {
     return status;
 }
 
+static bool is_one_of(const char *library, const char *const starts[3]) {
+    return starts_with(library, starts[0]) || starts_with(library, starts[1]) ||
+           starts_with(library, starts[2]);
+}
+
 /* NVIDIA's runtime starts by asking for tables of private calls, so a library that has it built in stops
- * here. NVIDIA's compilers ask too, for the driver's cache, and do their whole job without it. */
+ * here. */
 API int cuGetExportTable(const void **table) {
+    static const char *const on_the_way[] = {"libcudart", "libc.", "libpthread"};
+    /* The compilers only look for the driver's cache, and runtime/ only asks the real runtime for its
+     * version. */
+    static const char *const unharmed[] = {"libnvrtc", "libnvJitLink", "libsimulated-"};
     void *frames[32];
     const char *library = gpumatrix_library_name(CALLER);
     int depth = backtrace(frames, COUNT(frames));
-    for (int i = 2; i < depth && starts_with(library, "libcudart"); i++)
+    for (int i = 2; i < depth && is_one_of(library, on_the_way); i++)
         library = gpumatrix_library_name(frames[i]);
-    if (!starts_with(library, "libnvrtc") && !starts_with(library, "libnvJitLink"))
-        gpumatrix_note_unstarted(*library ? library : "generated code");
+    if (!is_one_of(library, unharmed)) gpumatrix_note_unstarted(*library ? library : "generated code");
     *table = NULL;
     return NOT_SUPPORTED;
 }

@@ -1,6 +1,4 @@
 /* Which release of the runtime a caller was linked with. Some calls and structures differ between releases.
- *
- * The runtime itself cannot say: before CUDA 13 it needs a real driver to do so.
  */
 #include "runtime.h"
 #include <limits.h>
@@ -18,23 +16,24 @@ static int version_in_header(const char *library) {
     return version;
 }
 
-static int version_of(const char *library) {
+/* Only later releases can say it themselves without a real driver. */
+static int version_of(const char *library, int (*ask)(int *)) {
     char path[PATH_MAX];
     int major = DRIVER_CUDA_VERSION / 1000, minor = 0;
     if (!library || !realpath(library, path)) return DRIVER_CUDA_VERSION;
     sscanf(strstr(basename(path), ".so.") ?: "", ".so.%d.%d", &major, &minor);
     int stated = version_in_header(path);
+    if (!stated && ask) ask(&stated);
     return stated / 1000 == major ? stated : major * 1000 + minor * 10;
 }
 
 int runtime_version(const void *caller) {
-    static __thread struct {
-        const void *caller;
-        int version;
-    } known[16], *entry;
-    entry = &known[(word)caller % COUNT(known)];
-    if (entry->caller != caller) entry->version = version_of(gpumatrix_runtime_path(entry->caller = caller));
-    return entry->version;
+    static __thread const char *known;
+    static __thread int version;
+    const char *library = gpumatrix_runtime_path(caller);
+    if (!version || library != known)
+        version = version_of(known = library, gpumatrix_runtime_function(caller, "cudaRuntimeGetVersion"));
+    return version;
 }
 
 API int cudaRuntimeGetVersion(int *version) {
