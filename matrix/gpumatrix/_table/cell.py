@@ -80,6 +80,7 @@ class Facts(NamedTuple):
     reported: EvidencedStatus | None = None
     why_not_run: str = ""
     floor: EvidencedStatus | None = None  # the check's own. A run on the card finds it by itself
+    expected: EvidencedStatus | None = None  # a known issue that the check itself links to
 
 
 _NO_FACTS = Facts()
@@ -93,6 +94,7 @@ class CellStatus(NamedTuple):
     emulated: Status | None
     left_out: bool = False  # every run's arguments left it out
     passed_on: frozenset[str] = frozenset()  # the card models, where it is measured to work
+    by_marker: bool = False  # only the check's own markers tell of it
 
 
 @dataclass(eq=False, slots=True)
@@ -154,7 +156,8 @@ class Cell:
         )
         is_proven = (self.status, self.evidence) == ("works", "measured")
         cards = frozenset(card.name for card in self.findings["measured"].cards) if is_proven else frozenset()
-        return CellStatus(self.status, self.evidence, self.emulated_status, left_out, cards)
+        by_marker = self.headline is not None and self.headline in (self.facts.floor, self.facts.expected)
+        return CellStatus(self.status, self.evidence, self.emulated_status, left_out, cards, by_marker)
 
 
 NEVER_RUN = "never run"
@@ -166,12 +169,12 @@ def derive_cell(observations: Sequence[Observation], facts: Facts) -> Cell:
     inspected = facts.inspected or (_dropped_by_build(telling) if telling else facts.floor)
     if facts.inspected:
         telling = [_blame_missing_kernels(seen, facts.inspected) for seen in telling]
-    known = {"inspected": inspected, "reported": facts.reported}
+    known = {"inspected": inspected, "reported": facts.reported or facts.expected}
     findings = {}
     for evidence in EVIDENCE:
         if finding := known.get(evidence) or _finding([s for s in telling if s.evidence == evidence]):
             findings[evidence] = finding
-    if facts.reported and "simulated" in findings and findings["simulated"].status in PASSES:
+    if "reported" in findings and "simulated" in findings and findings["simulated"].status in PASSES:
         findings["simulated"] = findings.pop("simulated")  # it cannot see a reported fault inside a kernel
     if len(observations) > RECENT_RUNS:
         observations = _recent(observations, findings)

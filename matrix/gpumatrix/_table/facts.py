@@ -54,11 +54,11 @@ class ColumnFacts:
             return Facts(applies=False)
         expected = next(filter(None, (self._expected(*fault) for fault in demands.expects)), None)
         if not on_gpu:
-            return Facts(reported=expected)
+            return Facts(expected=expected)
         inspected = next(filter(None, map(self._inspect, demands.kernels)), None)
         reported = (self._report(known_issues()[issue]) for issue in demands.issues)
         floor = _floor(demands.needs, self._target) if demands.speaks_for_itself else None
-        return Facts(True, inspected, next(filter(None, reported), expected), floor=floor)
+        return Facts(True, inspected, next(filter(None, reported), None), floor=floor, expected=expected)
 
     def _expected(self, known_issue: str, outcome: Status, when: str) -> EvidencedStatus | None:
         versions = {name: package.version for name, package in self._stack.packages.items()}

@@ -28,6 +28,7 @@ class RollUp:
     #: For an architecture: the targets that were run or have evidence. It speaks for no other.
     parts: tuple[tuple[Target, RollUp], ...] = ()
     left_out: int = 0  # the untested checks that no run selected
+    by_markers: bool = False  # all that is known comes from the checks' own markers
     #: An earlier release or another card, and what it came to. That never counts for the status.
     aside: tuple[str, RollUp] | None = None
 
@@ -165,7 +166,10 @@ def _of_counts(statuses: frozenset[tuple[CellStatus, int]]) -> RollUp:
     # A feature works under a profile only if all its checks ran under it.
     under_profile = worst(status or "untested" for status in emulated) if any(emulated) else None
     roll = _summed(counts, [own.evidence for own, _ in statuses], under_profile)
-    return replace(roll, left_out=sum(count for own, count in statuses if own.left_out))
+    by_markers = all(own.by_marker or own.status == "untested" for own, _ in statuses)
+    return replace(
+        roll, left_out=sum(count for own, count in statuses if own.left_out), by_markers=by_markers
+    )
 
 
 def _passed_only_elsewhere(statuses: frozenset[tuple[CellStatus, int]]) -> int:
@@ -181,13 +185,16 @@ def _join(targets: tuple[tuple[Target, bool], ...], rolls: tuple[RollUp | None, 
     present = [
         (target, was_run, roll) for (target, was_run), roll in zip(targets, rolls, strict=True) if roll
     ]
+    nobody_ran_it = not any(was_run for _, was_run in targets)
+    # What markers say of a capability that nobody ran must not cloud the one beside it that did run.
     parts = [
         (target, roll)
         for target, was_run, roll in present
-        if was_run or roll.aside or roll.counts.keys() != {"untested"}
+        if was_run
+        or roll.aside
+        or (roll.counts.keys() != {"untested"} and (nobody_ran_it or not roll.by_markers))
     ]
     if not parts:
-        nobody_ran_it = not any(was_run for _, was_run in targets)
         return present[0][2] if present and nobody_ran_it else None
     counts: Counter[Status] = Counter()
     for _, roll in parts:

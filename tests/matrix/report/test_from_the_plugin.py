@@ -27,6 +27,8 @@ def test_three_machines_make_one_table(pytester, cards, report, tmp_path):
     with (tmp_path / "out" / "support.csv").open(encoding="utf-8", newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["evidence"]]
     assert {(row["check"].partition("::")[2], row["arch"]): row["status"] for row in rows} == {
+        **{("test_bf16", arch): "unsupported" for arch in ("kepler", "volta", "turing")},  # by their markers
+        **{("test_known", arch): "fails" for arch in ("kepler", "volta")},
         ("test_plain", "cpu"): "works",
         ("test_any_card", "pascal"): "works",
         ("test_any_card", "maxwell"): "fails",

@@ -152,6 +152,12 @@ def test_promised_cards_floors_and_linked_issues_fill_a_table_without_a_gpu(runs
     assert rows[B, "6.1"]["known_issue"] == LINK
 
 
+def test_a_floor_does_not_cloud_the_capability_that_ran(runs):
+    runs.add(passed(A), checks=[gpu_check(A, needs=[{"cc": ">=6.1"}])])
+    assert runs.headline(A, "6.0") == ("unsupported", "inspected")
+    assert [runs.roll_up(A, arch).status for arch in ("maxwell", "pascal")] == ["unsupported", "works"]
+
+
 @pytest.mark.parametrize(
     ("box", "error", "status"),
     [
