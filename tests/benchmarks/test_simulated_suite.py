@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.simulated_suite import compare, score
+from benchmarks.simulated_suite.__main__ import compare, score
 
 
 def row(emulated, simulated):
@@ -15,12 +15,11 @@ def row(emulated, simulated):
         ("crashes", "crashes", "agrees"),
         ("works", "fails", "false fault"),
         ("works", "unsupported", "false fault"),
-        ("works", "untested", "no verdict"),
+        ("works", "", "no verdict"),
         ("fails", "clear", "missed fault"),
-        ("fails", "untested", "missed fault"),
+        ("fails", "", "missed fault"),
         ("unsupported", "clear", "missed fault"),
-        ("untested", "clear", None),
-        ("works", "", None),
+        ("", "clear", None),
     ],
 )
 def test_each_pair_has_its_score(emulated, simulated, expected):
@@ -30,7 +29,7 @@ def test_each_pair_has_its_score(emulated, simulated, expected):
 def test_the_target_needs_enough_verdicts_and_no_wrong_one():
     nine = [row("works", "clear")] * 9
 
-    assert compare([*nine, row("works", "untested")])[1]
-    assert not compare([*nine, *[row("works", "untested")] * 2])[1]
+    assert compare([*nine, row("works", "")])[1]
+    assert not compare([*nine, *[row("works", "")] * 2])[1]
     assert not compare([*nine, row("fails", "clear")])[1]
     assert not compare([])[1]
