@@ -22,6 +22,7 @@ class Stack:
         settings = {
             "PYTHONPATH": os.pathsep.join(map(str, folders)),
             "PYTHONUTF8": "1",
+            "HF_HUB_OFFLINE": "1",
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "CUDA_VISIBLE_DEVICES": "",
         }
