@@ -33,6 +33,8 @@ ALLOWED = {
     "pytest_gpumatrix": {"pytest_gpumatrix", "pytest", "_pytest", "pluggy", "packaging", "tomli"},
     # It runs inside a simulated program, whose environment may hold nothing but torch.
     "pytest_gpumatrix._simulation.values": {"pytest_gpumatrix._simulation.values", "torch"},
+    # This part is loaded only once the program has imported Triton.
+    "pytest_gpumatrix._simulation.values.triton": {"pytest_gpumatrix._simulation.values", "torch", "triton"},
     "gpumatrix": {"gpumatrix", "packaging", *SHARED, *MATRIX_EXTRA},
     "gpumatrix.suite": {
         *("gpumatrix.suite", "pytest_gpumatrix", "pytest", "packaging"),

@@ -107,12 +107,12 @@ def test_workers(gpu):
 
 
 @pytest.mark.parametrize("way", ["plain", "isolated", "unwatched"])
-def test_a_recorded_run_tells_kernels_from_copies(pytester, monkeypatch, way):
+def test_a_recorded_run_tells_kernels_from_copies(pytester, way):
     pytester.makepyfile(RECORDED)
     words = ["--gpumatrix-record=records", *["--gpumatrix-isolate"] * (way == "isolated")]
     if way == "unwatched":  # a library that is already preloaded stays, and still guards managed memory
-        monkeypatch.delenv("GPUMATRIX_LEDGER", raising=False)
-        assert pytester.runpython_c(f"import pytest; exit(pytest.main({words}))").ret == 0
+        forget = "import os; os.environ.pop('GPUMATRIX_LEDGER', None)"
+        assert pytester.runpython_c(f"{forget}; import pytest; exit(pytest.main({words}))").ret == 0
     else:
         assert pytester.runpytest_subprocess(*words).ret == 0
     [file] = (pytester.path / "records").iterdir()

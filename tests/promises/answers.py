@@ -21,7 +21,8 @@ MAPS = {
 CHANGES = """
     import os, pytest
     from pytest_gpumatrix import timing
-    pytestmark = pytest.mark.hardware
+    @pytest.fixture(autouse=True)
+    def on_the_card(gpu): gpu.confirm_use()
     OLD = os.path.exists("old.flag")
     def test_regression(): assert OLD
     def test_fix(): assert not OLD

@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     site = _not_overridden(load_site(), arguments)
     with without_collector():
         # Another project's table must never take the place of the one in a README.
-        whole = site_table(files, site, arguments.release, no_other=bool(arguments.project or readme))
+        whole = site_table(files, site, arguments.release, arguments.stack, bool(arguments.project or readme))
         table = narrow(whole, arguments.stack, arguments.target, arguments.os)
         content = site_content(table, site)
         page = write_outputs(content, arguments.out)

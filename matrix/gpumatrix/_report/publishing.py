@@ -38,12 +38,15 @@ def publish(records: Sequence[Path], out: Path, site: Site | None = None) -> Pat
     return page
 
 
-def site_table(records: Sequence[Path], site: Site, release: str = "", *, no_other: bool = False) -> Table:
-    """The table of the site's project, or else of the only one. Says which records are of others."""
+def site_table(
+    records: Sequence[Path], site: Site, release: str = "", stacks: Sequence[str] = (), no_other: bool = False
+) -> Table:
+    """The table of the only project that ran these stacks, or else of the site's. Names those left out."""
     observed = load_observed(records)
-    names = {run.run.suite.name for run in observed if run.is_of_a_stack}
+    runs = [run.run for run in observed if run.is_of_a_stack]
+    names = {run.suite.name for run in [run for run in runs if run.stack.name in stacks] or runs}
     is_of_one = len(names) == 1 and UNNAMED_SUITE not in names and not no_other
-    project = choose_project(observed, "" if is_of_one else site.project, site.likely_projects)
+    project = choose_project(observed, min(names) if is_of_one else site.project, site.likely_projects)
     if project.others:
         counts = ", ".join(f"{count} of {name}" for name, count in sorted(project.others.items()))
         print(for_terminal(f"Records of other projects were left out: {counts}. --project shows them."))

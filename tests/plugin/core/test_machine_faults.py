@@ -77,6 +77,13 @@ def test_what_a_program_printed_earlier_excuses_nothing(output, crashed, fault):
     assert fault_in_output(output, crashed=crashed) is fault
 
 
+def test_only_the_ending_of_a_quoted_output_counts():
+    quoted = 'RuntimeError: it failed:\n{}\nTraceback (most recent call last):\n  File "a.py"\n{}'
+    offline, bad_type = "OSError: Temporary failure in name resolution", "ValueError: expected Half"
+    assert fault_in_error(quoted.format(offline, bad_type)) is None
+    assert fault_in_error(quoted.format(bad_type, offline)) is Fault.NETWORK
+
+
 def test_an_installation_has_more_faults_than_a_test():
     assert fault_in_installation("error: Permission denied (os error 13)") is Fault.NOT_WRITABLE
     assert fault_in_error("PermissionError: [Errno 13] Permission denied") is None

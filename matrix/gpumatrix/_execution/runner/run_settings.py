@@ -57,14 +57,18 @@ def _words(line: str) -> list[str]:
 
 def _options(arguments: Sequence[str], root: Path) -> Iterator[str]:
     words = iter(arguments)
+    may_be_a_value = False  # as the folder in `--model-dir small`
     for word in words:
+        is_setting = False
         if option := _NEUTRAL_OPTIONS.fullmatch(word):
             if not option[1]:
                 next(words, None)
         elif word == "-c":
             yield source_hash([root / next(words, "")])
-        elif not _NEUTRAL_FLAGS.fullmatch(word) and not _names_tests(word, root):
+        elif not _NEUTRAL_FLAGS.fullmatch(word) and (may_be_a_value or not _names_tests(word, root)):
+            is_setting = True
             yield word
+        may_be_a_value = is_setting and word.startswith("-") and "=" not in word
 
 
 def _names_tests(word: str, root: Path) -> bool:

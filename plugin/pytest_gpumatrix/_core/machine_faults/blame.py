@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from ..records import Result
 from .table import SIGNS, Fault, shows
-from .tracebacks import ending_of, without_handled
+from .tracebacks import ending_of, quotes_a_traceback, without_handled
 
 _SIZE = r"(\d{1,9}(?:\.\d{1,9})?) (bytes|KiB|MiB|GiB)"
 _UNITS = {"bytes": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
@@ -45,9 +45,10 @@ def fault_in_installation(log: str) -> Fault | None:
 @lru_cache(maxsize=4096)
 def fault_in_error(error: str) -> Fault | None:
     """For the message of an exception, followed by those of its causes."""
-    if _ASSERTION.match(error):  # the test's own verdict, which may quote any message that it expected
+    ending = ending_of(error) if quotes_a_traceback(error) else error  # what a child survived excuses nothing
+    if any(map(_ASSERTION.match, (error, ending))):  # the test's own verdict, which may quote any message
         return None
-    text = _spaced(_WARNING.sub("", error))
+    text = _spaced(_WARNING.sub("", ending))
     if "out of memory" in text and _others_hold_the_memory(text):
         return Fault.GPU_MEMORY_TAKEN
     return next((fault for fault, signs in SIGNS.items() if shows(text, signs.anywhere)), None)

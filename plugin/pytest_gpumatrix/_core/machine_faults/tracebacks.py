@@ -51,6 +51,10 @@ def _download_note(name: str, files: str) -> str:
     return f" {WHILE_DOWNLOADING}" if _NETWORK_ERROR.match(name) and _DOWNLOADER.search(files) else ""
 
 
+def quotes_a_traceback(message: str) -> bool:
+    return _START in message
+
+
 def without_handled(text: str) -> str:
     """Takes out each chain of tracebacks that Python shows only because it was being handled."""
     if _HANDLED not in text:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from ..processes import ProgramError, run_program
@@ -26,11 +27,10 @@ _PYTEST_FILES = (
     "tox.ini",
     "setup.cfg",
 )
-_PYTHONPATH = re.compile(r"^pythonpath\s*[=:](.*(?:\n[ \t].*)*)", re.MULTILINE)
-_NEVER_READ = re.compile(
-    r"(README|CHANGE|LICEN[CS]E|NOTES)\w*(\.(md|rst|txt))?|gpumatrix\.toml"
-    r"|(.*\.)?log|nohup\.out|slurm-\d+\.out|.*(\.pyc|~)"
-)
+_PYTHONPATH = re.compile(r"^pythonpath\s*[=:]( *\[[^]]*|.*(?:\n[ \t].*)*)", re.MULTILINE)
+_PYTEST_SECTION = re.compile(r"^\[(tool[.:])?pytest\b", re.MULTILINE)
+_NEVER_READ = re.compile(r"(README|CHANGE|LICEN[CS]E|NOTES)\w*(\.(md|rst|txt))?|gpumatrix\.toml|.*(\.pyc|~)")
+_LOG = re.compile(r"(.*\.)?log|nohup\.out|slurm-\d+\.out")
 _PROSE = (".md", ".rst")
 _OWN_CONFIG = re.compile(rb"^\[+tool\.gpumatrix\b.*(?:\n(?!\[).*)*", re.MULTILINE)
 _RECORD_START = b'{"type":"run","format":'
@@ -75,11 +75,8 @@ def _project_files(root: Path, places: list[Path]) -> Iterator[Path]:
     folders = {_test_folder(place, root) for place in (*places, *tests)}
     of_tests = {file for folder in folders for file in files_under(folder, ignored, of_tests=True)}
     configuration = [folder / name for folder in {root, *folders} for name in _PYTEST_FILES]
-    on_path = re.findall(
-        r"[\w./-]+", " ".join(_PYTHONPATH.findall("\n".join(map(read_source, configuration))))
-    )
-    elsewhere = [Path(os.path.abspath(root / word)) for word in on_path if word.startswith(("../", "/"))]
-    elsewhere += (link for link in root.glob("*") if link.is_symlink() and (link / "__init__.py").exists())
+    configuration += _configuration_above(root)
+    elsewhere = [*_on_pythonpath(configuration, root), *_linked_source(root)]
     present.update(file for folder in elsewhere for file in files_under(folder))
     sites = _sites(present | of_tests, root, tests)
 
@@ -89,10 +86,40 @@ def _project_files(root: Path, places: list[Path]) -> Iterator[Path]:
             yield file
         elif _NEVER_READ.fullmatch(file.name) or (sites and not sites.isdisjoint(file.parents)):
             continue
+        elif _LOG.fullmatch(file.name):
+            yield from [file] * (file in of_tests and file in tracked)
         elif file.suffix in _PROSE:  # among the tests it may be what one of them expects
             yield from [file] * (file in of_tests and file.parent not in folders)
         elif file in tracked or (file in of_tests and file.name[0] != "."):
             yield file
+
+
+def _configuration_above(root: Path) -> list[Path]:
+    """pytest takes the nearest configuration, and each conftest.py from there down."""
+    folders = [root, *root.parents]
+    for height, folder in enumerate(folders):
+        for file in (folder / name for name in _PYTEST_FILES):
+            if os.path.isfile(file) and ("pytest" in file.name or _PYTEST_SECTION.search(read_source(file))):
+                return [file, *(between / "conftest.py" for between in folders[: height + 1])]
+    return []
+
+
+def _on_pythonpath(configuration: list[Path], root: Path) -> Iterator[Path]:
+    """The folders outside the root."""
+    for file in configuration:
+        for word in re.findall(r"[\w./-]+", " ".join(_PYTHONPATH.findall(read_source(file)))):
+            folder = Path(os.path.abspath(file.parent / word))
+            if not folder.is_relative_to(root):
+                yield folder
+
+
+def _linked_source(root: Path) -> Iterator[Path]:
+    """Links to data are not followed, as a dataset may hold millions of files."""
+    for link in (*root.glob("*"), *root.glob("src/*")):
+        if link.is_symlink() and os.path.isdir(link):
+            with suppress(OSError), os.scandir(link) as entries:
+                if any(entry.name.endswith(SOURCE) for entry in islice(entries, 1000)):
+                    yield link
 
 
 def _test_folder(place: Path, root: Path) -> Path:

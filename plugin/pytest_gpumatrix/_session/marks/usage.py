@@ -86,13 +86,16 @@ class Usage:
 
     @property
     def spoilers(self) -> Usage:
-        """Only what keeps a pass, or a simulated fault, from being proved."""
+        """Only what weakens a pass, or keeps it or a simulated fault from being proved."""
         return Usage(
             doubts=self.doubts,
             deaths=self.deaths,
             kernel_did_not_run=self.kernel_did_not_run,
             made_up_reads=self.made_up_reads,
             made_up_sizes=self.made_up_sizes,
+            substituted=self.substituted,
+            dropped=self.dropped,
+            managed_diverted=self.managed_diverted,
         )
 
     def doubt_of(self, error: str) -> str:

@@ -55,7 +55,7 @@ class Recorder:
         run = replace(
             run,
             box=info.config.option.gpumatrix_box,
-            settings=context.settings,
+            settings=context.settings if context.suite else {"options": "unknown"},
             group_by=context.group_by,
             in_process=not (info.isolated or info.uses_xdist),
             in_root=list_root(info.root),

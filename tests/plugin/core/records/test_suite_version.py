@@ -18,8 +18,9 @@ ALWAYS = [
     *("pyproject.toml", "../beside/helper.py"),
 ]
 IF_TRACKED = ["src/pkg/weights.bin", "data/table.bin", "expected.txt", "build/script.py", ".config/limits"]
+IF_TRACKED += ["tests/data/expected.log"]
 NEVER = [
-    *("README.md", "docs/guide.rst", "tests/README.md", "tests/run.log", "gpumatrix.toml", "site/index.html"),
+    *("README.md", "docs/guide.rst", "tests/README.md", "run.log", "gpumatrix.toml", "site/index.html"),
     *("site/support.md", "site/data/stack-1.js", "records/from-a-user.txt", "tests/__pycache__/a.pyc"),
 ]
 STARTS = {
@@ -62,6 +63,18 @@ def test_which_files_count(edit, root, in_git):
         before, suite = suite, edit(name)
         changed += [name] * (before != suite)
     assert changed == ALWAYS + IF_TRACKED * in_git
+
+
+@pytest.mark.parametrize("name", ["pytest.ini", "conftest.py", "top.py", "csrc/kernel.cu"])
+def test_what_pytest_reaches_above_the_config_counts(tmp_path, root, name):
+    for folder in ("project/src", "csrc"):
+        (tmp_path / folder).mkdir(parents=True)
+    (root / "src/csrc").symlink_to("../../csrc")
+    (tmp_path / "pytest.ini").write_text("[pytest]\n" + "pythonpath = .\n" * (name == "top.py"))
+    before = describe_suite(root)
+    with (tmp_path / name).open("a") as file:
+        file.write("# edited")
+    assert describe_suite(root) != before
 
 
 def test_the_selection_and_line_ends_change_nothing(edit, root):
