@@ -51,8 +51,7 @@ def _of_run(run: ObservedRun, column: ColumnRuns, index: CheckIndex) -> _Observe
             yield untested, sorted(usually_on_gpu)
         elif seen.target == target:
             yield seen, checks
-    # A simulation installs the card's builds, so its setback says nothing about the CPU's.
-    if (setback := run.setback) and (target.cc or not run.run.is_simulated):
+    if setback := run.setback:
         expected = list(index.expected([run], on_gpu=bool(target.cc)).numbers)
         for seen in _untested(
             run, target, setback.reason, "blocked" if setback.blame == "stack" else "stopped"

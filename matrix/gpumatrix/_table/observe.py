@@ -55,7 +55,9 @@ class ObservedRun:
         """For every target that the run was made for, whatever became of it."""
         sources: dict[Target, set[Source]] = {}
         for target, source in (*places(self.run), *places_of_imports(self.run)):
-            sources.setdefault(target, set()).add(source)
+            # A simulation installs the card's builds, so its setback says nothing about the CPU's.
+            if target.cc or not (self.setback and self.run.is_simulated):
+                sources.setdefault(target, set()).add(source)
         return sources
 
     @cached_property

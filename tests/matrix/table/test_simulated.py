@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_gpumatrix._core.records import Setback
 from pytest_gpumatrix._emulation import parse_profile
 from tests.support.records import H100, P40, failed, gpu_check, passed, target
 
@@ -55,3 +56,10 @@ def test_the_cards_builds_do_not_take_the_place_of_the_cpus(runs):
     runs.add(passed(A, card=None), cards=[], packages={"torch": "2.13.0+cpu"})
     runs.add(passed(B), packages={"torch": "2.7.1"}, **SIMULATED)
     assert runs.table().cell(A, target(), "main").status == "works"
+
+
+def test_a_simulations_setback_is_the_cards_alone(runs):
+    runs.add(setback=Setback("stack", "bitsandbytes does not import"), **SIMULATED)
+    assert [key for key, column in runs.table().columns.items() if column.setback] == [
+        ("main", target("6.1"))
+    ]

@@ -81,7 +81,7 @@ def test_only_the_ending_of_a_quoted_output_counts():
     quoted = 'RuntimeError: it failed:\n{}\nTraceback (most recent call last):\n  File "a.py"\n{}'
     offline, bad_type = "OSError: Temporary failure in name resolution", "ValueError: expected Half"
     assert fault_in_error(quoted.format(offline, bad_type)) is None
-    assert fault_in_error(quoted.format(bad_type, offline)) is Fault.NETWORK
+    assert fault_in_error(quoted.format(bad_type, offline)) is fault_in_error(offline) is not None
 
 
 def test_an_installation_has_more_faults_than_a_test():

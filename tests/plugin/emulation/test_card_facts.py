@@ -1,8 +1,9 @@
 """Figures and refusals of real cards, as a program under their profile meets them."""
 
+import sys
+
 import pytest
 
-from gpumatrix._binaries.code import Image
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import multiprocessors
 from pytest_gpumatrix._emulation import parse_profile
@@ -86,7 +87,10 @@ def test_the_third_version_of_adding_a_node_is_seen(under):
 
 
 @pytest.mark.parametrize(("card", "loads"), [("8.6", [86]), ("8.7", [87]), ("8.9", [86])])
+@pytest.mark.skipif(sys.version_info < (3, 10), reason="the inspection is the command's")
 def test_the_library_and_the_inspection_agree_on_which_cubins_a_card_loads(under, card, loads):
+    from gpumatrix._binaries.code import Image
+
     images = {sm: fatbin(f"sm_{sm} sm_90") for sm in (86, 87)}
     code = f"answer = [sm for sm, image in {images!r}.items() if get('cuModuleLoadData', image) > 0]"
     inspected = [

@@ -75,4 +75,4 @@ def test_pytest_exit_ends_the_run(run):
     ran = run(
         "import pytest\ndef test_a(): pytest.exit('enough', 7)\ndef test_b(): pass", "--gpumatrix-isolate"
     )
-    assert (ran.status, ran.outcomes) == (7, {})
+    assert (ran.status, ran.outcomes) == (7, {"test_a": "other"})

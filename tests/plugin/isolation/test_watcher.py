@@ -42,7 +42,10 @@ def test_a_death_at_import_is_recorded(run, pytester, file, death, options, coll
     ran = run(None, *options)
     assert ran.status != 0
     assert ran.record.collectors == {collector} == {result.check for result in ran.record.results}
-    assert ran[collector].outcome == ("skipped" if options else "crashed")
+    is_collection_error = death == "sys.exit(0)" and pytest.version_tuple < (8,)
+    assert ran[collector].outcome == (
+        "skipped" if options else "failed" if is_collection_error else "crashed"
+    )
 
 
 @pytest.mark.parametrize("options", [(), ("--gpumatrix-isolate",)], ids=["plain", "isolated"])

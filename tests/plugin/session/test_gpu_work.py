@@ -67,6 +67,15 @@ def test_a_test_counts_for_where_it_worked(run, cards, fake_torch, monkeypatch, 
     assert "pinned host memory" in ran["test_managed"].notes[0]
 
 
+def test_managed_memory_from_an_import_counts_for_every_test(run, cards, monkeypatch):
+    cards(P40)
+    monkeypatch.setenv("GPUMATRIX_NO_MANAGED_MEMORY", "1")
+    ran = run(
+        CARD + "driver.cuMemAllocManaged(byref(c_size_t()), c_size_t(64), 1)\ndef test_a(gpu): launch()"
+    )
+    assert ran["test_a"].pinned_memory
+
+
 def test_a_crash_in_a_worker_of_xdist_counts_for_where_the_test_worked(run, cards):
     cards(P40)
     tests = """

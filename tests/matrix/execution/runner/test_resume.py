@@ -99,6 +99,15 @@ def test_other_hardware_or_another_suite_runs_again(project, cards):
         assert ran(project) == "0"
 
 
+def test_a_folder_as_an_options_value_is_no_choice_of_tests(project):
+    project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--model')")
+    project.write("small/config.json", "")
+    project.write("large/config.json", "")
+    for folder in ("small", "large"):
+        project.command("run", "--here", "--resume", "--", "--model", folder)
+        assert ran(project) == "0123"
+
+
 def test_a_changed_env_or_option_runs_again(project):
     stack = f"tests = ['tests']\n[stacks.s]\ninterpreter = '{sys.executable}'\n"
     words = ("run", "--resume", "--", "tests/test_steps.py::test_step[0]")
