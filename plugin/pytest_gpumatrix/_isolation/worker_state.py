@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
+from .._core.proof import doubt_of_hang
 from .._core.records import Result
 from .._session import SessionInfo
 from .._session.marks import Usage, observe
@@ -78,7 +79,10 @@ class WorkerState:
             reason = "pytest itself failed in the worker" if death else "its worker was ended from outside"
             reports = lost_reports(task, attempt.phase, reason, "death" if death else "stopped")
         usage = Usage.of(watch.read(attempt.start.mark)) if watch else Usage()
-        if death and (doubt := usage.doubt_of(death.output.rpartition("\n")[2])):
+        doubt = usage.doubt_of(death.output.rpartition("\n")[2]) if death else ""
+        if death and death.outcome == "hung" and info.is_simulated:
+            doubt = doubt or doubt_of_hang(usage.launches or 0)
+        if doubt:
             usage = replace(usage, doubts=[*usage.doubts, doubt])
         observe(reports[0], usage=vars(usage))
         if self.cards and not task.placement.cards and (usage.tried_work or attempt.start.names_cuda):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pytest_gpumatrix._core.hardware import Profile
 from pytest_gpumatrix._core.machine_faults import fault_in_output
-from pytest_gpumatrix._core.proof import Witnessed, doubt_of_failure, is_refusal, prove_pass
+from pytest_gpumatrix._core.proof import Witnessed, doubt_of_failure, doubt_of_hang, is_refusal, prove_pass
 from pytest_gpumatrix._emulation import Observed
 
 from ..._answers.explain import Finding, explain_text
@@ -53,7 +53,7 @@ def judge(profile: Profile, ended: Ended, observed: Observed, *, newer: bool, os
     if observed.doubts:
         run = Outcome("untested", " ".join(map(sentence, dict.fromkeys(observed.doubts))))
     elif failed:
-        run = _unless_made_up(_failure(profile, ended, observed, newer, os), ended, observed)
+        run = _unless_doubted(_failure(profile, ended, observed, newer, os), profile, ended, observed)
     else:
         run = _success(profile, ended, observed, newer)
     if not lacks:
@@ -97,7 +97,7 @@ def _success(profile: Profile, ended: Ended, observed: Observed, newer: bool) ->
     return Outcome(proof.status, " ".join([*found, *unchecked, went_on]).strip(), clear=True)
 
 
-def _unless_made_up(failure: Outcome, ended: Ended, observed: Observed) -> Outcome:
+def _unless_doubted(failure: Outcome, profile: Profile, ended: Ended, observed: Observed) -> Outcome:
     error = causes.error_line(ended.output) if failure.status != "hangs" else ""
     doubt = doubt_of_failure(
         error,
@@ -106,6 +106,8 @@ def _unless_made_up(failure: Outcome, ended: Ended, observed: Observed) -> Outco
         out_of_memory=bool(observed.out_of_memory and observed.stopped),
         size_made_up=observed.made_up_sizes,
     )
+    if failure.status == "hangs" and profile.simulated:
+        doubt = doubt or doubt_of_hang(observed.launches)
     if not doubt or failure.status == "untested":
         return failure
     return Outcome("untested", f"{_as_sentence(doubt)} {_ending(ended)[1]}")

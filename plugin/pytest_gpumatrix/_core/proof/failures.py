@@ -17,11 +17,20 @@ _WHATEVER_THE_VALUES = re.compile(
     r"|(?:GPU|[Cc]apabilit|sm_?\d|b?float\d|[fb]p\d).{0,80}(?:only|not) support"
     r"|requires .{0,40}(?:[Cc]apabilit|sm_?\d|Ampere|Hopper)"
 )
+#: Fewer than this cannot have used up a time limit, however slowly the CPU computed them.
+_MANY_LAUNCHES = 100
 
 
 def is_refusal(error: str) -> bool:
     """Whether the host's code refused the work, so that it does not matter what any kernel computed."""
     return bool(_WHATEVER_THE_VALUES.search(error))
+
+
+def doubt_of_hang(launches: int) -> str:
+    """Why passing the time limit on a simulated card proves no hang; empty where it does."""
+    if launches < _MANY_LAUNCHES:
+        return ""
+    return f"it passed its time limit after {launches:,} launches, which take far longer in a simulation"
 
 
 def doubt_of_failure(

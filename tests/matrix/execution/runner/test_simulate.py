@@ -65,6 +65,17 @@ def test_a_plain_run_simulates_the_configs_cards_with_their_owners_builds(projec
     assert "nothing left to do" in project.output
 
 
+def test_a_time_limit_that_the_simulation_may_have_used_up_is_no_hang(project):
+    waits = "def test_wait(gpu, launches): [multiply() for _ in range(launches)]; cuda.pause()"
+    marks = "import pytest\n@pytest.mark.parametrize('launches', [1, 100])"
+    project.write("tests/test_it.py", f"{START}\n{marks}\n{waits}")
+    configure(project)
+    project.command("run", "--simulate", "T4", "--", "--gpumatrix-timeout=2")
+    assert {check: row["simulated_status"] for (check, _), row in rows(project).items()} == {
+        "test_wait[1]": "hangs"
+    }
+
+
 @pytest.mark.parametrize("words", [["--simulate", "none"], ["--box", "attic"]])
 def test_the_configs_cards_give_way(project, words):
     configure(project, "simulate = ['T4']")

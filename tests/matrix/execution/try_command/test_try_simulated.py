@@ -73,8 +73,9 @@ def test_a_made_up_value_never_causes_a_fault(capfd, code, status, words):
     assert words in card["reason"]
 
 
-def test_a_hang_counts_unless_it_may_wait_for_a_made_up_value(capfd):
-    for start, status in (("multiply()", "hangs"), (READ_LOSS, "untested")):
+def test_a_hang_counts_unless_it_may_wait_for_a_made_up_value_or_be_slow(capfd):
+    busy = "[multiply() for _ in range(100)]"
+    for start, status in (("multiply()", "hangs"), (READ_LOSS, "untested"), (busy, "untested")):
         assert tried(capfd, f"{start}; cuda.pause()", "--gpu", "T4", "--timeout", "1.5")["status"] == status
 
 
