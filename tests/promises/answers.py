@@ -106,6 +106,8 @@ def report_files():
     gpumatrix("report", FIRST_RECORDS, "--out", "site", "--stack=bnb-0.39.0", "--stack=bnb-0.50.2")
     yield from (file.name for file in Path("site").glob("*.*"))
     yield from (f"support.json {key}" for key in keys(json.loads(Path("site/support.json").read_bytes())))
+    gpumatrix("report", FIRST_RECORDS, "--out", "box", "--stack=here")  # another project's, made on a box
+    yield from (f"support.json {key}" for key in keys(json.loads(Path("box/support.json").read_bytes())))
     with Path("site/support.csv").open(encoding="utf-8-sig", newline="") as file:
         yield from (f"support.csv {column}" for column in next(csv.reader(file)))
 

@@ -33,6 +33,10 @@ def step(name, gpu):
         pathlib.Path(f"holding-{job}").touch()
         time.sleep(0.05)
 
+@pytest.fixture(autouse=True)
+def on_the_card(gpu):
+    gpu.confirm_use()
+
 def test_first(gpu):
     step("first", gpu)
 

@@ -117,7 +117,8 @@ def test_under_a_profile_in_place_of_a_checkout(project, cards):
     cards(H100)
     write_source(project.root / "checkout", "lib")
     project.configure(CONFIG.replace("lib<2", "./checkout"))
-    project.write("tests/test_lib.py", "import lib\ndef test_answer(gpu): assert gpu.arch not in lib.BROKEN")
+    test = "def test_answer(gpu): gpu.confirm_use(); assert gpu.arch not in lib.BROKEN"
+    project.write("tests/test_lib.py", f"import lib\n{test}")
     project.wheel("lib", "1.0", "BROKEN = []")
     project.wheel("lib", "2.0", "BROKEN = ['pascal']")
     status, answer = bisect(project, "1.0", "2.0", "--emulate", "pascal")

@@ -39,11 +39,14 @@ def test_they_fill_native_and_emulated_columns(project, cards, monkeypatch):
     assert "set-up error: the tests import not_installed, which is not installed" in project.output
     with (project.root / ".gpumatrix/site/support.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["status"] != "untested"]
+    below_floor = [row for row in rows if row["evidence"] == "inspected"]
+    assert max(row["cc"] for row in below_floor) == "7.0"
+    rows = [row for row in rows if row not in below_floor]
     assert {(row["check"].partition("::")[2], row["cc"], row["status"], row["evidence"]) for row in rows} == {
         ("test_op[cpu]", "", "works", "measured"),
-        ("test_op[cuda]", "9.0", "works", "measured"),
+        ("test_op[cuda]", "9.0", "works", "emulated"),  # conftest.py's managed memory was pinned host memory
         ("test_op[cuda]", "6.1", "works", "emulated"),
-        ("test_int8", "9.0", "works", "measured"),
+        ("test_int8", "9.0", "works", "emulated"),
         ("test_int8", "6.1", "unsupported", "emulated"),
     }
     assert {row["feature"] for row in rows} == {"int8", "tests/test_ops.py"}
