@@ -13,6 +13,7 @@ from tests.support.driver import H100
 LOAD = "import ctypes, os, signal, sys, time; driver = ctypes.CDLL('libcuda.so.1')"
 USE = f"{LOAD}; driver.cuInit(0); driver.cuLaunchKernel(0)"
 SERVE = "print(os.getpid(), flush=True); time.sleep(60)"
+UNTIL_A_ZOMBIE = "any(') Z' in open(f'/proc/{child.pid}/stat').read() for _ in iter(int, 1))"
 
 
 def python(code):
@@ -116,7 +117,7 @@ def test_a_parent_may_stop_a_server_that_a_launcher_started_for_it(watch):
         (f"signal.signal(15, lambda *_: os.abort()); {SERVE}", "child.terminate()", "died of SIGABRT."),
         (
             "print(0, flush=True); os.kill(os.getpid(), 9)",
-            "import select; select.select([os.pidfd_open(child.pid)], [], []); os.kill(child.pid, 9)",
+            f"{UNTIL_A_ZOMBIE}; os.kill(child.pid, 9)",
             "died of SIGKILL.",
         ),
     ],
