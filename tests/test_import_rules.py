@@ -23,7 +23,7 @@ STDLIB = {*sys.stdlib_module_names, "tomllib"}
 UNDER_TEST = {"accelerate", "bitsandbytes", "gguf", "llama_cpp", "peft", "torch", "transformers"}
 THEIR_DEPENDENCIES = {"kernels", "numpy", "safetensors", "triton"}
 MATRIX_EXTRA = {
-    *("chardet", "filelock", "httpx2", "jinja2", "markupsafe", "nox", "numpy", "pandas"),
+    *("chardet", "filelock", "httpx2", "huggingface_hub", "jinja2", "markupsafe", "nox", "numpy", "pandas"),
     *("pip", "submitit", "tomli", "unearth", "uv", "yaml"),
 }
 # What the plugin knows and records, as against its hooks.
@@ -36,6 +36,8 @@ ALLOWED = {
     # This part is loaded only once the program has imported Triton.
     "pytest_gpumatrix._simulation.values.triton": {"pytest_gpumatrix._simulation.values", "torch", "triton"},
     "gpumatrix": {"gpumatrix", "packaging", *SHARED, *MATRIX_EXTRA},
+    # It runs in a stack's environment.
+    "gpumatrix._execution.fitting.recipe": {"gpumatrix._execution.fitting.recipe", "packaging", *UNDER_TEST},
     "gpumatrix.suite": {
         *("gpumatrix.suite", "pytest_gpumatrix", "pytest", "packaging"),
         *UNDER_TEST,
@@ -148,7 +150,7 @@ def test_no_command_starts_with_a_library_under_test_or_a_slow_one(tmp_path):
     code += "for name in _COMMANDS: __import__(f'gpumatrix._cli.{name}')"
     attempted = attempted_by(code, tmp_path)
     assert "gpumatrix" in attempted
-    assert not attempted & {*UNDER_TEST, "chardet", "pandas", "unearth"}
+    assert not attempted & {*UNDER_TEST, "chardet", "huggingface_hub", "pandas", "unearth"}
 
 
 def test_the_table_of_one_record_needs_no_pandas(tmp_path):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import struct
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+
+from gpumatrix._execution.fitting.recipe.hollow import save_hollow
 
 
 def _decoder(
@@ -72,35 +72,13 @@ def quantized(name: str, bits: int) -> Any:
     }
     settings = transformers.BitsAndBytesConfig(**{f"load_in_{bits}bit": True}, **(four if bits == 4 else {}))
     with tempfile.TemporaryDirectory() as folder:
-        _save_hollow(_config(name), Path(folder))
+        with torch.device("meta"):
+            skeleton = transformers.AutoModelForCausalLM.from_config(_config(name))
+        skeleton.config.save_pretrained(folder)
+        save_hollow(skeleton, torch.bfloat16, Path(folder))
         return transformers.AutoModelForCausalLM.from_pretrained(
             folder,
             quantization_config=settings,
             device_map={"": 0},
             dtype=torch.bfloat16 if bits == 4 else torch.float16,
         )
-
-
-def _save_hollow(config: Any, folder: Path) -> None:
-    """In shards, since Linux refuses to map a file that is larger than the machine's memory."""
-    with torch.device("meta"):
-        weights = list(transformers.AutoModelForCausalLM.from_config(config).named_parameters())
-    config.save_pretrained(folder)
-    places = {}
-    for first in range(0, len(weights), 32):
-        header: dict[str, Any] = {"__metadata__": {"format": "pt"}}
-        end = 0
-        for name, weight in weights[first : first + 32]:
-            header[name] = {
-                "dtype": "BF16",
-                "shape": weight.shape,
-                "data_offsets": [end, end := end + 2 * weight.numel()],
-            }
-            places[name] = f"model-{first}.safetensors"
-        text = json.dumps(header).encode()
-        text += b" " * (-len(text) % 8)
-        with (folder / f"model-{first}.safetensors").open("wb") as file:
-            file.write(struct.pack("<Q", len(text)) + text)
-            file.truncate(file.tell() + end)
-    index = json.dumps({"metadata": {}, "weight_map": places})
-    (folder / "model.safetensors.index.json").write_text(index, encoding="utf-8")

@@ -21,6 +21,7 @@ _GROUPS = {
         "check": "tell whether an application or its libraries are at fault",
         "doctor": "find what is wrong with this machine and environment",
         "explain": "give the cause and fix of an error log",
+        "fit": "tell whether a model will train or run in a card's memory, without a GPU",
         "advise": "give the newest stack for a card, as an install line",
     },
     "If you maintain an application or a library": {
@@ -45,6 +46,7 @@ _MATRIX_EXTRA = {
     "chardet",
     "filelock",
     "httpx2",
+    "huggingface_hub",
     "jinja2",
     "nox",
     "numpy",

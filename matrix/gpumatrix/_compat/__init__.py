@@ -17,6 +17,7 @@ from .fit import WORST_FIRST, Fit, Host, Runs, entry_runs_on, release_runs_on, r
 from .install import command_line, indexes_of, install_line, pip_line
 from .installed_kernels import installed_kernels
 from .loading import LoadProblem, Member, load_problems
+from .model_sizes import MODEL_SIZES_FILE, LargestModel, is_tight, largest_model, room_of
 from .needs import ADVISED_LIBRARIES, Needs, driver_of, needs_for, needs_of
 from .parts import lacking_parts, missing_features, part_fits
 from .releases import COMPANIONS, Clash, clashes, companion_fits, demands, find_release, fits
@@ -27,12 +28,14 @@ __all__ = [
     "ADVISED_LIBRARIES",
     "COMPANIONS",
     "FEATURES",
+    "MODEL_SIZES_FILE",
     "WORST_FIRST",
     "Choice",
     "Clash",
     "Environment",
     "Fit",
     "Host",
+    "LargestModel",
     "Limit",
     "LoadProblem",
     "Member",
@@ -53,8 +56,10 @@ __all__ = [
     "install_line",
     "installed_kernels",
     "is_confirmed",
+    "is_tight",
     "known_releases",
     "lacking_parts",
+    "largest_model",
     "load_problems",
     "matching_companion",
     "missing_features",
@@ -66,6 +71,7 @@ __all__ = [
     "pip_line",
     "release_runs_on",
     "requirement_notes",
+    "room_of",
     "runs_on",
     "torch_builds",
     "wanted_libraries",

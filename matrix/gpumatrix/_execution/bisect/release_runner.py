@@ -127,10 +127,11 @@ class ReleaseRunner:
     def _build(self, version: Version) -> tuple[Planned, Environment | StackError]:
         if version not in self._built:
             spec = with_release(self.base, self.package, version)
+            config, workspace = self.settings.config, self.settings.workspace
             if self.profile and self.profile.simulated:
-                stacks = plan_for_card([spec], self.profile, self.machine, self.settings)
+                stacks = plan_for_card([spec], self.profile, self.machine, config, workspace)
             else:
-                stacks = plan_all([spec], self.machine, self.settings.config, self.settings.workspace)
+                stacks = plan_all([spec], self.machine, config, workspace)
             [(planned, _)] = builds_of(stacks, [self.profile])
             self._built[version] = planned, self._prepare(planned)
         return self._built[version]

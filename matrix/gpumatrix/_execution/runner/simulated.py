@@ -13,9 +13,9 @@ from pytest_gpumatrix._simulation import as_simulated, obstacle, simulated_machi
 
 from ..._answers.doctor import has_no_nvidia_device
 from ..._base import UserError, one_line
-from ..._base.config import StackSpec
+from ..._base.config import Config, StackSpec
 from ..._compat import needs_of, torch_builds
-from ..stacks import Plan, StackError
+from ..stacks import Plan, StackError, Workspace
 from .console import say
 from .job import Settings
 from .selection import Planned, plan_all, runnable
@@ -64,7 +64,7 @@ def plan_simulations(
         except UserError as error:
             problems.update((spec.name, str(error)) for spec in able)
             break
-        stacks = plan_for_card(able, profile, machine, settings)
+        stacks = plan_for_card(able, profile, machine, settings.config, settings.workspace)
         for stack in stacks:
             if problem := _obstacle_of_plan(stack.plan, asked=asked):
                 problems[stack.spec.name] = problem
@@ -77,15 +77,15 @@ def plan_simulations(
 
 
 def plan_for_card(
-    specs: Sequence[StackSpec], profile: Profile, machine: Machine, settings: Settings
+    specs: Sequence[StackSpec], profile: Profile, machine: Machine, config: Config, workspace: Workspace
 ) -> list[Planned]:
     """Where the build that fits the card cannot be had, a stack gets PyPI's newest torch that serves it."""
-    stacks = plan_all(specs, machine, settings.config, settings.workspace, profile)
+    stacks = plan_all(specs, machine, config, workspace, profile)
     serving = next((build for build in torch_builds(needs_of(machine)) if build.index == "pypi"), None)
     for position, stack in enumerate(stacks):
         if serving and isinstance(stack.plan, Plan) and stack.plan.obstacle:
             older = replace(stack.spec, packages=(*stack.spec.packages, f"torch<={serving.version}"))
-            [again] = plan_all([older], machine, settings.config, settings.workspace, profile)
+            [again] = plan_all([older], machine, config, workspace, profile)
             if isinstance(again.plan, Plan) and not again.plan.obstacle:
                 say(
                     f"{stack.label}: torch is {again.plan.versions['torch']}, PyPI's newest that serves the "

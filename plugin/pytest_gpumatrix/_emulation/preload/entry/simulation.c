@@ -33,6 +33,8 @@ void gpumatrix_note_unstarted(const char *library) {
     NOTE(UNSTARTED, library, "%d", getpid());
 }
 
+void gpumatrix_allow_overdraft(int allowed) { allow_overdraft(allowed && profile()->simulated); }
+
 void gpumatrix_count_library_launch(const char *start_of_name) {
     static struct table libraries;
     struct library *library = table_get(&libraries, (word)start_of_name);

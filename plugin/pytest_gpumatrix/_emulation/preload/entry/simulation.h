@@ -20,6 +20,7 @@ OFFERED struct simulated_card gpumatrix_simulated_card(void);
 OFFERED void gpumatrix_note_doubt(const char *text);
 OFFERED void gpumatrix_note_made_up_read(const char *where, int may_be_size);
 OFFERED void gpumatrix_note_unstarted(const char *library);
+OFFERED void gpumatrix_allow_overdraft(int allowed); /* to learn what a program would need */
 OFFERED void
 gpumatrix_count_library_launch(const char *start_of_name); /* of one of NVIDIA's, which did not run */
 

@@ -8,6 +8,7 @@
 
 static struct account *own;
 static bool has_context[MOST_CARDS], has_launched;
+static atomic_bool may_overdraw;
 
 static void raise_to(counter *highest, uint64_t value) {
     uint64_t seen = *highest;
@@ -59,8 +60,10 @@ uint64_t memory_in_use(int card) {
     return bytes;
 }
 
+void allow_overdraft(bool allowed) { may_overdraw = allowed; }
+
 bool charge(int card, uint64_t bytes) {
-    uint64_t limit = profile()->memory ?: UINT64_MAX / 2;
+    uint64_t limit = profile()->memory && !may_overdraw ? profile()->memory : UINT64_MAX / 2;
     if (bytes > limit) return false;
     card %= MOST_CARDS;
     lock();

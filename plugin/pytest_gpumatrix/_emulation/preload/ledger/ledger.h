@@ -38,6 +38,7 @@ void note_stop(pid_t target, int signal); /* `target` as kill() takes it */
 /* ---- accounts.c ---- */
 
 bool charge(int card, uint64_t bytes); /* false where the profile's card has no room */
+void allow_overdraft(bool allowed);    /* this process may take more than the card has */
 void refund(int card, uint64_t bytes);
 uint64_t memory_in_use(int card);
 void raise_peak(int card);

@@ -3,9 +3,9 @@
 
 static _Atomic size_t allocated, pooled, most_pooled;
 
-/* The preloaded library refuses first where the card has a size. */
+/* Where the card has a size, the preloaded library holds programs to it. */
 static int take(size_t bytes) {
-    if (bytes > card().memory - allocated) return OUT_OF_MEMORY;
+    if (!gpumatrix_simulated_card().memory && bytes > card().memory - allocated) return OUT_OF_MEMORY;
     allocated += bytes;
     return SUCCESS;
 }
@@ -46,7 +46,7 @@ API int cuMemAllocPitch_v2(word *address, size_t *pitch, size_t width, size_t he
 
 API int cuMemGetInfo_v2(size_t *available, size_t *total) {
     WHEN_READY();
-    if (available) *available = card().memory - allocated;
+    if (available) *available = allocated < card().memory ? card().memory - allocated : 0;
     if (total) *total = card().memory;
     return SUCCESS;
 }

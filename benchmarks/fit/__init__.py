@@ -1,0 +1,1 @@
+"""What `gpumatrix fit` predicts, against a script with transformers' Trainer on a real GPU."""

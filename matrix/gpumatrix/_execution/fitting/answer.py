@@ -1,0 +1,108 @@
+"""Each card's answer: the run that was asked for, what it needs, and the change that would fit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from pytest_gpumatrix._core import kill_all_supervised
+from pytest_gpumatrix._core.hardware import Profile
+
+from ..._base import UserError
+from ..stacks import Environment
+from .model_config import ModelConfig
+from .runs import Run, Runner
+from .search import largest, most_of, smallest_change
+from .settings import Model, Settings
+from .stack import NoStack, checked_environment, own_environment, packages_of
+
+_MOST_AT_ONCE = 4  # each takes a core, and up to 3 GB of RAM
+
+
+@dataclass(frozen=True)
+class Question:
+    config: ModelConfig
+    settings: Settings
+    maximize: str | None = None  # `batch` or `seq`
+    python: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    profile: Profile
+    run: Run
+    packages: dict[str, str] = field(default_factory=dict)
+    model: Model | None = None
+    change: Run | None = None  # the nearest run that fits, where memory ran out
+    maximized: str | None = None
+    is_at_limit: bool = False  # the largest size is the model's or our own limit, and not the card's
+
+
+def answers_for(
+    question: Question, profiles: Sequence[Profile], progress: Callable[[Profile, Settings], None]
+) -> Iterator[Answer]:
+    """In the order of the cards, which run side by side."""
+    environments = list(_environments(question, profiles))
+    with ThreadPoolExecutor(min(_MOST_AT_ONCE, len(os.sched_getaffinity(0)))) as pool:
+        try:
+            yield from pool.map(lambda *pair: _answer_for(question, *pair, progress), profiles, environments)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            kill_all_supervised()
+
+
+def _answer_for(
+    question: Question,
+    profile: Profile,
+    environment: Environment | None,
+    progress: Callable[[Profile, Settings], None],
+) -> Answer:
+    assert profile.cc
+    if environment is None:
+        reason = f"No checked stack has code for compute capability {profile.cc}."
+        fix = (
+            "gpumatrix advise tells whether any versions do, and --python names an environment that has them."
+        )
+        return Answer(profile, Run(question.settings, "no", reason, fix))
+    packages = packages_of(environment)
+    _require_libraries(question.settings, packages, environment)
+    with closing(
+        Runner(question.config, profile, environment, lambda each: progress(profile, each))
+    ) as runner:
+        model = runner.describe(question.settings)
+        settings, run = question.settings.completed(model, profile.cc), cache(runner.run)
+        found = largest(question.maximize, settings, model, run) if question.maximize else run(settings)
+        answer = Answer(profile, found, packages, model)
+        if question.maximize and found.fits:
+            most = most_of(question.maximize, settings, model)
+            is_at_limit = getattr(found.settings, question.maximize) == most
+            return replace(answer, maximized=question.maximize, is_at_limit=is_at_limit)
+        if not found.ran_out:
+            return answer
+        need = runner.run(found.settings, overdraft=True)
+        if need.verdict == "no" and need.reason:  # more memory would not help
+            return replace(answer, run=need)
+        found = replace(found, allocated=need.allocated, peak_memory=need.peak_memory, parts=need.parts)
+        return replace(answer, run=found, change=smallest_change(found, run))
+
+
+def _environments(question: Question, profiles: Sequence[Profile]) -> Iterator[Environment | None]:
+    own = own_environment(question.python) if question.python else None
+    for profile in profiles:
+        try:
+            yield own or checked_environment(profile)
+        except NoStack:
+            yield None
+
+
+def _require_libraries(settings: Settings, packages: dict[str, str], environment: Environment) -> None:
+    needed = ("transformers", "accelerate", *settings.libraries)
+    if lacking := [name for name in needed if name not in packages]:
+        raise UserError(
+            f"{environment.interpreter.executable} lacks {' and '.join(lacking)}; install what it lacks, "
+            "or leave --python out to use the card's checked stack"
+        )

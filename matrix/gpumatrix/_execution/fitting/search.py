@@ -1,0 +1,97 @@
+"""Searches among settings by running them: for the smallest change that fits, and for the largest size."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from .runs import Run
+from .settings import MOST_TOKENS, Model, Settings
+
+Running = Callable[[Settings], Run]
+_Change = dict[str, Any]
+
+SHORTEST = 128
+LENGTH_STEP = 64
+#: An optimizer with less of the memory than this is not worth changing.
+_WORTH_A_RUN = 0.01
+
+
+def smallest_change(too_large: Run, run: Running) -> Run | None:
+    """Adds changes until the model fits, the cheapest first, and then takes back each that is not needed."""
+    asked, made = too_large.settings, list[_Change]()
+    for sizes in _changes(too_large):
+        for change in sizes:
+            tried = run(_changed(asked, [*made, change]))
+            if tried.fits:
+                return _without_needless(asked, made, change, tried, run)
+            if not tried.ran_out:  # the card cannot do this at all
+                break
+        else:
+            made += sizes[-1:]
+    return None
+
+
+def _changes(too_large: Run) -> Iterator[list[_Change]]:
+    """Those that leave the result of training as it was come first. Each is a list, mildest first."""
+    asked, parts = too_large.settings, too_large.parts
+    if asked.trains and not asked.checkpointing:
+        yield [{"checkpointing": True}]
+    matters = not parts or parts["optimizer"] >= _WORTH_A_RUN * sum(parts.values())
+    if asked.trains and asked.optimizer in ("adamw", "adamw_torch_fused") and matters:
+        yield [{"optimizer": "adamw_8bit"}]
+    yield [{"batch": batch} for batch in _halves(asked.batch, 1)]
+    if asked.method == "full":
+        yield [{"method": "lora"}]
+    if asked.quantize != "4bit":
+        yield [{"quantize": "4bit", "method": "qlora" if asked.trains else "infer"}]
+    yield [{"seq": seq} for seq in _halves(asked.seq, SHORTEST)]
+
+
+def _without_needless(asked: Settings, made: list[_Change], last: _Change, best: Run, run: Running) -> Run:
+    for change in reversed(made):
+        fewer = [each for each in made if each is not change]
+        settings = _changed(asked, [*fewer, last])
+        if (tried := best if settings == best.settings else run(settings)).fits:
+            made, best = fewer, tried
+    return best
+
+
+def _changed(settings: Settings, changes: list[_Change]) -> Settings:
+    return replace(settings, **{name: value for change in changes for name, value in change.items()})
+
+
+def _halves(size: int, least: int) -> Iterator[int]:
+    while size > least:
+        yield (size := max(size // 2, least))
+
+
+def most_of(name: str, settings: Settings, model: Model) -> int:
+    """The largest `batch` or `seq` that is tried."""
+    if name == "batch":
+        return MOST_TOKENS // settings.seq
+    return min(MOST_TOKENS // settings.batch, model.context or MOST_TOKENS)
+
+
+def largest(name: str, settings: Settings, model: Model, run: Running) -> Run:
+    """The run with the largest `batch` or `seq` that fits; or the smallest run, if none does."""
+    step, most = (1 if name == "batch" else LENGTH_STEP), most_of(name, settings, model)
+    sizes = [*range(step, most, step), most]
+
+    def at(place: int) -> Run:
+        return run(_changed(settings, [{name: sizes[place]}]))
+
+    # A run that lacks memory ends early, so the search comes from above.
+    best, low, high = None, -1, len(sizes)
+    place = high - 1
+    while high - low > 1:
+        tried = at(place)
+        if tried.fits:
+            best, low = tried, place
+        elif tried.ran_out == "work":
+            high = place
+        else:
+            return tried
+        place = (low + high) // 2 if best else high // 4
+    return best or tried
