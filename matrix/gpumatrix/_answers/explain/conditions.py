@@ -67,12 +67,13 @@ def _held_against_floor(case: Case) -> Case:
 
 
 def held_against_refusal(case: Case, refusal: Refusal) -> Case:
-    """A refusal states its own condition."""
+    """A refusal of the card or of a version states its own condition."""
     if refusal.of == "card":
         return _refused_card(case, refusal)
-    quote = case.quote.lower()
+    case, quote = held_against_setting(case), case.quote.lower()
     is_a_notice = "warn" in quote or (refusal.of == "part" and not re.search("error|exception|fatal", quote))
-    if is_a_notice:  # most are about an optional part
+    is_optional = refusal.of in ("part", "version") and case.meaning.role != "warning"
+    if is_a_notice and is_optional and case.confidence != "none":
         case = replace(case, confidence="possible")
     return _refused_version(case, refusal) if refusal.of == "version" else case
 
@@ -93,7 +94,7 @@ def _refused_card(case: Case, refusal: Refusal) -> Case:
 
 def _refused_version(case: Case, refusal: Refusal) -> Case:
     """The one to change is the refused package, or the library that refuses torch or CUDA."""
-    name, source = program_of(refusal.name).name, case.source
+    name, source = program_of(refusal.package).name, case.source
     asker = source.caller or (source.program if source.basis != "assumed" else None)
     who = asker.name if asker and asker.name != name else "A library"
     need = refusal.needed or f"another version of {name}"

@@ -10,20 +10,25 @@ from collections.abc import Iterator, Set
 from typing import Literal, NamedTuple
 
 from .phrases import Excerpt
-from .programs import Program, is_an_extension, program_named, program_of, program_of_word, programs
+from .programs import (
+    Program,
+    is_an_extension,
+    program_named,
+    program_of,
+    program_of_word,
+    program_with,
+    programs,
+)
+from .refusals import Refusal
 from .setting import Setting
 
-_INSTALLED = re.compile(r"(?:site|dist)-packages/(?:nvidia/)?(\w{1,60})(/|\.)?")
+_INSTALLED = re.compile(r"(?:site|dist)-packages/(?:nvidia/)?(\w{1,60})([/.-])")
 #: A checkout shows its package by a folder of compiled code or kernels, or by a folder of its own name.
 _CHECKOUT = re.compile(
     r"/([a-z][\w-]{2,40})/\1/|/([a-z][a-z\d_]{2,40})(?:-[\w.-]{1,20})?/(?:csrc/|ops/|kernels/|src/\S{0,80}\.(?:cu|h))"
 )
 _NO_PACKAGE = re.compile(
     r"src|lib|aten|c10|home|tmp|work\w*|build|projects?|app|layers|models?|native|python"
-)
-#: The module that an import error or an attribute error is about.
-_MODULE = re.compile(
-    r"(?:cannot import name \S+ from|no module named|module(?= '?[\w.]{1,99}'? has no)) \W?(\w{1,60})"
 )
 _IMPORTS_FROM = re.compile(r"from (\w{1,60})[\w.]{0,99} import")
 _EXCEPTION_CLASS = re.compile(r"(?<![\w./])([a-z]\w{1,40})\.[\w.]{0,80}(?:error|exception):")
@@ -55,9 +60,11 @@ class ErrorSource(NamedTuple):
     basis: Literal["shown", "hinted", "assumed"] = "shown"
     #: The innermost library outside torch, where a frame shows one.
     caller: Program | None = None
+    #: The libraries that the error's line merely mentions, torch last.
+    mentioned: tuple[str, ...] = ()
 
 
-def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting) -> ErrorSource:
+def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting, refusal: Refusal | None) -> ErrorSource:
     """`signed` names the programs that have a sign anywhere in the log."""
     torch = programs()["torch"]
     line = _plain(excerpt.lines)
@@ -69,39 +76,53 @@ def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting) -> ErrorSour
     present = signed | {each.name for each in given}
 
     by_frame = _by_frame(*frames[0], in_torch_s_words) if frames else None
-    if own := _by_module(line, frames[0][1] if frames else "", caller) or _by_own_line(line, caller):
+    is_of_a_name = refusal and refusal.of in ("name", "part")
+    named = refusal and is_of_a_name and _by_name(refusal, frames[0][1] if frames else "", caller)
+    if own := named or _by_own_line(line, caller):
         around = present if own.without_torch else {*_signed(line), caller.name if caller else ""}
         host = next((host for host in own.inside if host in around), own.name)
         return ErrorSource(program_named(host), "shown", caller)
+    if refusal and refusal.of == "name" and caller:  # torch only reports what a module's attribute lacks
+        return ErrorSource(caller, "hinted", caller)
     if by_frame and _RAISED.search(line):
         return by_frame._replace(caller=caller)
 
     hints = [*_named(excerpt.lines), by_frame and by_frame.program]
+    hints += map(program_named, _signed(line))
     if not in_torch_s_words and "torch" not in line:
         hints += [each for name, each in programs().items() if name in present and each.without_torch]
     if not in_torch_s_words:
         nearby = above[-300:] + _plain(excerpt.after)
         hints += [*map(program_named, _signed(nearby)), _checkout(_plain(excerpt.after))]
-        hints += [each for each in given if each.holds_kernels and each is not torch and not each.part_of]
+        others = [each for each in given if each.is_known and each is not torch and not each.part_of]
+        hints += [each for each in others if each.holds_kernels != bool(refusal and refusal.of == "name")]
     hint = next(filter(None, hints), None)
-    return ErrorSource(hint or torch, "hinted" if hint else "assumed", caller)
+    return ErrorSource(hint or torch, "hinted" if hint else "assumed", caller, _mentioned(line))
+
+
+def _mentioned(line: str) -> tuple[str, ...]:
+    known = filter(None, map(program_of_word, re.findall(r"[a-z]\w+", line)))
+    names = dict.fromkeys(each.name for each in known if each.name != "kernels" and not each.part_of)
+    return tuple(sorted(names, key="torch".__eq__))
 
 
 def _plain(text: str) -> str:
     return re.sub(r"\\{1,2}", "/", text.lower())
 
 
-def _by_module(line: str, code: str, caller: Program | None) -> Program | None:
-    """The module that is absent or lacks a name. If that is torch or a loose extension, the one that asks."""
-    found = _MODULE.search(line) or ("cannot import name" in line and _IMPORTS_FROM.search(code))
-    if not found:
-        return None
-    is_the_caller_s = found[1] == "torch" or (is_an_extension(found[1]) and not program_of_word(found[1]))
-    return (is_the_caller_s and caller) or program_of(found[1])
+def _by_name(refusal: Refusal, code: str, caller: Program | None) -> Program | None:
+    """The library that is absent or lacks a name. For torch or a loose extension, the one that asks."""
+    imported = _IMPORTS_FROM.search(code) if refusal.about == "import" else None
+    module = refusal.package or (imported[1] if imported else "")
+    if not module:
+        owner = program_with(refusal.names) or next(filter(None, map(program_of_word, refusal.names)), None)
+        return (caller or owner) if owner and owner.name == "torch" else owner
+    is_the_caller_s = module == "torch" or (is_an_extension(module) and not program_of_word(module))
+    return (is_the_caller_s and caller) or program_of(module)
 
 
 def _by_own_line(line: str, caller: Program | None) -> Program | None:
-    if installed := _INSTALLED.findall(line):
+    if installed := _INSTALLED.findall(line.replace(" ", "")):  # a path may have been wrapped
         module, then = installed[-1]
         # A binary beside the packages, such as `selective_scan_cuda`, belongs to the one that imports it.
         return program_of_word(module) or (then == "." and caller) or program_of(module)
@@ -154,7 +175,7 @@ def _named(text: str) -> Iterator[Program]:
     """The libraries with GPU code that a text mentions. Any log mentions torch and its parts."""
     known = filter(None, map(program_of_word, re.findall(r"[a-z]\w+(?:-[a-z]\w+)?", text.lower())))
     for each in (*known, *(program_of(name.lower()) for name in _SUBJECT.findall(text))):
-        if each.name != "torch" and not each.part_of and (each.holds_kernels or not each.entry):
+        if each.name != "torch" and not each.part_of and (each.holds_kernels or not each.is_known):
             yield each
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .phrases import Block, Excerpt
 from .plain_text import plain_blocks
-from .programs import programs
+from .programs import program_of_word, programs
 from .refusals import Refusal, refusals_in
 from .setting_reader import SettingReader
 from .wordings import Wording, clues, wordings
@@ -19,7 +19,9 @@ _ERROR = re.compile(
     r"E(?:rror|xception):(?<!ProcessError:)(?<!FailedError:) (?!Engine core init)\S[^\n]{0,300}"
 )
 #: An error that a fault of the GPU stack can lead to, unlike a missing file or a wrong key.
-_ABOUT_THE_STACK = re.compile(r"cuda|gpu|kernel|cublas|cudnn|bitsandbytes|triton|numpy|symbol|import|dll")
+_ABOUT_THE_STACK = re.compile(
+    r"cuda|gpu|kernel|cublas|cudnn|bitsandbytes|triton|numpy|symbol|import|dll|attention"
+)
 _ABOUT_THE_PROGRAM = re.compile(r"out of memory|ordinal|device-side assert|same device")
 #: Of the refusals in a log, the last so many are kept.
 _MOST_REFUSALS = 16
@@ -30,6 +32,7 @@ class Match(NamedTuple):
     excerpt: Excerpt
     evidence: str
     refusal: Refusal | None = None
+    author: str = ""  # the library whose source holds the wording
 
 
 @dataclass
@@ -59,7 +62,7 @@ def find_matches(blocks: Iterable[str]) -> LogMatches:
             if wording not in log.wordings and (match := _first_match(wording, block, number)):
                 log.wordings[wording] = match
         for refusal, excerpt in refusals_in(block):
-            evidence = "the log's own words: one thing is needed, and another was found"
+            evidence = "the shape of the log's own words"
             log.refusals.setdefault(excerpt.lines, Match((number, excerpt.start), excerpt, evidence, refusal))
         log.refusals = dict(list(log.refusals.items())[-_MOST_REFUSALS:])
         for clue, words in clues().items():
@@ -77,4 +80,11 @@ def _first_match(wording: Wording, block: Block, number: int) -> Match | None:
         return None
     first, source = min(matches, key=lambda match: match[0].start())
     excerpt = block.excerpt(*block.span_of(first))
-    return Match((number, excerpt.start), excerpt, f"the wording's source: {source}")
+    author = program_of_word(re.split("[ :]", source)[0])
+    return Match(
+        (number, excerpt.start),
+        excerpt,
+        f"the wording's source: {source}",
+        None,
+        author.name if author else "",
+    )

@@ -56,7 +56,9 @@ class Block:
 
     @cached_property
     def _one_line(self) -> str:
-        return self.lowered.replace("\n", "")
+        """Twice, since the space at a line's edge may be the text's own or that of a prefix or a box."""
+        unboxed = "".join(line.strip(" \u2502") for line in self.lowered.split("\n"))
+        return self.lowered.replace("\n", "") + "\n" + unboxed
 
     def find(self, phrase: str) -> re.Match[bytes] | None:
         needed = _needed_words(phrase)
@@ -85,11 +87,13 @@ class Block:
         first = last = self.text.count("\n", offset, place)
         sizes = [len(line.strip(" \t\u2502|")) for line in lines]
         around = range(max(0, first - 3), min(last + 4, len(lines)))
-        full = 0.6 * max((sizes[at] for at in around if 'File "' not in lines[at]), default=0)
+        width = max((sizes[at] for at in around if 'File "' not in lines[at]), default=0)
 
         def goes_on(at: int) -> bool:
             has_ended = lines[at].rstrip().endswith((".", "!")) and lines[at + 1].lstrip()[:1].isupper()
-            return sizes[at] >= full and not has_ended and not _NEW_MESSAGE.match(lines[at + 1])
+            next_word = lines[at + 1].strip(" \t\u2502|").partition(" ")[0]
+            is_full = sizes[at] >= min(0.6 * width, width - len(next_word))
+            return is_full and not has_ended and not _NEW_MESSAGE.match(lines[at + 1])
 
         while first > 0 and goes_on(first - 1):
             first -= 1

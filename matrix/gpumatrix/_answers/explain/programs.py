@@ -11,7 +11,7 @@ from pytest_gpumatrix._core.facts import Library, libraries
 
 from .wordings import load
 
-_EXTENSION_SUFFIX = re.compile(r"(?:_\d)?(?:_cuda|_gpu|_ext|_kernels?|_backends)$")
+_EXTENSION_SUFFIX = re.compile(r"(?:_\d)?(?:_cuda|_gpu|_ext|_kernels?|_backends|_c)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,9 @@ class Program:
     entry: Library | None = None
     signs: Sequence[str] = ()  # words in lower case that only its own messages and paths hold
     modules: Sequence[str] = ()  # what it is imported or called as, besides its name
+    names: Sequence[str] = ()  # patterns in lower case for its classes, functions and arguments
     inside: Sequence[str] = ()  # programs that ship their own build of it
+    without_kernels: bool = False
     without_torch: bool = False  # it runs without torch, so torch is never the cause of its errors
     without_python: bool = False  # so neither `doctor` nor `advise` can look at it
     fixes: Mapping[str, str] = field(default_factory=dict)  # in place of the general ones
@@ -31,7 +33,7 @@ class Program:
 
     @property
     def holds_kernels(self) -> bool:
-        return self.entry.gpu_code != "none" if self.entry else self.is_known
+        return self.entry.gpu_code != "none" if self.entry else self.is_known and not self.without_kernels
 
     @property
     def traces(self) -> Sequence[str]:
@@ -76,6 +78,12 @@ def program_of_word(word: str) -> Program | None:
     words = _by_word()
     word = word.replace("-", "_")
     return words.get(word) or words.get(_EXTENSION_SUFFIX.sub("", word))
+
+
+def program_with(names: Sequence[str]) -> Program | None:
+    """The first library in data/programs.json that has a class, function or argument of such a name."""
+    owners = (each for each in programs().values() if each.names)
+    return next((each for each in owners if any(re.fullmatch("|".join(each.names), n) for n in names)), None)
 
 
 @cache

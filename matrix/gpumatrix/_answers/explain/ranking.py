@@ -15,16 +15,20 @@ from .finding import Confidence, Finding
 from .matches import LogMatches, Match
 from .phrases import Block
 from .plain_text import squeeze
+from .refusals import Refusal
 from .rules import RULES
 from .sentences import fill_in, fix_for
 from .setting import Setting
 from .wordings import BY_THE_LOG, Meaning, refusal_meanings
 
 _WARNING = re.compile(r"warn|\bW\b|could not load dynamic library|failed to load image", re.IGNORECASE)
-_FAILURE = re.compile(b"error|exception|fatal|assert|failed")
+_FAILURE = re.compile(
+    b"error|exception|fatal|assert|failed|cannotopen|loadlibrary|loadany|notlocate|notfound|cannotfind"
+)
 #: The program has found its own way round, on the GPU.
 _RECOVERED = re.compile(
-    r"fall(?:ing|s)? ?back to (?!\W{0,3}cpu)|using [^.]{1,40} instead|accepting|n't be a problem",
+    r"fall(?:ing|s)? ?back to (?!\W{0,3}cpu|the cuda driver)"
+    r"|using [^.]{1,40} instead|accepting|n't be a problem",
     re.IGNORECASE,
 )
 
@@ -47,7 +51,7 @@ def rank_findings(log: LogMatches, setting: Setting) -> list[Finding]:
 
 
 def _matches(log: LogMatches, clues: Set[str]) -> Iterator[tuple[Match, Sequence[Meaning]]]:
-    """A message is read by its shape only where no wording knows it, or where it says more than a symptom."""
+    """A message is read by its shape only where no wording knows it, or where the shape says more."""
     known: dict[str, str] = {}  # the role of each phrase
     for wording, match in log.wordings.items():
         if meanings := [meaning for meaning in wording.meanings if meaning.fits(clues)]:
@@ -56,21 +60,32 @@ def _matches(log: LogMatches, clues: Set[str]) -> Iterator[tuple[Match, Sequence
     for message, match in log.refusals.items():
         block = Block(message)
         roles = {role for phrase, role in known.items() if block.find(phrase)}
-        if match.refusal and (not roles or (roles == {"symptom"} and match.refusal.floor)):
-            words = squeeze(match.refusal.name or message)
-            meanings = refusal_meanings()[match.refusal.of]
+        refusal = match.refusal
+        if refusal and _says_more(refusal, roles):
+            words = squeeze(refusal.about or message)
+            meanings = [each for each in refusal_meanings()[refusal.of] if each.fits(clues)]
             yield match, [each for each in meanings if any(squeeze(word) in words for word in each.about)]
+
+
+def _says_more(refusal: Refusal, roles: Set[str]) -> bool:
+    """`roles` are those of the wordings in the same message."""
+    if refusal.of == "file":
+        return "error" not in roles
+    return not roles or (roles == {"symptom"} and refusal.floor is not None)
 
 
 def _cases(
     match: Match, meanings: Sequence[Meaning], log: LogMatches, setting: Setting, clues: Set[str]
 ) -> Iterator[Case]:
-    source = source_of(match.excerpt, log.programs, setting)
+    source = source_of(match.excerpt, log.programs, setting, match.refusal)
+    others = [name for name in source.mentioned if name != "torch"]
+    guess = next(filter(None, (*others, match.author, *source.mentioned)), "")
     for meaning in meanings:
         case = Case(meaning, meaning.confidence, match.excerpt, setting, clues, source, (match.evidence,))
+        case = case.saying(usually=meaning.usually or guess)
         case = replace(case, refusal=match.refusal)
         case = held_against_refusal(case, match.refusal) if match.refusal else held_against_setting(case)
-        is_the_card_s = meaning.when and case.at_fault is None
+        is_the_card_s = meaning.when and source.basis == "assumed" and not meaning.usually
         is_a_guess = case.meaning.package == BY_THE_LOG and source.basis != "shown" and not is_the_card_s
         if is_a_guess and case.confidence == "certain":
             case = replace(case, confidence="likely").asking("the traceback above the error")

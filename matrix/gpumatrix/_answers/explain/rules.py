@@ -13,14 +13,13 @@ from pytest_gpumatrix._core.facts import RELEASES, ToolkitRange, driver_floor, m
 
 from .case import ASK_GPU, Case
 from .missing_code import failed_nvidia_call, missing_kernels, torch_card_warning
-from .programs import program_of
+from .programs import program_of, program_with
 from .setting import Setting
 from .wordings import defaults_of
 
 #: A line between the branches that failed (535) and worked (570) in ollama/ollama issue 16449.
 _DRIVER_FOR_NEW_FATBINS = 550
 _ASKED_FOR = re.compile(r"Tried to allocate (?:(\d{1,20})\.\d\d GiB|more than)")
-_EXTENSION_MODULE = re.compile(r"nomodulenamed'(?!torch\.)[\w.]{1,80}(?:\._c|_ext|_cuda)'")
 _NEEDED = re.compile(r"(?:version of|requires(?! the )|[Yy]our(?! current)|Installed) [`'\"]?(\w[\w-]{1,40})")
 _MORE_GIB_THAN_ANY_CARD = 10_000
 #: What follows the first words of a refusal: `'compute_90a'`, `(8.9)`, or a target that is none.
@@ -138,9 +137,16 @@ def _cpu_build(case: Case) -> Case | None:
     return case.asking("torch's full version, with any +cpu or +cu suffix (--package torch==V)")
 
 
-def _extension_module(case: Case) -> Case | None:
-    """A wording is blind to punctuation, and `torchtext` is no compiled module."""
-    return case if _EXTENSION_MODULE.match(case.excerpt.unwrapped) else None
+def _unloadable_binary(case: Case) -> Case | None:
+    """The loader does not say why. An extension lacks its torch, and any other program a CUDA library."""
+    program = case.at_fault
+    if program is None or not (program.holds_kernels or "torch" in case.clues or "_cuda" in case.quote):
+        return None
+    if program.without_torch or program.name in ("torch", "bitsandbytes"):
+        cause = "A library that {package} needs was not found: one of CUDA's, or the Visual C++ runtime."
+        case = case.as_kind("cuda-library-missing").saying(cause=cause)
+        return case if "_cuda" in case.quote.lower() else replace(case, confidence="possible")
+    return case if program.holds_kernels else replace(case, confidence="possible")
 
 
 def _needed_package(case: Case) -> Case:
@@ -151,12 +157,20 @@ def _needed_package(case: Case) -> Case:
 
 def _missing_name(case: Case) -> Case | None:
     """Any program can misspell a name. Between installed libraries, it has moved in some release."""
-    source = case.source
-    if source.caller or "-packages" in case.quote:
+    source, refusal = case.source, case.refusal
+    assert refusal
+    is_known = source.basis == "shown" and source.program.is_known
+    if refusal.about in ("import", "member"):
+        is_installed = source.caller or "-packages" in case.quote
+        is_likely = is_installed or (is_known and (refusal.about == "import" or program_with(refusal.names)))
+    else:
+        is_likely = is_known and (source.caller or program_with(refusal.names[-1:]))
+    if is_likely:
         return case
-    return (
-        replace(case, confidence="possible") if source.basis == "shown" and source.program.is_known else None
-    )
+    if is_known or source.caller or (refusal.about in ("argument", "version") and "stack" in case.clues):
+        ask = "the versions that the program was written for: a misspelt name gives the same words"
+        return replace(case, confidence="possible").asking(ask)
+    return None
 
 
 def _memory(case: Case) -> Case:
@@ -171,7 +185,6 @@ RULES: dict[str, Callable[[Case], Case | None]] = {
     "architecture": _architecture,
     "cpu_build": _cpu_build,
     "driver": _driver,
-    "extension_module": _extension_module,
     "forward_compatibility": _forward_compatibility,
     "invalid_image": _invalid_image,
     "kernels": missing_kernels,
@@ -180,4 +193,5 @@ RULES: dict[str, Callable[[Case], Case | None]] = {
     "needed_package": _needed_package,
     "nvidia_library": failed_nvidia_call,
     "torch_warning": torch_card_warning,
+    "unloadable_binary": _unloadable_binary,
 }

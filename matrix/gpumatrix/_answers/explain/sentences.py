@@ -86,7 +86,7 @@ def _install_needed(case: Case) -> str:
     if (
         refusal is None
         or not refusal.needed
-        or (refusal.name in ("torch", "pytorch") and case.package != "torch")
+        or (refusal.package in ("torch", "pytorch") and case.package != "torch")
     ):
         return _match_torch(case)
     program, among = case.at_fault, re.sub(r"^[\w-]+", "", refusal.needed)

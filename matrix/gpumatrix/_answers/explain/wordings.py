@@ -9,8 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pytest_gpumatrix._core.facts import libraries
-
 _DATA = Path(__file__).parent / "data"
 #: As a meaning's `package`: the library that the error came from.
 BY_THE_LOG = "?"
@@ -71,7 +69,7 @@ def wordings() -> tuple[Wording, ...]:
 
 @cache
 def refusal_meanings() -> dict[str, list[Meaning]]:
-    """What a refusal of the card or of a version means, by what it is about. The first that fits counts."""
+    """What each shape of a refusal means, by what it is about. The first that fits counts."""
     return {
         of: [Meaning(**{**defaults_of(each["kind"]), "confidence": "likely", **each}) for each in meanings]
         for of, meanings in load("refusals.json").items()
@@ -90,16 +88,7 @@ def _wording(kind: str, entry: dict[str, Any]) -> Wording:
         replace(first, **{**(defaults_of(changes["kind"]) if "kind" in changes else {}), **changes})
         for changes in entry.get("else", ())
     ]
-    says = {phrase.format_map(_terms()): source for phrase, source in entry["says"].items()}
-    return Wording(says, (first, *others))
-
-
-@cache
-def _terms() -> dict[str, str]:
-    """Choices that several phrases share. Each library with an entry belongs to the stack."""
-    terms = load("terms.json")
-    terms["stack"] += [library.module for library in libraries().values() if "." not in library.module]
-    return {name: f"({'|'.join(words)})" for name, words in terms.items()}
+    return Wording(entry["says"], (first, *others))
 
 
 def load(name: str) -> Any:

@@ -104,7 +104,7 @@ def test_the_fix_for_a_needed_version_holds_torch():
         "Collecting torch>=2.0 (required by warpdrive)",
         "ERROR: warpdrive requires Python version >= 3.10",
         "OP_REQUIRES failed at matmul.cc:75 : shapes differ",
-        "ModuleNotFoundError: No module named 'torchtext'",
+        "ModuleNotFoundError: No module named 'yaml'",
         "NCCL INFO Could not find: libnccl-net.so",
         "FileNotFoundError: could not find /data/cudnn_timings.json",
         traceback("AttributeError: module 'helpers' has no attribute 'x'", ("train.py", "helpers.x()")),

@@ -1,0 +1,136 @@
+"""A file, a package, a part of the toolkit or a library's CUDA support is not there."""
+
+from __future__ import annotations
+
+import re
+
+from ..programs import is_an_extension, program_of_word
+from .refusal import CANNOT, Refusal, near, pattern
+
+#: Whose file it is, by its name. Where a message names several, the first sort is the cause of the rest.
+_FILES = {
+    "driver": r"libcuda|nvcuda|libnvidia-[a-z]{2,20}|(?<=-l)cuda(?!rt)",
+    "tensorrt": r"nv(?:infer|onnxparser)\w{0,20}",
+    "toolkit": r"(?:cu(?:dart|blas|dnn|sparse|fft|rand|solver|tensor|pti|file)|nccl(?!-)|npp|zlibwapi"
+    r"|nv(?:rtc|jitlink|toolsext|shmem|jpeg|vm|tx))[\w-]{0,40}",
+    "torch": r"lib(?:torch(?:_\w{1,20})?|c10\w{0,9})",
+}
+_SUFFIX = r"\.(?:so(?![a-z]{3})|dll|pyd)"
+_LOAD_FAILS = (
+    rf"(?:{CANNOT}|failure|error) (?:dynamically )?(?:find|load|locate|open|dlopen)"
+    r"|loadlibrary failed|which depends on"
+)
+_IS_NOT_THERE = (
+    r"[\W\d]{0,20}(?:cannot open shared|(?:is |was )?not found(?! in any)|is missing"
+    rf"|{CANNOT} be (?:found|loaded)|or one of its dep)"
+)
+_ABSENT_FILES = {
+    sort: pattern(
+        rf"(?:{name}){_SUFFIX}{_IS_NOT_THERE}",
+        rf"(?:{_LOAD_FAILS}).{{0,40}}?(?:[/\\][^\s:]{{0,200}}?)?(?:{name}){_SUFFIX}",
+        rf"cannot find -l(?:{name})",
+    )
+    for sort, name in _FILES.items()
+}
+_A_BINARY = pattern(_SUFFIX, r"-l(?:cu|nv|nccl)", "dll load|winerror 127", r"load (?:lib[a-z]|shared librar)")
+_UNLOADABLE = pattern(
+    rf"(?:{_LOAD_FAILS}).{{0,300}}(?:{_SUFFIX}|shared librar|\blib(?!rar))", "dll load failed"
+)
+#: The file is there, and lacks a function that another one asks it for.
+_OF_ANOTHER_VERSION = pattern(r"(?:win|with )error 127|procedure (?:could not|entry)")
+#: The loader gives a reason of its own: the page file, a file of the system's, or a symbol.
+_OTHER_REASON = pattern(r"error 1455|cannot open shared|undefined symbol|glibc|cxxabi|libnccl-")
+
+#: The compiler's words for a header that it lacks, or for a name that torch's headers no longer have.
+_NO_HEADER = r"no such file|cannot open (?:source|include) file|file not found"
+_TOOLKIT_HEADER = pattern(
+    r"(?<![a-z])(?:cu[a-z]{2}|nv|nccl|thrust/|vector_types|cub/)[\w/]{0,40}\.(?:h|cuh)\b"
+)
+_TORCH_API = pattern(
+    r"(?<![a-z])(?:thc?[a-z]{0,9}/th|aten/|c10/|at_[a-z]|thc[a-z])",
+    r"(?<![a-z])(?:at|c10|torch)(?:::|['\"\u2019])",
+)
+_COMPILE_ERROR = pattern(
+    rf"error.{{0,200}}(?:{_NO_HEADER}|not declared|is undefined|no member|not a member"
+    r"|(?:suitable|cannot) conver)"
+)
+
+_IS_ABSENT = pattern(
+    r"(?:not|n'?t) (?:be |been |able to be )?(?:found|loaded|installed|located|recognized)|missing",
+    r"not available|\bno\s[\w\s+]{1,30} found",
+    rf"{CANNOT} (?:find|load|locate|dlopen|import)|(?:needs?|needed|required) to be installed",
+    r"no such file(?: or directory\W{0,4}\S{0,200}(?=nvcc))?",
+)
+_PART = pattern(
+    r"(?P<nvcc>(?<![a-z-])(?:nvcc|ptxas|cuobjdump|cuda(?: compiler| toolkit| toolset|_home))(?![\w-]))",
+    r"(?P<ninja>(?<![\w.])ninja(?![\w.:]))",
+    r"(?P<compiler>cl\.exe|\bc(?:\+\+)?\scompiler|msvc|(?<![\w.-])(?:gcc|g\+\+)(?![\w./-]))",
+    r"(?P<extension>(?:cuda|c\+\+|custom|compiled|fused) (?:extension|ops|operators)"
+    r"|[a-z_] kernels|\w_ext\b|_ops library)",
+    r"(?P<library>(?<![\w/])(?:lib)?(?:cudnn|cublas|cusparse|cusolver|cufft|cudart|nvrtc|nvvm|nccl)"
+    r"(?![a-z_-]| info)|libdevice|(?:cuda|gpu) (?:runtime )?librar|\bcuda (?:was|could|can))",
+)
+
+_GPU = r"(?:nvidia )?(?:gpu|cuda|cublas)"
+_WITHOUT_CUDA = pattern(
+    rf"(?:not|n't) (?:been )?(?:compiled|buil[td]|installed) (?:with|for) {_GPU}"
+    r"(?! kernel| arch|\W{0,2}\d)",
+    rf"(?:compiled|built) without (?:support for )?{_GPU}",
+    rf"(?:without|no) {_GPU} support(?!ed)",
+    rf"{_GPU}[a-z\s]{{0,20}} not enabled",
+    r"(?:using|installed|have|is) (?:the |an? )?(?:[\w-]{1,20} )?cpu(?:[\s-]only)? (?:version|build|package)",
+    rf"(?:install|use) (?:the |an? )?(?:[\w-]{{1,20}} with )?{_GPU}(?:[\s-]enabled)? (?:version of|build)",
+    r"(?:compile|build) with .{0,25}(?:use|with|enable)_(?:cuda|gpu)",
+    r"please use [\w-]{1,20} with gpu version",
+    rf"unknown backend:? \W?{_GPU}|only cpu ops|does not support gpu offload",
+)
+
+_ASKED_TO_INSTALL = pattern(
+    r"\b(?P<name>[a-z][\w-]{1,40})\W{0,2} (?:package |library )?(?:is |was |seems to be )?not installed",
+    r"(?:pip|please) install (?:-u )?\W?(?P<other>[a-z][\w-]{1,40})",
+)
+
+
+def of_a_file(message: str) -> Refusal | None:
+    """The loader's words differ with the system and the caller. The file's name tells what is wrong."""
+    if not _A_BINARY.search(message):
+        return None
+    if _OF_ANOTHER_VERSION.search(message):
+        return Refusal("file", about="another version")
+    if "1455" not in message and "undefined symbol" not in message:
+        for sort, absent in _ABSENT_FILES.items():
+            if absent.search(message):
+                return Refusal("file", about=sort)
+    is_unexplained = _UNLOADABLE.search(message) and not _OTHER_REASON.search(message)
+    return Refusal("part", about="binary") if is_unexplained else None
+
+
+def of_a_header(message: str) -> Refusal | None:
+    if not _COMPILE_ERROR.search(message):
+        return None
+    complaint = message[message.index("error") :]
+    if _TOOLKIT_HEADER.search(complaint):
+        return Refusal("file", about="header")
+    is_of_a_source = re.search(r"\.(?:h|cpp|cuh?|cc)\b|error ?: identifier", message)
+    return Refusal("file", about="source") if is_of_a_source and _TORCH_API.search(complaint) else None
+
+
+def of_a_part(message: str) -> Refusal | None:
+    parts = filter(None, (near(message, absent, _PART) for absent in _IS_ABSENT.finditer(message)))
+    return next((Refusal("part", about=part.lastgroup or "") for part in parts), None)
+
+
+def of_cuda_support(message: str) -> Refusal | None:
+    return Refusal("part", about="CUDA support") if _WITHOUT_CUDA.search(message) else None
+
+
+def of_a_package(message: str) -> Refusal | None:
+    names = (each["name"] or each["other"] for each in _ASKED_TO_INSTALL.finditer(message))
+    name = next((name for name in names if is_a_gpu_package(name)), None)
+    is_an_error = re.search("error|exception", message)
+    return Refusal("part", about="package", package=name) if name and is_an_error else None
+
+
+def is_a_gpu_package(name: str) -> bool:
+    program = program_of_word(name)
+    return bool(program and program.holds_kernels and not program.part_of and not is_an_extension(name))

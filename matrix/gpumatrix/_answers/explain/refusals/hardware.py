@@ -1,0 +1,76 @@
+"""The card is refused, or lacks a number type or memory."""
+
+from __future__ import annotations
+
+import re
+
+from pytest_gpumatrix._core import ARCHITECTURES, CAPABILITIES, Capability
+
+from .refusal import CANNOT, DENIES, Refusal, near, pattern, role_of
+
+_FLOORS = {name: min(each) for name, each in ARCHITECTURES.items()}
+_FLOORS |= {"a100": Capability(8, 0), "h100": Capability(9, 0)}
+_CAPABILITY = pattern(
+    r"(?:capabilit(?:y|ies)|(?:cuda|gpu)_? arch[a-z]{0,9}|(?<![a-z.])(?:sm|cc)|sm_|compute)"
+    r"(?:[^a-z\d]|of|is|must be|at least|version|(?:higher|greater|less) than|below|or equal to|sm){0,9}"
+    r"(?P<number>\d{1,3}(?:[.,] [\dx])?)(?!\d)(?: or (?P<other>\d\d?\.\d))?",
+    r"(?P<first>\d\d?\.\d)\+? (?:compute )?(?:capability|architecture)",
+    rf"(?<![a-z/\\_-])(?P<name>{'|'.join(_FLOORS)})(?![a-z/\\_])",
+    r"(?<=compute\s)capabilit",
+)
+_THE_CARD = r"(?:your|this|current) (?:cuda )?(?:gpu|card|graphics|arch(?:itecture)?|hardware)"
+_DENIES_THE_CARD = pattern(
+    rf"(?:{DENIES})[a-z]{{0,3}} (?:on|for|by|in|with) (?:the )?{_THE_CARD}",
+    rf"{_THE_CARD} (?:is |does )?(?:{DENIES})",
+    r"unsupported (?:gpu|(?:cuda|device|compute|sm) (?:arch|version of sm))",
+    rf"gpu arch[a-z]{{0,9}} (?:is )?(?:{DENIES})",
+)
+
+_DENIAL = pattern(DENIES)
+_TYPE = pattern(r"bf(?:loat)?16", r"(?:fp|float)[48]", "e4m3", "e5m2")
+#: CUDA's headers declare an intrinsic only for the architectures that have it.
+_INTRINSIC = pattern(r"identifier \W(__\w{1,40})\W is undefined")
+
+_SHORT_OF_MEMORY = pattern(
+    r"(?:out_? of_?|insufficient|not? (?:have )?(?:enough|sufficient)) (?:[a-z]{3,9} ){0,2}(?:memory|vram)",
+    r"memory (?:is )?(?:not enough|insufficient)|more (?:gpu |video )?(?:memory|vram) than",
+    rf"{CANNOT} (?:cuda)?m?alloc|alloc(?:ation|ating)?.{{0,15}} failed",
+)
+_ON_THE_CARD = pattern(
+    r"gpu|cuda|vram|video|(?:on|from) (?:the )?device|device memory|resource_?exhausted|mem-fraction"
+)
+_ELSEWHERE = pattern(r"shared memory|pinned|host|cpuallocator|system memory|_status_alloc")
+
+
+def of_the_card(message: str) -> Refusal | None:
+    mentions = [(_capability(each), role_of(message, each), each) for each in _CAPABILITY.finditer(message)]
+    is_refused = any(role for cc, role, each in mentions if cc or "capabilit" in each[0])
+    if not is_refused and not _DENIES_THE_CARD.search(message):
+        return None
+    floors = {cc: each.start() for cc, role, each in mentions if cc and role == "needs"}
+    found = next((cc for cc, _, each in mentions if cc and cc not in floors and not each["name"]), None)
+    if not floors:
+        return Refusal("card", found=found)
+    return Refusal("card", floor=min(floors), found=found, place=min(floors.values()))
+
+
+def _capability(mention: re.Match[str]) -> Capability | None:
+    """From `8.6`, `(8, 6)`, `86`, `860`, `8.x`, `8` or `Ampere`. Of `9.0 or 8.9`, the lower."""
+    numbers = [re.sub(r"\D", "", mention[group] or "") for group in ("number", "other", "first")]
+    spellings = {
+        f"sm_{each}" for digits in numbers for each in (digits, digits + "0", digits.removesuffix("0"))
+    }
+    return next((cc for cc in CAPABILITIES if cc.sm in spellings), _FLOORS.get(mention["name"] or ""))
+
+
+def of_a_type(message: str) -> Refusal | None:
+    """A number type is refused, and the message does not say that the card is why."""
+    if intrinsic := _INTRINSIC.search(message):
+        return Refusal("type", about="intrinsic of " + ("bf16" if "bfloat16" in intrinsic[1] else "CUDA"))
+    types = filter(None, (near(message, denial, _TYPE) for denial in _DENIAL.finditer(message)))
+    return next((Refusal("type", about=each[0]) for each in types), None)
+
+
+def of_memory(message: str) -> Refusal | None:
+    is_short = _SHORT_OF_MEMORY.search(message) and _ON_THE_CARD.search(message)
+    return Refusal("memory") if is_short and not _ELSEWHERE.search(message) else None

@@ -1,0 +1,62 @@
+"""Python's words for a module, a name or an argument that a library does not have."""
+
+from __future__ import annotations
+
+import builtins
+import re
+import sys
+
+from ..programs import is_an_extension
+from .absences import is_a_gpu_package
+from .refusal import Refusal, pattern
+
+_Q = r"['\"\u2018\u2019`]"
+_NO_MODULE = pattern(rf"no module named {_Q}?([\w.]{{1,99}})")
+_NOT_IN_MODULE = pattern(
+    rf"cannot import name {_Q}?(?P<name>\w{{1,99}}?){_Q}?(?: from {_Q}?(?P<module>\w{{1,60}})|\W|$)",
+    rf"module {_Q}?(?P<owner>\w{{1,60}})[\w.]{{0,99}}{_Q}? has no attribute {_Q}?(?P<attribute>\w{{1,99}})",
+)
+_NOT_IN_OBJECT = pattern(
+    rf"{_Q}(?:[\w.]{{0,99}}\.)?(\w{{1,99}}){_Q} (?:object )?has no attribute {_Q}(\w{{1,99}})"
+)
+_WRONG_CALL = pattern(
+    r"(?<!\w)(?:(\w{1,99})\.)?(\w{1,99})\(\) (?:got (?:an )?unexpected|got multiple values for"
+    rf"|missing \d\d? required|takes [\w\s]{{1,20}}?) "
+    rf"(?:keyword |positional )?arguments?(?::? {_Q}(\w{{1,99}}))?"
+)
+_WRONG_NATIVE_CALL = pattern(r"\b(\w{1,99})\(\): incompatible function arguments")
+_UNDEFINED = pattern(rf"nameerror: name {_Q}(\w{{1,99}}){_Q} is not defined")
+#: A missing attribute of one of these comes from a wrong value, which no release explains.
+_VALUES = {"nonetype", "tensor", "ndarray", "namespace", "function", *map(str.lower, dir(builtins))}
+_ABOUT_THE_GPU = re.compile("gpu|cuda")
+
+
+def of_a_name(message: str) -> Refusal | None:
+    if found := _NO_MODULE.search(message):
+        return _of_a_module(*found[1].rstrip(".").split("."))
+    if found := _NOT_IN_MODULE.search(message):
+        module, name = found["module"] or found["owner"] or "", found["name"] or found["attribute"]
+        if module in sys.stdlib_module_names:
+            return None
+        lacks_cuda = found["owner"] and module != "torch" and _ABOUT_THE_GPU.search(name)
+        if is_an_extension(name) or (lacks_cuda and is_a_gpu_package(module)):
+            return Refusal("part", about="extension", package=module)
+        return Refusal("name", "import" if found["name"] else "member", module, names=(name,))
+    if found := _UNDEFINED.search(message):
+        about = "extension" if is_an_extension(found[1]) else "attribute"
+        return Refusal("part" if about == "extension" else "name", about, names=(found[1],))
+    if found := _NOT_IN_OBJECT.search(message):
+        return None if found[1] in _VALUES else Refusal("name", "attribute", names=found.groups())
+    if found := _WRONG_CALL.search(message) or _WRONG_NATIVE_CALL.search(message):
+        return Refusal("name", "argument", names=found.groups(""))
+    return None
+
+
+def _of_a_module(package: str, *inside: str) -> Refusal | None:
+    if package != "torch" and any(map(is_an_extension, (package, *inside))):
+        return Refusal("part", about="extension", package=package)
+    if inside:
+        return Refusal("name", "import", package, names=(inside[-1],))
+    if package == "torch":
+        return Refusal("part", about="torch")
+    return Refusal("part", about="package", package=package) if is_a_gpu_package(package) else None
