@@ -21,6 +21,10 @@ TYPED = {
             "Pascal",
             "EVGA GTX 1070 FTW",
             "GTX 1060 6G",
+            "GPU 0: NVIDIA GeForce GTX 1070 (UUID: GPU-5c89852c-d268-c3f3-1b07-005d5ae1dc3f)",
+            "01:00.0 VGA compatible controller [0300]: NVIDIA Corporation GP104 [GeForce GTX 1070] [10de:1b81]",
+            "0, Tesla P40, 535.104.05, 23040 MiB",
+            "|   0  Tesla P40        Off | 00000000:01:00.0 Off |      0 |",
         ),
     ],
     "7.0": ["Tesla V100-SXM2-32GB", "Tesla V100S-PCIE-32GB", "Titan V", "GRID V100DX-16Q", "two V100 gpus"],
@@ -40,6 +44,7 @@ TYPED = {
         "A100-SXM4-40GB",
         "NVIDIA A100 80GB PCIe MIG 1g.10gb",
         "Tesla A100",
+        "GPU 1: NVIDIA A100-SXM4-40GB (UUID: GPU-5c89852c)\n  MIG 1g.5gb Device 0: (UUID: MIG-c6d4f1ef)",
         "CMP 170HX",
         "NVIDIA A800 40GB Active",
         "NVIDIA A800 80GB PCIe LC",
@@ -62,4 +67,13 @@ TYPED = {
         "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition",
     ],
     "12.1": ["DGX Spark", "NVIDIA GB10"],
+}
+
+#: What names no card that CUDA serves, and words of the answer.
+REFUSED = {
+    **dict.fromkeys(("Radeon RX 580", "rx6800xt", "AMD Instinct MI300X", "mi250", "7900 XTX"), "is AMD's"),
+    "Advanced Micro Devices, Inc. [AMD/ATI] Navi 21 [Radeon RX 6800]": "is AMD's",
+    **dict.fromkeys(("Arc A770", "Intel Iris Xe"), "is Intel's"),
+    **dict.fromkeys(("M2 Max", "Apple M4", "MacBook Pro"), "is Apple's"),
+    **dict.fromkeys(("GTX 580", "Tesla C2075", "GT 540M", "GTS 450", "8800 GT"), "older than Kepler"),
 }

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from gpumatrix._report.site import page as site_page
 from pytest_gpumatrix._core.facts.cards import all_models, resolve_gpu
-from tests.support.card_names import TYPED
+from tests.support.card_names import REFUSED, TYPED
 from tests.support.hostile import write_hostile_record
 from tests.support.sample_runs import DTYPE
 
@@ -59,11 +59,33 @@ def test_the_search_and_the_command_name_the_same_card(visit):
     names = [model.name for model in all_models()]
     endings = {" ".join(name.split()[start:]) for name in names for start in range(3)}
     dressed = {f"{label} {name.split()[-1]}" for name in names[::5] for label in ("GTX", "Quadro", "laptop")}
-    typed = sorted({*endings, *dressed, *(text for texts in TYPED.values() for text in texts)})
+    typed = sorted({*endings, *dressed, *REFUSED, *(text for texts in TYPED.values() for text in texts)})
     found = visit().evaluate(
         "texts => texts.map(exactCard).map((card) => card && [card.cc, card.name])", typed
     )
     assert dict(zip(typed, found)) == {text: card_called(text) for text in typed}
+
+
+def test_the_search_says_why_a_gpu_has_no_answer(visit):
+    page = visit()
+    for typed, words in REFUSED.items():
+        page.get_by_label("Your card").fill(typed)
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Your card")).to_have_attribute("value", typed)
+        expect(page.locator(".ask .notice")).to_contain_text(words)
+
+
+def test_the_search_takes_what_nvidia_smi_lists_and_keeps_the_uuid_out_of_the_address(visit):
+    page = visit()
+    first, second = "GPU 0: Tesla T4 (UUID: GPU-5c89852c)", "GPU 1: Tesla P40 (UUID: GPU-c6d4f1ef)"
+    page.get_by_label("Your card").fill(first)
+    page.keyboard.press("Enter")
+    expect(page.locator("#answer-title")).to_contain_text("Tesla T4")
+    assert page.url.endswith("#card=Tesla+T4")
+    page.get_by_label("Your card").fill(f"{first} {second}")
+    page.keyboard.press("Enter")
+    expect(page.locator(".ask .hint a")).to_have_text(["Tesla T4", "Tesla P40"])
+    assert "UUID" not in page.url
 
 
 def card_called(text):

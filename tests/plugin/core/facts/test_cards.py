@@ -3,7 +3,7 @@ import pytest
 from pytest_gpumatrix._core.capability import CAPABILITIES, has_feature
 from pytest_gpumatrix._core.data_files import load_data
 from pytest_gpumatrix._core.facts.cards import all_models, resolve_gpu
-from tests.support.card_names import TYPED
+from tests.support.card_names import REFUSED, TYPED
 
 
 @pytest.mark.parametrize(("text", "cc"), [(text, cc) for cc, texts in TYPED.items() for text in texts])
@@ -47,12 +47,11 @@ def test_an_ambiguous_name_lists_the_candidates(text, candidates):
         ("RTX 3095", "GeForce RTX 3090 (8.6)"),
         ("GTX 3060", "GeForce RTX 3060 (8.6)"),
         ("Tesla P41", "Tesla P40"),
-        ("Radeon RX 580", "unknown GPU"),
-        ("Arc A770", "unknown GPU"),
+        *REFUSED.items(),
+        ("GPU 0: Tesla T4 (UUID: GPU-5c89852c) GPU 1: Tesla P40 (UUID: GPU-c6d4f1ef)", "unknown GPU"),
         ("", "unknown GPU"),
         ("NVIDIA", "unknown GPU"),
         ("9.9", "no known GPU has capability 9.9"),
-        ("GTX 580", "older than Kepler"),
         ("x" * 10_000, "at most 200 characters"),
     ],
     ids=lambda value: value[:20],

@@ -1,69 +1,56 @@
 // The card search. It never guesses: text that fits several cards gives a list to choose from.
-// exactCard follows resolve_gpu step by step, on the patterns and cards that it exports.
+// It knows no rule about names: it looks them up in the tables that resolve_gpu goes by.
 const OPTIONS_SHOWN = 8;
-const KEPLER = 3;
-const PASCAL = 6;
-const namePattern = (name) => new RegExp(index.cardNames.patterns[name], "g");
-const plainName = (text) =>
-  text.replaceAll("\u2122", "").normalize("NFKC").toLowerCase().trim().split(/\s+/).join(" ")
-    .replace(namePattern("around"), "").trim();
+const after = (stage, text) => index.cardNames.steps[stage].reduce((rest, [pattern, by]) => rest.replace(new RegExp(pattern, "g"), by), text);
+const plainName = (text) => after("to_name", text.replaceAll("\u2122", "").normalize("NFKC").toLowerCase());
+const entryOf = (table, name) => (Object.hasOwn(table, name) ? table[name] : undefined);
 
-// A name's model, such as `1080ti`, and its labels, such as `gtx`.
-function spelling(text) {
-  const lower = text.toLowerCase().replaceAll("_", " ");
-  const name = (lower.match(/\[(.+)\]/)?.[1] ?? lower).replace(namePattern("noise"), " ").replace(namePattern("laptop"), "laptop");
-  const model = name.replace(namePattern("labels"), " ").replace(/[^\p{L}\p{N}]/gu, "");
-  return { model: model.replace(/(?<=\d{4})s$/, "super"), labels: name.match(namePattern("labels")) ?? [] };
-}
-
-// With the Fermi cards whose names could be taken for later ones.
-let spelledCards;
+// A capability stands for any card of it. A card with a `refusal` is too old for an answer.
+let listedCards;
 const knownCards = () =>
-  (spelledCards ??= index.cardNames.cards.map(([name, cc, kind]) =>
-    ({ name, cc, ...spelling(name), allowed: index.cardNames.allowedLabels[kind] })));
-const allCards = () => knownCards().filter((card) => parseFloat(card.cc) >= KEPLER);
-
-// `6.1`, `sm_61` and `pascal` stand for any card of that capability.
-function capabilityCard(text) {
-  const typed = plainName(text).replace(/^(?:cc|compute capability)[ =]*| lovelace$/g, "");
-  const number = typed.replace(/^(?:sm[_ -]?|compute_?)(\d{1,2})(\d)[af]?$/, "$1.$2");
-  const cc = Object.hasOwn(index.typical, typed) ? index.typical[typed] : number;
-  return Object.hasOwn(index.archOf, cc) ? { name: cc, cc, anyModel: true } : null;
-}
+  (listedCards ??= index.cardNames.cards.map(([name, cc, refusal], number) =>
+    (number < index.cardNames.firstCapability ? { name, cc, refusal } : { name: cc, cc, anyModel: true })));
 
 function candidateCards(text) {
+  const { wholeNames, readings, kinds } = index.cardNames;
   const typed = plainName(text);
-  const { model, labels } = spelling(typed);
-  const allows = (card, label) => card.allowed.some(([own, beside]) => own === label && (!beside || labels.includes(beside)));
-  const cardsWhere = (holds) => knownCards().filter((card) => holds(card) && labels.every((label) => allows(card, label)));
-  for (const [other, name] of Object.entries(index.cardNames.otherNames)) {
-    const isMeant = typed === other || (!other.startsWith("nvidia") && spelling(other).model === model);
-    if (isMeant) return cardsWhere((card) => card.name === name);
-  }
-  const cards = cardsWhere((card) => card.model === model);
-  if (!labels.includes("laptop")) return cards;
-  const named = cards.filter((card) => card.labels.includes("laptop"));
-  return named.length ? named : [...cards, ...cardsWhere((card) => card.model === `${model}m` && parseFloat(card.cc) < PASCAL)];
+  if (Object.hasOwn(wholeNames, typed)) return [knownCards()[wholeNames[typed]]];
+  const [words, label] = [after("to_words", typed), new RegExp(index.cardNames.labels, "g")];
+  const labels = words.match(label) ?? [];
+  const takes = ([allowed, needed]) => labels.every((each) => allowed.includes(each)) && needed.every((each) => labels.includes(each));
+  const meant = entryOf(readings, after("to_model", words.replace(label, " "))) ?? [];
+  return unique(meant.filter(([, kind]) => takes(kinds[kind])).map(([number]) => knownCards()[number]));
 }
 
 function exactCard(text) {
-  const cards = candidateCards(text).sort((a, b) => a.name.length - b.name.length);
-  const isOne = unique(cards.map((card) => card.cc)).length === 1 && parseFloat(cards[0].cc) >= KEPLER;
-  return capabilityCard(text) || (isOne ? cards[0] : null);
+  const cards = candidateCards(text);
+  return unique(cards.map((card) => card.cc)).length === 1 && !cards[0].refusal ? cards[0] : null;
+}
+
+// Why no answer can be given, as for another maker's GPU.
+function refusalOf(text) {
+  const cards = candidateCards(text);
+  if (cards.length) return cards.every((card) => card.refusal) && `${cards[0].name} ${cards[0].refusal}.`;
+  const found = index.cardNames.refusals.find(([pattern]) => new RegExp(pattern).test(plainName(text)));
+  return found && `"${text}" ${found[1]}.`;
 }
 
 // What to offer while a name is typed: the cards that it names, then those that hold its words.
 function matchingCards(text) {
-  const any = capabilityCard(text);
-  if (any) return [any, ...allCards().filter((card) => card.cc === any.cc).reverse()];
-  const words = plainName(text).replace(namePattern("noise"), " ").split(/[^a-z0-9]+/).filter(Boolean);
+  const lines = text.split(/(?=\bGPU \d+:)/i); // of a pasted nvidia-smi -L
+  const named = lines.flatMap(candidateCards).filter((card) => !card.refusal);
+  const models = knownCards().filter((card) => !card.refusal && !card.anyModel);
+  if (named[0]?.anyModel) return [named[0], ...models.filter((card) => card.cc === named[0].cc).reverse()];
+  const words = after("to_words", plainName(text)).split(/[^a-z0-9]+/).filter(Boolean);
   const squeezed = (card) => card.name.toLowerCase().replace(/[^a-z0-9]/g, "") + index.archOf[card.cc];
-  const near = allCards().filter((card) => words.length && words.every((word) => squeezed(card).includes(word)));
-  const named = candidateCards(text).filter((card) => parseFloat(card.cc) >= KEPLER);
-  return unique([...named, ...near.sort((a, b) => a.model.length - b.model.length)]);
+  const near = models.filter((card) => words.length && words.every((word) => squeezed(card).includes(word)));
+  return unique([...named, ...near.sort((a, b) => a.name.length - b.name.length)]);
 }
 
 const cardTitle = (card) => (card.anyModel ? `Any ${capabilityName(card.cc)} card` : card.name);
+
+// For the address, which people share: a pasted line also holds the card's UUID.
+const nameFor = (text) => exactCard(text)?.name || text.replace(/ *\(UUID:[^)]*\)?/gi, " ").trim();
 
 function searchField(place) {
   let found = [];
@@ -99,7 +86,7 @@ function searchField(place) {
   }
 
   function press(event) {
-    if (event.key === "Enter") choose(found[active]?.name || input.value.trim());
+    if (event.key === "Enter") choose(found[active]?.name || nameFor(input.value));
     else if (!found.length) return;
     else if (event.key === "ArrowDown") show(found, (active + 1) % found.length);
     else if (event.key === "ArrowUp") show(found, (active < 1 ? found.length : active) - 1);
@@ -119,6 +106,8 @@ const cardLink = (name) => [" ", h("a", { href: address({ ...DRAWER_KEYS, card: 
 function searchHint(place) {
   if (!place.typed || place.card) return null;
   const near = matchingCards(place.typed).slice(0, OPTIONS_SHOWN);
+  const refusal = refusalOf(place.typed);
+  if (refusal) return h("p", { class: "notice hint" }, refusal);
   return h("p", { class: "quiet hint" }, near.length
     ? [`"${place.typed}" does not name one card. Choose:`, near.map((card) => cardLink(card.name))]
     : `No card is called "${place.typed}". Type the name that nvidia-smi prints, or a compute capability such as 6.1.`);

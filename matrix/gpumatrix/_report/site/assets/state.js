@@ -14,7 +14,7 @@ function address(changes, base = currentState()) {
 // A card that was typed, and not yet entered, goes along: the view is drawn anew from the address.
 function typedCard() {
   const input = byId("card");
-  return input && input.value.trim() !== input.defaultValue ? { card: input.value.trim(), stack: null } : {};
+  return input && input.value.trim() !== input.defaultValue ? { card: nameFor(input.value), stack: null } : {};
 }
 
 function go(changes, base = currentState()) {
