@@ -22,7 +22,7 @@ TYPED = {
             "EVGA GTX 1070 FTW",
             "GTX 1060 6G",
             "GPU 0: NVIDIA GeForce GTX 1070 (UUID: GPU-5c89852c-d268-c3f3-1b07-005d5ae1dc3f)",
-            "01:00.0 VGA compatible controller [0300]: NVIDIA Corporation GP104 [GeForce GTX 1070] [10de:1b81]",
+            "01:00.0 3D controller [0302]: NVIDIA Corporation GP104 [GeForce GTX 1070] [10de:1b81]",
             "0, Tesla P40, 535.104.05, 23040 MiB",
             "|   0  Tesla P40        Off | 00000000:01:00.0 Off |      0 |",
         ),

@@ -18,6 +18,7 @@ from pytest_gpumatrix._core.facts import (
     libraries,
     parse_version,
     processor_of,
+    reported_driver,
     toolkit_range,
 )
 from pytest_gpumatrix._core.hardware import Machine
@@ -82,7 +83,7 @@ def driver_of(machine: Machine) -> Version | None:
 
     The CUDA version outranks a release that contradicts it, as with NVIDIA's forward-compatibility package.
     """
-    release, cuda = parse_version(machine.driver.version or ""), parse_version(machine.driver.cuda or "")
+    release, cuda = reported_driver(machine.driver.version), parse_version(machine.driver.cuda or "")
     if cuda is None or cuda.major < 1:
         return release
     own, following = (driver_floor(f"{cuda.major + step}", machine.os) for step in (0, 1))

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from packaging.version import Version
+
 from pytest_gpumatrix._core.facts import last_driver
 
 from .choice import Choice
 from .needs import Needs
 from .releases import find_release
+
+#: Every distribution since CentOS 7 has it.
+_ANY_GLIBC = Version("2.17")
 
 
 def requirement_notes(needs: Needs, choice: Choice) -> Iterator[str]:
@@ -21,7 +26,7 @@ def requirement_notes(needs: Needs, choice: Choice) -> Iterator[str]:
         yield f"It needs {floor}, for CUDA {choice.cuda}; --driver advises for an older one."
     elif needs.driver and floor.met_by(needs.driver) is None:
         yield f"It needs {floor}, so driver {needs.driver} may be too old."
-    if choice.torch and choice.torch.glibc and needs.glibc is None:
+    if choice.torch and needs.glibc is None and Version(choice.torch.glibc or "0") > _ANY_GLIBC:
         yield f"It needs glibc {choice.torch.glibc} or newer."
     for card in needs.cards:
         if (last := last_driver(card.cc)) and not (needs.driver and needs.driver.major > last):

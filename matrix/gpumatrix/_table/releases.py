@@ -22,7 +22,9 @@ class KernelRow:
     limits: dict[Capability, str]  # in words, where a floor decided or a feature is lost
     #: Where it has a binary for each CUDA release, and only some hold kernels: their CUDA releases.
     only_with: dict[Capability, tuple[str, ...]]
-    #: Against the release before, on the same OS and index.
+    #: It needs no GPU code of its own, so it serves every card and says nothing about any.
+    is_without_code: bool
+    #: Against the release before, on the same OS and index, where both hold GPU code.
     dropped: tuple[Capability, ...]
     added: tuple[Capability, ...]
 
@@ -57,7 +59,12 @@ def _rows(package: str, processor: str, os: str, capabilities: tuple[Capability,
                 if best[cc].usable and not all(fit.usable for fit in known):
                     only_with[cc] = tuple(cuda for cuda in build.cuda_versions if fits[cuda].usable)
         served = frozenset(cc for cc, fit in best.items() if fit.usable)
-        earlier, before[build.index] = before.get(build.index, served), served
+        is_without_code = bool(served) and not build.libraries and all(f.runs != "jit" for f in best.values())
+        earlier = before.pop(build.index, served)
+        if is_without_code:
+            earlier = served
+        else:
+            before[build.index] = served
         rows.append(
             KernelRow(
                 build,
@@ -65,6 +72,7 @@ def _rows(package: str, processor: str, os: str, capabilities: tuple[Capability,
                 served=served,
                 limits={cc: fit.why for cc, fit in best.items() if fit.floor or fit.lost},
                 only_with=only_with,
+                is_without_code=is_without_code,
                 dropped=tuple(sorted((earlier - served) & best.keys())),
                 added=tuple(sorted(served - earlier)),
             )

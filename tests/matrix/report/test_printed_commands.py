@@ -28,7 +28,7 @@ _COLLECT = """async (cards) => {
   for (const card of cards) {
     for (const os of Object.keys(index.oses)) {
       const place = resolve({ card, os });
-      place.answer = answerFor(await loadPart("cards"), place.card, os);
+      place.answer = answerFor(place.card, os);
       note(answerSection(place, await loadStack(place.stack)));
     }
   }

@@ -29,6 +29,7 @@ from ..._compat import (
 from ..._compat.catalogue import builds, find_build
 from ..._table import CheckedStack
 from .notes import notes
+from .older_drivers import ForOlderDriver
 
 _HOLDS: dict[str, str] = {
     "native": "native kernels",
@@ -50,6 +51,7 @@ class Advice:
     limits: tuple[Limit, ...] = ()
     notes: tuple[str, ...] = ()
     checked: CheckedStack | None = None  # the versions that ran, beside these newest ones
+    older_drivers: tuple[ForOlderDriver, ...] = ()
 
     @property
     def indexes(self) -> list[str]:
@@ -57,7 +59,7 @@ class Advice:
 
 
 def advise(needs: Needs) -> Advice:
-    limits = (*_dropped_by_driver(needs), *hardware_limits(needs))
+    limits = (*dropped_by_driver(needs), *hardware_limits(needs))
     choice = _serving_all(needs)
     if choice is None and len(needs.cards) > 1:
         return _split(needs)
@@ -128,7 +130,7 @@ def _cuda_to_serve(needs: Needs) -> str | None:
     return choice.cuda if choice else None
 
 
-def _dropped_by_driver(needs: Needs) -> Iterator[Limit]:
+def dropped_by_driver(needs: Needs) -> Iterator[Limit]:
     for card in needs.cards:
         if (last := last_driver(card.cc)) and needs.driver and needs.driver.major > last:
             why = f"driver {needs.driver} has dropped the card, so no stack runs until you go back"

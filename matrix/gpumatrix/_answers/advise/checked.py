@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..._table import FEATURE_WORDS, CheckedStack, Outlook, settling_command
+from ..._compat import Limit, Needs, hardware_limits
+from ..._table import CheckedStack, Outlook, in_words, settling_command
 from .wrapping import wrapped
 
 _TITLES = {"works": "Works", "expected": "Expected to work", "no": "Will not work", "unknown": "Not known"}
@@ -23,9 +24,20 @@ def checked_text(checked: CheckedStack, wanted: tuple[str, ...], title: str) -> 
     for heading, alike in sections.items():
         yield from ("", f"{heading}:") if alike else ()
         for found, features in alike.items():
-            yield wrapped(f"{', '.join(map(FEATURE_WORDS.__getitem__, features))}: {_reason(found, heading)}")
+            yield wrapped(f"{in_words(features)}: {_reason(found, heading)}")
     if unknown := [feature for features in sections[_TITLES["unknown"]].values() for feature in features]:
         yield f"  To find out: {settling_command(unknown)}"
+
+
+def drawbacks(checked: CheckedStack, needs: Needs) -> list[Limit]:
+    """The card's, in the features that the stack may have."""
+    possible = {name for name, found in checked.features.items() if found.outlook != "no"}
+    limits = (limit for limit in hardware_limits(needs) if not limit.rules_out)
+    return [
+        replace(limit, features=features)
+        for limit in limits
+        if (features := tuple(name for name in limit.features if name in possible))
+    ]
 
 
 def install_text(checked: CheckedStack) -> Iterator[str]:

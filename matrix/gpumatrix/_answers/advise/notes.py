@@ -24,6 +24,7 @@ from ..._compat import (
     requirement_notes,
     torch_builds,
 )
+from ..._table import in_words
 
 
 def notes(needs: Needs, choice: Choice) -> tuple[str, ...]:
@@ -72,7 +73,10 @@ def _other_torch(needs: Needs, choice: Choice) -> Iterator[str]:
         wanting = replace(needs, features=(feature,))
         best = next(iter(torch_builds(wanting)), None)
         if best and not missing_features(best, wanting):
-            yield f"torch {best.version} has {feature} for this card; --feature {feature} advises it."
+            yield (
+                f"torch {best.version} still supports {in_words([feature])} with this card; "
+                f"--feature {feature} advises it."
+            )
 
 
 def _companion_notes(needs: Needs, choice: Choice) -> Iterator[str]:

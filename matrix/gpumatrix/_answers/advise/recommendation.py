@@ -8,7 +8,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import GpuModel, resolve_gpu
+from pytest_gpumatrix._core.facts import GpuModel, parse_driver, resolve_gpu
 
 from ..._compat import ADVISED_LIBRARIES, needs_for, parse_feature
 from .advice import Advice, advise
@@ -37,7 +37,7 @@ def recommend(
         gpu = GpuModel(f"{gpu.arch.title()} {gpu}", gpu)
     needs = replace(
         needs_for([gpu if isinstance(gpu, GpuModel) else resolve_gpu(gpu)], os),
-        driver=Version(str(driver)) if driver else None,
+        driver=parse_driver(str(driver)) if driver else None,
         python=python,
         features=tuple(map(parse_feature, features)),
         libraries=tuple(libraries),

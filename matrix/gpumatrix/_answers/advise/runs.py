@@ -20,6 +20,7 @@ from ..._table import (
     settings_of,
 )
 from .advice import Advice
+from .older_drivers import for_older_drivers
 
 _NOT_RUN = (
     "No run record backs this, and inspection never shows that a stack works. gpumatrix check tries it, "
@@ -34,9 +35,13 @@ def with_runs(advice: Advice, table: Table | None) -> Advice:
     if not advice.packages:
         return advice
     runs = list(_run_evidence(advice, table)) if table else []
-    checked = checked_stack((*published_experience(), *(experience_of(table) if table else ())), advice.needs)
+    experience = (*published_experience(), *(experience_of(table) if table else ()))
+    checked = checked_stack(experience, advice.needs)
+    older = tuple(for_older_drivers(experience, advice.needs, checked.cuda if checked else advice.cuda or ""))
     not_run = [] if checked and checked.packages == advice.packages else [_NOT_RUN]
-    return replace(advice, evidence=(*advice.evidence, *(runs or not_run)), checked=checked)
+    return replace(
+        advice, evidence=(*advice.evidence, *(runs or not_run)), checked=checked, older_drivers=older
+    )
 
 
 def _run_evidence(advice: Advice, table: Table) -> Iterator[str]:

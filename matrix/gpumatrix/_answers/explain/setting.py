@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability, can_prefetch
-from pytest_gpumatrix._core.facts import Situation, parse_version
+from pytest_gpumatrix._core.facts import Situation, parse_version, reported_driver
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def stated_setting(
         os,
         parse_version(".".join(build.groups())) if build else toolkit,
         toolkit,
-        parse_version(str(driver)),
+        reported_driver(str(driver)),
         versions,
         python,
     )

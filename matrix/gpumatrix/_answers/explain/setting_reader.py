@@ -9,7 +9,14 @@ from functools import lru_cache
 from itertools import islice
 
 from pytest_gpumatrix._core import CAPABILITIES
-from pytest_gpumatrix._core.facts import GpuModel, distributions_of, libraries, parse_version, resolve_gpu
+from pytest_gpumatrix._core.facts import (
+    GpuModel,
+    distributions_of,
+    libraries,
+    parse_version,
+    reported_driver,
+    resolve_gpu,
+)
 
 from .phrases import Block
 from .setting import Setting
@@ -158,7 +165,7 @@ class SettingReader:
             next((os for os in _OS_SIGNS if os in self._oses), None),
             parse_version(self._best("cuda") or ""),
             parse_version(self._best("nvcc") or ""),
-            parse_version(self._best("driver") or ""),
+            reported_driver(self._best("driver")),
             {name: version for name in _PACKAGES if (version := self._best(name)) and parse_version(version)},
             self._best("python"),
         )

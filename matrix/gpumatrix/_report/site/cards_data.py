@@ -8,9 +8,9 @@ from typing import Any
 
 from pytest_gpumatrix._core.facts import OSES, GpuModel, all_models, processor_of
 
-from ..._answers.advise import recommend
-from ..._compat import Limit, hardware_limits, needs_for
-from ..._table import FEATURE_WORDS, CheckedStack, checked_stack, outlook_key
+from ..._answers.advise import drawbacks, for_older_drivers, recommend
+from ..._compat import Limit, Needs, hardware_limits, needs_for
+from ..._table import FEATURE_WORDS, CheckedStack, Column, checked_stack, in_words, outlook_key
 from ..content import Content
 from ..details import to_json
 from .index_data import oses_of
@@ -43,27 +43,45 @@ def _cards(content: Content) -> Iterator[tuple[str, GpuModel]]:
 
 
 def _answer(content: Content, card: GpuModel, os: str, shared: Numbering) -> dict[str, Any]:
-    needs = needs_for([card], os)
+    needs, newest = needs_for([card], os), _newest(_any_like(card), os)
     checked = checked_stack(content.experience, needs, _CARD) if content.experience else None
-    drawbacks = [limit for limit in hardware_limits(needs) if not limit.rules_out]
+    cuda = checked.cuda if checked else newest["cuda"]
+    older = for_older_drivers(content.experience, needs, cuda) if cuda else ()
     return {
-        "checked": checked and shared[_checked(checked, card, drawbacks, shared)],
-        "newest": shared[_newest(_any_like(card), os)],
+        "checked": checked and shared[_checked(checked, needs, shared)],
+        "stack": checked and _stack_with(checked, needs, content),
+        "newest": shared[newest],
+        "older": shared[[vars(each) | {"notes": _notes(each.notes, card)} for each in older]],
         "isArm": needs.processor == "aarch64",
     }
 
 
-def _checked(
-    stack: CheckedStack, card: GpuModel, drawbacks: list[Limit], shared: Numbering
-) -> dict[str, Any]:
-    possible = {name for name, found in stack.features.items() if found.outlook != "no"}
+def _checked(stack: CheckedStack, needs: Needs, shared: Numbering) -> dict[str, Any]:
     return {
         "line": stack.install,
         "settings": stack.settings,
-        "notes": shared[_notes(stack.notes, card)],
+        "notes": shared[_notes(stack.notes, needs.cards[0])],
         "features": [shared[vars(stack.features[name])] for name in FEATURE_WORDS],
-        "drawbacks": shared[[_limit(limit) for limit in drawbacks if possible.intersection(limit.features)]],
+        "drawbacks": shared[list(map(_limit, drawbacks(stack, needs)))],
     }
+
+
+def _stack_with(checked: CheckedStack, needs: Needs, content: Content) -> str | None:
+    """The label of the stack that had the checked versions, so that the results below the line are its."""
+
+    def had_them(column: Column) -> bool:
+        packages = column.stack.packages
+        versions = {
+            name: each.version.partition("+")[0] for name, each in packages.items() if not each.source
+        }
+        return all(versions.get(name) == own.partition("+")[0] for name, own in checked.packages.items())
+
+    def nearness(column: Column) -> tuple[bool, bool]:
+        return column.target.cc == needs.cards[0].cc, column.target.os == needs.os
+
+    columns = (column for column in content.table.columns.values() if column.runs and had_them(column))
+    nearest = max(columns, key=nearness, default=None)
+    return nearest.stack.name if nearest else None
 
 
 def _any_like(card: GpuModel) -> GpuModel:
@@ -86,6 +104,7 @@ def _newest(card: GpuModel, os: str) -> dict[str, Any]:
     advice = recommend(card, os)
     return {
         "line": advice.install,
+        "cuda": advice.cuda,
         "problem": advice.problem.replace(card.name, _CARD),
         "notes": _notes(advice.notes, card),
         "evidence": advice.evidence,
@@ -99,5 +118,4 @@ def _notes(notes: Iterable[str], card: GpuModel) -> list[str]:
 
 
 def _limit(limit: Limit) -> list[str]:
-    names = [FEATURE_WORDS[name] for name in limit.features if name in FEATURE_WORDS] or limit.features
-    return [", ".join(names), limit.why, limit.instead]
+    return [in_words(limit.features), limit.why, limit.instead]

@@ -89,7 +89,7 @@ def _cell(row: KernelRow, cc: Capability) -> _Cell | None:
         )
     if only := row.only_with.get(cc):
         return "some", f"only with CUDA {', '.join(only)}"
-    if row.runs[cc] == "native" and not row.build.libraries:
+    if row.is_without_code:
         return "none", "this build holds no GPU code of its own"
     return row.runs[cc], row.limits.get(cc) or _WORDS[row.runs[cc]]
 
@@ -105,18 +105,23 @@ def _releases(
 ) -> Iterator[tuple[str, str, list[_Cell | None], str]]:
     """Oldest first, from the first that serves a card. A release serves one if any of its builds does."""
     before: frozenset[Capability] | None = None
+    had_code = None
     for version, entries in groupby(rows, lambda row: row.build.version):
         builds = list(entries)
         served = frozenset().union(*(row.served for row in builds))
         if before is None and not served:
             continue
-        earlier, before = served if before is None else before, served
+        has_code = not all(row.is_without_code for row in builds)
+        earlier, before = before if before is not None and had_code and has_code else served, served
         gone = {cc for cc in earlier - served if all(cc in row.runs for row in builds)}
         on_pypi = [cc for row in builds if row.build.index == "pypi" for cc in row.dropped if cc in served]
         dropped = "dropped {} from every build" if len(builds) > 1 else "dropped {}"
         change = _changes(
             {dropped: sorted(gone), "PyPI's build dropped {}": on_pypi, "added {}": sorted(served - earlier)}
         )
+        if had_code is not None and has_code != had_code:
+            change = "holds GPU code from here on" if has_code else "holds no GPU code from here on"
+        had_code = has_code
         cells = [
             ("lost", "dropped in this release") if cc in gone else _best(builds, cc) for cc in capabilities
         ]

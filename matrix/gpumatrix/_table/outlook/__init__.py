@@ -2,7 +2,7 @@
 
 from .checked_stack import CheckedStack, checked_stack, outlook_key
 from .experience import Experience, experience_of, settings_of
-from .features import FEATURE_WORDS
+from .features import FEATURE_WORDS, in_words
 from .from_runs import settling_command
 from .published import PUBLISHED_FILE, as_lines, published_experience
 from .question import PROSPECTS, Outlook
@@ -17,6 +17,7 @@ __all__ = [
     "as_lines",
     "checked_stack",
     "experience_of",
+    "in_words",
     "outlook_key",
     "published_experience",
     "settings_of",

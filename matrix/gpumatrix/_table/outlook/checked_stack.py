@@ -18,6 +18,7 @@ from ..._compat import (
     hardware_limits,
     install_line,
     needs_for,
+    release_runs_on,
     requirement_notes,
     torch_builds,
 )
@@ -115,19 +116,28 @@ class _Judge:
 
 
 def _candidates(experience: Experience, needs: Needs) -> Iterator[tuple[Build, dict[str, str]]]:
+    """Versions that were only simulated stand in where nothing ran on a GPU."""
     builds = torch_builds(needs)
+    on_a_gpu = [runs for runs in experience if not runs.simulated]
     stacks = {
         (tuple(runs.versions[name] for name in _INSTALLED_TOGETHER), runs.torch_cuda or "")
-        for runs in experience
+        for runs in on_a_gpu or experience
         if runs.versions.keys() >= {*_INSTALLED_TOGETHER}
     }
     for numbers, ran_with in sorted(stacks):
         versions = dict(zip(_INSTALLED_TOGETHER, numbers, strict=True))
         fitting = [build for build in builds if build.version == versions["torch"]]
+        fitting = [build for build in fitting if not _lacks_a_card(versions, build, needs)]
         releases = filter(None, (find_release(name, version) for name, version in versions.items()))
         installs = all(release.runs_on(needs.python) for release in releases)
         if fitting and installs and not any(clashes(versions, needs.os)):
             yield next((build for build in fitting if build.cuda == ran_with), fitting[0]), versions
+
+
+def _lacks_a_card(versions: Mapping[str, str], torch: Build, needs: Needs) -> bool:
+    hosts = [needs.host(card, torch.cuda) for card in needs.cards]
+    fits = (release_runs_on(name, versions[name], host) for name in ADVISED_LIBRARIES for host in hosts)
+    return any(fit.runs != "unknown" and not fit.usable for fit in fits)
 
 
 def _notes_on(apart: Mapping[str, str], needs: Needs) -> Iterator[str]:

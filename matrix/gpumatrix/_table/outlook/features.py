@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,3 +35,14 @@ def _features() -> dict[str, Feature]:
 #: The most wanted first.
 FEATURES = _features()
 FEATURE_WORDS = {name: feature.words for name, feature in FEATURES.items()}
+#: Units of a card, which the suite has no check for.
+_UNIT_WORDS = {
+    "fp16": "fp16 arithmetic",
+    "dp4a": "int8 dot products",
+    "tensor_cores": "tensor cores",
+    "int8_tensor_cores": "int8 tensor cores",
+}
+
+
+def in_words(features: Iterable[str]) -> str:
+    return ", ".join(FEATURE_WORDS.get(name) or _UNIT_WORDS.get(name, name) for name in features)

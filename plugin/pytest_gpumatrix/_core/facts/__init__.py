@@ -10,6 +10,7 @@ from .drivers import (
     last_driver,
     parse_driver,
     ptx_driver_floor,
+    reported_driver,
 )
 from .faults import KnownIssue, Report, known_issues
 from .libraries import Floor, Library, distributions_of, libraries, library_of
@@ -72,6 +73,7 @@ __all__ = [
     "parse_version",
     "processor_of",
     "ptx_driver_floor",
+    "reported_driver",
     "resolve_gpu",
     "shared_memory",
     "sold_sizes",

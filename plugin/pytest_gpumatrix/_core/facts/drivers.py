@@ -12,9 +12,17 @@ from packaging.version import Version
 from ..capability import Capability
 from ..data_files import load_data
 from .toolkits import RELEASES, toolkit_range
+from .versions import parse_version
 
 _MINIMUMS = load_data("toolkits")["minimum_drivers"]
 _BEFORE_CUDA_11 = Version("440")
+
+
+class DriverVersion(Version):
+    """Is printed as NVIDIA writes it: 450.80.02."""
+
+    def __str__(self) -> str:
+        return ".".join(f"{part:02}" if position else str(part) for position, part in enumerate(self.release))
 
 
 class DriverFloor(NamedTuple):
@@ -46,7 +54,13 @@ _PAST_THE_DATA = DriverFloor(Version(str(RELEASES[-1].driver)), is_past_the_data
 def parse_driver(text: str) -> Version:
     if not re.fullmatch(r"r?[1-9]\d{2,3}(\.\d{1,4}){0,3}", text.strip(), re.IGNORECASE | re.ASCII):
         raise ValueError(f"{text!r} is not a driver version such as 550 or 550.54.14; nvidia-smi prints it")
-    return Version(text.strip().lstrip("rR"))
+    return DriverVersion(text.strip().lstrip("rR"))
+
+
+def reported_driver(text: str | None) -> Version | None:
+    """From a probe or a log, where what is no version is no error."""
+    version = parse_version(text or "")
+    return version and DriverVersion(version.base_version)
 
 
 def driver_floor(
@@ -88,7 +102,7 @@ def driver_of_cuda(cuda: Version, os: str) -> Version:
 @cache
 def _running(major: int, os: str) -> DriverFloor:
     if str(major) in _MINIMUMS:
-        return DriverFloor(Version(_MINIMUMS[str(major)][os]))
+        return DriverFloor(DriverVersion(_MINIMUMS[str(major)][os]))
     return _PAST_THE_DATA if major > RELEASES[-1].cuda.major else _ANY
 
 

@@ -45,6 +45,7 @@ def test_a_wanted_feature_that_the_card_lacks_comes_first(capsys):
         (["--gpu", "T4", "--python", "nowhere/python"], "no such interpreter"),
         (["--gpu", "T4", "--records", "nowhere"], "no such file"),
         ([], "Name a card"),
+        (["--each"], "--each needs the cards"),
     ],
 )
 def test_bad_input_is_refused(words, message, capsys):
@@ -66,6 +67,25 @@ def test_without_a_card_it_advises_for_this_machines_cards_and_driver(advise, ca
 
 def test_several_cards_share_a_stack_where_they_can(advise):
     assert advise("--gpu", "H100", "--gpu", "P40")["packages"] == advise("--gpu", "P40")["packages"]
+
+
+def test_alternatives_do_not_hold_each_other_back(advise):
+    alone = [advise("--gpu", card) for card in ("K80", "5090")]
+
+    each = advise("--gpu", "K80", "--gpu", "5090", "--each")["each"]
+
+    assert [answer["install"] for answer in each] == [answer["install"] for answer in alone]
+    assert advise("--gpu", "K80", "--gpu", "5090", status=1)["each"] == each
+    assert advise("--gpu", "Jetson Nano", "--gpu", "5090", "--each", status=1)["each"][1] == each[1]
+
+
+def test_named_cards_get_their_own_lines_before_the_one_for_a_shared_machine(advise, capsys):
+    own = advise("--gpu", "T4")["checked"]["install"]
+    main(["advise", "--gpu", "P40", "--gpu", "T4", "--os", "linux"])
+
+    alone, _, together = capsys.readouterr().out.partition("in one machine")
+    assert f"{own}\n" in alone
+    assert "torch==2.11.0+cu126" in together
 
 
 @pytest.mark.parametrize("os", ["linux", "windows"])

@@ -154,7 +154,7 @@ def test_maxwell_gets_a_torch_whose_nccl_serves_it_where_that_is_wanted():
     assert (unasked.packages["torch"], asked.packages["torch"]) == ("2.14.1+cu126", "2.10.0+cu126")
     assert "multi-gpu" in ruled_out(unasked) - ruled_out(asked)
     assert [note for note in unasked.notes if "--feature" in note] == [
-        "torch 2.10.0 has multi-gpu for this card; --feature multi-gpu advises it."
+        "torch 2.10.0 still supports several GPUs with this card; --feature multi-gpu advises it."
     ]
 
 

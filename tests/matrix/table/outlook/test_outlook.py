@@ -131,7 +131,7 @@ def test_a_hardware_floor_stands_apart_from_a_fault(ran, checked):
     [("M40", "no", False), ("P40", "expected", True), ("T4", "expected", True), ("A100", "expected", False)],
 )
 def test_bf16_is_slow_before_ampere_and_refused_only_by_maxwell(ran, checked, card, outlook, is_slow):
-    ran(card)
+    ran(card, packages={"bitsandbytes": "0.47.0"})
 
     found = checked(card).features["bf16"]
 
@@ -217,7 +217,7 @@ def test_a_newer_card_needs_the_real_card_and_a_profile_with_its_shared_memory(r
 
 def test_the_versions_with_the_most_evidence_are_the_checked_ones(ran, checked):
     ran("M40")
-    assert checked("GTX 980").features["qlora-training"].outlook == "no"  # 0.50.2 has no code for Maxwell
+    assert checked("GTX 980") is None  # 0.50.2 has no code for Maxwell
 
     ran("M40", packages={"bitsandbytes": "0.47.0"})
     ran("P40")

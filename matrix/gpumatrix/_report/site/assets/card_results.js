@@ -7,14 +7,27 @@ function resultKind({ status, evidence, emulated }) {
   return evidence === "inspected" ? "unsupported" : "limit";
 }
 
+function cardColumn({ card, os }, data) {
+  const group = data.oses[os]?.groups.find((each) => !each.variant && each.columns.some(({ cc }) => cc === card.cc));
+  return { group, column: group?.columns.find(({ cc }) => cc === card.cc) };
+}
+
+// The install line takes a build with code for the card, so what speaks for it is the run, and not the build that ran.
+function forTheLine({ answer, stack }, name, own) {
+  const outlook = stack === answer?.stack && answer.checked.features.find((each) => each.name === name)?.outlook;
+  if (!outlook || outlook === "no" || resultKind(own) !== "unsupported") return own;
+  return own.emulated ? { status: own.emulated, evidence: "emulated" } : { status: "untested" };
+}
+
 function cardResults(place, data) {
   const { card, os } = place;
-  const group = data.oses[os]?.groups.find((each) => !each.variant && each.columns.some(({ cc }) => cc === card.cc));
-  const column = group?.columns.find(({ cc }) => cc === card.cc);
+  const { group, column } = cardColumn(place, data);
   if (!column) return quiet(`This table has no column for ${capabilityName(card.cc)} on ${index.oses[os]}, and no other card or OS speaks for it.`);
   const rows = data.features
     .map((name, row) => ({ name, row, mark: data.marks[column.rows[row]]?.[0] }))
-    .filter((entry) => entry.mark);
+    .filter((entry) => entry.mark)
+    .map((entry) => ({ ...entry, ofTheBuild: entry.mark, mark: forTheLine(place, entry.name, entry.mark) }));
+  const hadAnotherBuild = rows.some((entry) => entry.mark !== entry.ofTheBuild);
   const having = (kind) => rows.filter((entry) => resultKind(entry.mark) === kind);
   const reasonFor = ({ row, mark: own }) => {
     const cells = cellsOf(data, column, row).map(({ cell }) => cell).filter((cell) => cell.applies);
@@ -43,6 +56,7 @@ function cardResults(place, data) {
   return [
     index.builtIn ? controls : h("p", { class: "for-card" }, h("strong", null, shortAnswer(having, rows.length, passedAll))),
     h("p", { class: ownModel ? null : "notice" }, sentence),
+    hadAnotherBuild && quiet("These builds hold no code for this card, so each cell calls them unsupported. The install line takes builds of the same versions that do. The list gives what the versions did under emulation."),
     h("div", { class: "verdicts" },
       list(onlyEmulated ? "Works under emulation" : "Works", "works"),
       list("No obstacle found in a simulation", "clear"),

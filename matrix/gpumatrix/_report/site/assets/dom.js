@@ -24,6 +24,8 @@ const rowHeading = (...text) => h("th", { scope: "row" }, h("div", null, text));
 const columnHeading = (...text) => h("th", { scope: "col" }, text);
 const key = (entries) => h("ul", { class: "key" }, entries.map(([sample, text]) => h("li", null, sample, text)));
 
+const folded = (id, title, body, open) => h("details", { class: "more", id, open }, h("summary", null, title), body);
+
 function field(id, label, control) {
   control.id = id;
   return h("div", { class: "field" }, h("label", { for: id }, label), control);
@@ -53,9 +55,14 @@ function grid(label, kind, headings, rows) {
   return box;
 }
 
-// On a narrow screen, a table starts at the column that matters.
+// On a narrow screen, a table starts at the column that matters. A folded one has no size until it is opened.
 function startAtColumn(box, heading) {
-  if (heading) requestAnimationFrame(() => (box.scrollLeft = heading.offsetLeft - box.querySelector("th").offsetWidth));
+  const sized = new ResizeObserver(() => {
+    if (!box.clientWidth) return;
+    sized.disconnect();
+    if (heading.offsetLeft + heading.offsetWidth > box.clientWidth) box.scrollLeft = heading.offsetLeft - box.querySelector("th").offsetWidth;
+  });
+  if (heading) sized.observe(box);
 }
 
 function moveByArrows(event) {

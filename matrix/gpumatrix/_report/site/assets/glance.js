@@ -5,7 +5,7 @@ function glanceSection(place) {
   const { cards, features, meanings } = index.glance;
   const wordFor = ({ outlook, is_hardware_limit: isLimit, is_slow: isSlow }) => (isLimit ? "card too old" : isSlow ? "slow" : outlook);
   const rows = cards.flatMap((name) => {
-    const checked = answerFor(place.cards, exactCard(name), place.os)?.checked;
+    const checked = answerFor(exactCard(name), place.os)?.checked;
     return checked ? [[name, features.map((feature) => wordFor(checked.features.find((each) => each.name === feature)))]] : [];
   });
   const chip = (word) => h("span", { class: `chip ${GLANCE_KINDS[word]}` }, word);

@@ -9,6 +9,7 @@ const KERNEL_KINDS = {
   lost: ["fails", "✗", "dropped in this release"],
   no: ["unsupported", "–", "no kernels"],
 };
+const holdsKernels = ([kind]) => kind && !["no", "lost", "none"].includes(kind);
 const PROCESSORS = { x86_64: "x86-64", aarch64: "Arm (aarch64)" };
 
 function kernelsView(place, data) {
@@ -42,16 +43,17 @@ function lastRelease(card, series, data) {
   const column = data.capabilities.indexOf(card.cc);
   if (column < 0) return h("p", { class: "notice" }, `This table has no column for ${capabilityName(card.cc)}.`);
   const cells = series.releases.map(([version, , line]) => [version, ...(data.cells[data.lines[line][column]] || [])]);
-  const last = cells.findIndex(([, kind]) => kind && kind !== "no" && kind !== "lost");
-  const onPypi = cells.find(([, kind]) => kind && !["no", "lost", "elsewhere"].includes(kind));
+  const withKernels = cells.filter(([, ...cell]) => holdsKernels(cell));
+  const onPypi = withKernels.find(([, kind]) => kind !== "elsewhere");
   let text = `no catalogued release of ${series.package} has kernels for it.`;
-  if (last >= 0) {
-    const [version, kind, words] = cells[last];
-    text = last
-      ? `${series.package} ${version} is the last release that serves it (${words}).`
+  if (withKernels.length) {
+    const [version, kind, words] = withKernels[0];
+    text = withKernels[0] !== cells[0]
+      ? `${series.package} ${version} is the last release with kernels for it (${words}).`
       : `${series.package} ${version}, the newest in the catalogue, serves it (${words}).`;
     if (kind === "elsewhere" && onPypi) text += ` The last from PyPI is ${onPypi[0]}.`;
   }
+  if (cells[0][1] === "none") text += ` The newest, ${cells[0][0]}, holds no GPU code of its own for any card.`;
   return h("p", { class: "for-card" }, h("strong", null, cardTitle(card)), ": ", text);
 }
 
@@ -63,8 +65,8 @@ function kernelTable(place, name, rows, data) {
   const line = (row) => h("tr", null, rowHeading(row[0], " ", h("small", null, row[1])), cellsIn(row).map(cell), h("td", { class: "text change" }, row[3]));
   const headings = data.capabilities.map((cc) => capabilityHeading(cc, place));
   const box = grid(`Kernels of ${name}`, "dense kernel-table", [columnHeading("Release"), headings, columnHeading("Change")], rows.map(line));
-  // Without a card, start just before the oldest one that the newest release serves.
-  const edge = cellsIn(rows[0]).findIndex(([kind]) => kind && kind !== "no" && kind !== "lost");
+  // Without a card, start just before the oldest one that the newest kernels serve.
+  const edge = rows.map((row) => cellsIn(row).findIndex(holdsKernels)).find((column) => column >= 0) ?? 0;
   startAtColumn(box, box.querySelector("th.yours") || headings[Math.max(edge - 2, 0)]);
   const shown = Object.entries(KERNEL_KINDS).filter(([kind]) => kinds.includes(kind));
   return [key(shown.map(([, [kind, symbol, text]]) => [smallMark(kind, "inspected", symbol), text])), box];

@@ -15,7 +15,9 @@ let turn = 0;
 function supportView(place, data) {
   const lead = place.card ? answerSection(place, data) : index.glance && glanceSection(place);
   const sections = place.card ? [lead, byCard] : [byCard, lead];
-  return [askSection(place), sections, overviewSection(place, data)];
+  const overview = overviewSection(place, data);
+  const isAskedFor = Boolean(place.namesStack || place.q || place.show);
+  return [askSection(place), sections, leadsWithAdvice(place, data) ? folded("overview", "Every card's results, with the builds that ran", overview, isAskedFor) : overview];
 }
 
 // A project's site has no views of other libraries.
@@ -35,12 +37,13 @@ function noteDrawn() {
 async function render() {
   const own = ++turn;
   index = await loadPart("index");
-  const place = resolve(currentState());
+  const asked = currentState();
+  if (index.builtIn && (asked.card || (index.glance && !(asked.view && hasView(asked.view))))) guide = await loadPart("cards");
+  const place = resolve(asked);
   // Records without a stack can hold only compilers' answers.
   const view = index.first && hasView(place.view) ? place.view : index.first ? "" : "toolkits";
   const data = await (view ? loadPart(view === "kernels" ? "kernels" : "history") : loadStack(place.stack));
-  if (index.builtIn && (place.card || (!view && index.glance))) place.cards = await loadPart("cards");
-  place.answer = place.card && place.cards && answerFor(place.cards, place.card, place.os);
+  place.answer = place.card && answerFor(place.card, place.os);
   if (own !== turn) return; // the reader has moved on while a side file was loading
   if (drawn !== backdropKey()) drawView(view, place, data);
   const opened = view === "timeline" ? place.release && pointDrawer(place, data) : !view && place.feature && cellDrawer(place, data);
@@ -58,7 +61,9 @@ function drawView(view, place, data) {
   };
   const lostOs = place.lostOs && place.os && h("p", { class: "notice" }, `This table has no OS "${place.lostOs}". It shows ${index.oses[place.os]}.`);
   fill(byId("views"), Object.entries(VIEWS).filter(([name]) => (index.first ? hasView(name) : name === view)).map(link));
+  const unfolded = place.typed === drawnCard ? [...byId("view").querySelectorAll("details[id][open]")] : [];
   fill(byId("view"), lostOs, VIEWS[view][1](place, data));
+  for (const { id } of unfolded) byId(id)?.setAttribute("open", "");
   if (focused) byId(focused)?.focus({ preventScroll: true });
   // A link far down the page may have named the card.
   if (place.typed !== drawnCard) byId("answer-title")?.scrollIntoView({ block: "nearest" });

@@ -94,10 +94,15 @@ function overviewTable(place, data, overview, rows) {
     const href = address({ feature: data.features[row], arch: group.arch, variant: group.variant }, base);
     return h("td", null, marks ? h("a", { href, id: `cell-${row}-${position}` }, marks.map(mark)) : "n/a");
   };
+  const headings = groups.map(heading);
   const box = grid("Features by architecture table", "overview",
-    [h("th", { scope: "col" }, "Feature"), groups.map(heading)],
+    [h("th", { scope: "col" }, "Feature"), headings],
     rows.map((row) => h("tr", null, rowHeading(data.features[row]), groups.map((group, n) => cell(group, n, row)))));
-  startAtColumn(box, box.querySelector(".yours"));
+  // The reader's card, or else the first GPU where most cells show what a run gave, or else any does.
+  const ran = ({ evidence }) => ["measured", "emulated", "simulated"].includes(evidence);
+  const firstWith = (least, holds) =>
+    headings[groups.findIndex((group) => group.arch !== "cpu" && rows.filter((row) => data.marks[group.rows[row]]?.some(holds)).length >= least)];
+  startAtColumn(box, box.querySelector(".yours") || firstWith(rows.length / 2, ran) || firstWith(1, (each) => ran(each) || each.emulated));
   return box;
 }
 

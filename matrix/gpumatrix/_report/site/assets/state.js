@@ -3,6 +3,7 @@ const DRAWER_KEYS = { feature: null, arch: null, variant: null, cc: null, check:
 const parts = new Map();
 const arrivals = new Map();
 let index;
+let guide; // each card's answer, once it is loaded
 
 const currentState = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
@@ -51,9 +52,9 @@ function resolve(state) {
   const asked = state.os?.toLowerCase();
   const os = Object.hasOwn(index.oses, asked) ? asked : index.first?.os;
   const card = state.card ? exactCard(state.card) : null;
-  const fallback = (card && index.bestStack[`${card.cc} ${os}`]) || index.first?.stack;
+  const fallback = (card && (storedAnswer(card, os)?.stack || index.bestStack[`${card.cc} ${os}`])) || index.first?.stack;
   const stack = index.stacks.includes(state.stack) ? state.stack : fallback;
-  const [lostOs, lostStack] = [asked && asked !== os && state.os, state.stack && state.stack !== stack && state.stack];
+  const [lostOs, lostStack] = [asked !== os && state.os, state.stack !== stack && state.stack].map((lost) => lost || "");
   return { ...state, os, card, stack, typed: state.card, namesStack: Boolean(state.stack), lostOs, lostStack };
 }
 
