@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from pytest_gpumatrix._core.facts import resolve_gpu
-from pytest_gpumatrix._core.records import Run, Stack
+from pytest_gpumatrix._core.records import Run
 
 from ..._table import (
     BUILT_IN_SUITE,
@@ -20,13 +20,13 @@ from ..._table import (
     Overview,
     RollUp,
     Target,
-    package_words,
 )
 from .. import words
 from ..badges import badge_path
 from ..content import Content
 from ..details import to_json
 from .numbering import Numbering
+from .recipes import recipe
 
 
 def stack_parts(content: Content) -> Iterator[tuple[str, str]]:
@@ -56,7 +56,7 @@ class _StackData:
             "features": features,
             "checks": [[check, position[self._content.table.feature(check)]] for check in self._checks],
             "runs": {
-                run.id: {**_run(run), "recipe": self._recipes[_recipe(run.stack)]}
+                run.id: {**_run(run), "recipe": self._recipes[_recipe_of(run)]}
                 for column in self._columns
                 for run in column.cited_runs
             },
@@ -95,7 +95,7 @@ class _StackData:
             "release": column.release,
             "cc": str(column.target.cc or ""),
             "versions": words.versions(column.stack),
-            "recipe": self._recipes[_recipe(column.stack)],
+            "recipe": self._recipes[recipe(column.stack, column.target.os, filter(None, [column.target.cc]))],
             "runs": [run.id for run in column.cited_runs],
             "rows": self._rows(rows),
             "cells": list(map(numbers.get, map(column.cells.get, self._checks))),
@@ -142,16 +142,9 @@ def _run(run: Run) -> dict[str, Any]:
     }
 
 
-def _recipe(stack: Stack) -> dict[str, Any]:
-    """What builds the stack again, and the packages that no index serves."""
-    packages = words.in_usual_order(stack)
-    return {
-        "python": stack.python,
-        "pins": [
-            package_words(name, each).replace(" ", "==", 1) for name, each in packages if not each.source
-        ],
-        "local": [name for name, each in packages if each.source],
-    }
+def _recipe_of(run: Run) -> dict[str, Any]:
+    emulated = [run.profile.cc] if run.profile and run.profile.cc else []
+    return recipe(run.stack, run.machine.os, [*emulated, *(card.cc for card in run.machine.gpus)])
 
 
 @cache

@@ -15,7 +15,8 @@ function cardColumn({ card, os }, data) {
 // The install line takes a build with code for the card, so what speaks for it is the run, and not the build that ran.
 function forTheLine({ answer, stack }, name, own) {
   const outlook = stack === answer?.stack && answer.checked.features.find((each) => each.name === name)?.outlook;
-  if (!outlook || outlook === "no" || resultKind(own) !== "unsupported") return own;
+  if (!outlook || resultKind(own) !== "unsupported") return own;
+  if (outlook === "no" && (!own.emulated || own.emulated === "works")) return own;
   return own.emulated ? { status: own.emulated, evidence: "emulated" } : { status: "untested" };
 }
 
@@ -29,10 +30,11 @@ function cardResults(place, data) {
     .map((entry) => ({ ...entry, ofTheBuild: entry.mark, mark: forTheLine(place, entry.name, entry.mark) }));
   const hadAnotherBuild = rows.some((entry) => entry.mark !== entry.ofTheBuild);
   const having = (kind) => rows.filter((entry) => resultKind(entry.mark) === kind);
-  const reasonFor = ({ row, mark: own }) => {
+  const reasonFor = ({ row, mark: own, ofTheBuild }) => {
     const cells = cellsOf(data, column, row).map(({ cell }) => cell).filter((cell) => cell.applies);
     const fault = resultKind(own) === "fails" && cells.flatMap((cell) => cell.findings).find(({ status }) => FAULTS.includes(status));
-    const why = own.status !== "works" && (fault || cells.find((cell) => cell.status === own.status));
+    const emulated = own !== ofTheBuild && cells.flatMap((cell) => cell.findings).find(({ status, evidence }) => evidence === "emulated" && status === own.status);
+    const why = own.status !== "works" && (fault || emulated || cells.find((cell) => cell.status === own.status));
     return why?.reason?.slice(0, 160) || "";
   };
   const item = ({ name, row, mark: own }, reason) => {

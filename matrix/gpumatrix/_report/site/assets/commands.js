@@ -10,12 +10,16 @@ const isOwnEnvironment = (label) => /^(here|check-[0-9a-f]+)$/.test(label);
 const inACheckout = (commit) => `In a checkout of ${index.subject || "the project"}${commit ? ` at commit ${commit}` : ""}, run`;
 const labelOption = (label) => (label.startsWith("-") ? [`--stack=${label}`] : ["--stack", label]);
 
+// No build of the torch that ran loads the published library, but the config's stack of that name may.
+const needsTheConfig = (recipe) => recipe.mismatch && !recipe.instead && !recipe.local.length;
+const inThisCheckout = "In a checkout of the repository that this table comes from, run";
+
 // Null where no index serves what ran. Without `sameBuild`, torch's build is the one that fits the machine.
 function runWords(label, recipe, sameBuild) {
-  if (!index.builtIn && index.configured.includes(label)) return ["gpumatrix", "run", ...labelOption(label)];
+  if ((!index.builtIn || needsTheConfig(recipe)) && index.configured.includes(label)) return ["gpumatrix", "run", ...labelOption(label)];
   if (!index.builtIn && !recipe.pins.length) return ["gpumatrix", "run", "--here"];
-  if (index.builtIn && (recipe.local.length || !recipe.pins.length)) return null;
-  const pins = recipe.pins.map((pin) => (sameBuild ? pin : pin.replace(/^(torch==.*)\+.*/, "$1")));
+  if (index.builtIn && (recipe.local.length || !recipe.pins.length || needsTheConfig(recipe))) return null;
+  const pins = (index.builtIn && recipe.instead) || recipe.pins.map((pin) => (sameBuild ? pin : pin.replace(/^(torch==.*)\+.*/, "$1")));
   const python = recipe.python ? ["--python", recipe.python] : [];
   return ["gpumatrix", "run", ...(isOwnEnvironment(label) ? [] : labelOption(label)), ...python, "--packages", ...pins];
 }
@@ -37,16 +41,21 @@ function reproduction(place, data, id, run, evidence) {
   if (!line) {
     return quiet(recipe.local.length
       ? `No command can: it ran with a local build of ${recipe.local.join(" and ")}, which no index serves.`
-      : "No command can: the record names no versions.");
+      : `No command can: ${recipe.mismatch || "the record names no versions"}.`);
+  }
+  if (recipe.mismatch) {
+    const other = recipe.instead ? "another build of that torch" : "the older torch that the repository's config gives this stack";
+    return [quiet(`${recipe.mismatch}, so this command takes ${other}.`, !recipe.instead && ` ${inThisCheckout}:`), line, gettingTheCommand()];
   }
   return [line, run.note && quiet("It installs these versions as they were published, without any change that the notes above describe."), gettingTheCommand()];
 }
 
 // A stack that lacks the card is not worth running on it; the owner's own environment is.
 function invitation(place, data, column, who, lacksCard = false) {
-  const words = !lacksCard && runWords(place.stack, data.recipes[column.recipe], false);
+  const recipe = data.recipes[column.recipe];
+  const words = !lacksCard && runWords(place.stack, recipe, false);
   const offers = [
-    words && [index.builtIn ? "Run these versions on it:" : `${inACheckout()}:`, shellLine(words, place.os)],
+    words && [index.builtIn ? (needsTheConfig(recipe) ? `${inThisCheckout}:` : "Run these versions on it:") : `${inACheckout()}:`, shellLine(words, place.os)],
     !words && !index.builtIn && [`With a torch that serves the card installed beside gpumatrix: ${inACheckout().replace("In", "in")}:`, "gpumatrix run --here"],
     index.builtIn && ["Test the environment that you already have, in two minutes. Activate it, and run:", "gpumatrix check --python python"],
   ].filter(Boolean);
