@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where the site and the tables go (default: .gpumatrix/site)",
     )
     add("--readme", type=Path, metavar="FILE", help=f"also refresh the table between {START} and {END}")
+    add("--page-only", action="store_true", help="write only the page and support.md, small enough to commit")
     add("--project", metavar="NAME", help="choose among several projects' records (default: the config's)")
     add("--release", default="", metavar="VERSION", help="show this release of it (default: the newest)")
     add("--title", help="the title of the site and the tables")
@@ -87,6 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
         whole = site_table(files, site, arguments.release, arguments.stack, bool(arguments.project or readme))
         table = narrow(whole, arguments.stack, arguments.target, arguments.os)
         content = site_content(table, site)
+        content.has_data_files = not arguments.page_only
         page = write_outputs(content, arguments.out)
         if readme:
             readme.refresh(content)

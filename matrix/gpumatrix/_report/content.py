@@ -42,6 +42,7 @@ class Content:
     table: Table
     title: str = DEFAULT_TITLE
     configured: frozenset[str] = frozenset()  # the labels that `run --stack` takes in the project's folder
+    has_data_files: bool = True  # the CSV, JSON, schemas and badges are written, so the page may link to them
 
     @cached_property
     def is_built_in(self) -> bool:

@@ -88,10 +88,12 @@ def without_collector() -> Iterator[None]:
 
 
 def _files(content: Content) -> Iterator[tuple[str, Iterable[str]]]:
+    yield "support.md", markdown_chunks(content)
+    yield from site_files(content)
+    if not content.has_data_files:
+        return
     yield "support.csv", csv_chunks(content)
     yield "support.json", json_chunks(content)
-    yield "support.md", markdown_chunks(content)
     for schema in sorted((Path(__file__).parent / "schemas").glob("*.json")):
         yield schema.name, [schema.read_text(encoding="utf-8")]
     yield from badge_files(content)
-    yield from site_files(content)

@@ -1,9 +1,10 @@
-"""Each command on the published site works as printed, in an empty folder."""
+"""Each command on the published site works as printed, in an empty folder unless it asks for a checkout."""
 
 import re
 import shlex
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -13,6 +14,7 @@ from gpumatrix._report.outlook_table import WELL_KNOWN_CARDS
 from tests.support.driver import H100
 
 pytestmark = pytest.mark.slow
+CONFIG = Path(__file__).parents[3] / "gpumatrix.toml"
 # Draws every cell that was run, one that was not, the cards and the toolkits, as the page's own views do.
 _COLLECT = """async (cards) => {
   const found = new Set();
@@ -55,7 +57,9 @@ def test_every_command_works_as_printed(commands, project, cards, monkeypatch):
     for words in by_program["gpumatrix advise"][:3]:
         assert project.command(*words[1:]) == 0
     cards(H100)
-    dry_run_each_stack(by_program["gpumatrix run"], project)
+    dry_run_each_stack([words for words in by_program["gpumatrix run"] if "--packages" in words], project)
+    named = {words[3] for words in by_program["gpumatrix run"] if "--packages" not in words}
+    assert named and all(f'[stacks."{name}"]' in CONFIG.read_text(encoding="utf-8") for name in named)
     for words in (words for words in commands if words[0] == "gpumatrix"):
         monkeypatch.setattr(import_module(f"gpumatrix._cli.{words[1]}"), "run", lambda arguments: 0)
         assert main(words[1:]) == 0

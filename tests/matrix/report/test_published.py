@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 REPORTS = Path(__file__).parents[3] / "reports"
-REBUILD = "stale; run: gpumatrix report reports/runs --out reports --readme README.md"
+REBUILD = "stale; run: gpumatrix report reports/runs --out reports --page-only --readme README.md"
 FAULTS = {"fails", "crashes", "hangs", "flaky", "uninstallable"}
 CLAIM = re.compile(r"(\w+)(?: \d+/\d+)? \((measured|emulated)\b|(emulated): (\w+)")
 
@@ -62,6 +62,15 @@ def disagreements(markdown, recorded):
 @pytest.fixture
 def markdown():
     return (REPORTS / "support.md").read_text(encoding="utf-8")
+
+
+def test_the_committed_page_links_only_to_files_that_are_committed():
+    texts = [
+        path.read_text(encoding="utf-8") for path in (REPORTS / "index.html", *REPORTS.glob("data/*.js"))
+    ]
+    linked = {name for text in texts for name in re.findall(r'(?:href=|"badge":)"([\w./-]+)"', text)}
+
+    assert linked == {"support.md"}, REBUILD
 
 
 def test_the_published_table_agrees_with_the_records(markdown, recorded):

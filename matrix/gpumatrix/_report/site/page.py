@@ -45,11 +45,13 @@ def site_files(content: Content) -> Iterator[tuple[str, Iterable[str]]]:
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
+    templates.globals.update(has_data_files=content.has_data_files)
     templates.globals.update(words=words, card_words=card_words, address=_address)
     templates.filters["text"] = lambda text: for_terminal(text[:500])
     page = templates.get_template("page.html")
     fixed = {
         "title": content.title,
+        "is_built_in": content.is_built_in,
         "tested_a_gpu": content.tested_a_gpu,
         "by_card": _card_section(content, templates.get_template("cards.html")),
         "lead": card_words.lead(content) if content.by_card else "",

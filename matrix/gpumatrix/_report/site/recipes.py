@@ -17,6 +17,7 @@ from ..._table import package_words
 from .. import words
 
 _Versions = tuple[tuple[str, str], ...]
+_ANY_CARD = Capability(8, 0)
 
 
 def recipe(stack: Stack, os: str, capabilities: Iterable[Capability]) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def recipe(stack: Stack, os: str, capabilities: Iterable[Capability]) -> dict[st
 def _without_a_library(versions: Mapping[str, str], os: str, cuda: str) -> str:
     for name in versions.keys() & {*ADVISED_LIBRARIES}:
         build = find_build(name, versions[name], os, cuda, "x86_64")
-        if build and build.cuda_versions and build.code.cuda_beside(cuda, {}) not in build.cuda_versions:
+        if build and build.cuda_versions and not build.code.essential(_ANY_CARD, cuda):
             return f"{name} {versions[name]}"
     return ""
 

@@ -79,7 +79,9 @@ class _StackData:
             "arch": group.arch,
             "variant": group.variant,
             "wereRun": words.capabilities(group.were_run),
-            "badge": badge_path(overview, group) if overview.was_run else None,
+            "badge": badge_path(overview, group)
+            if overview.was_run and self._content.has_data_files
+            else None,
             "rows": self._rows(group.rows, group.were_run),
             "columns": list(map(self._column, group.columns, group.column_rows)),
         }

@@ -27,7 +27,7 @@ function answerFor(card, os) {
 
 // The runs had other builds than the install line may have, so their results are folded away below it.
 const leadsWithAdvice = (place, data) =>
-  Boolean(place.answer && (place.answer.checked || (place.answer.newest.line && !cardColumn(place, data).column?.runs.length)));
+  Boolean(place.answer && (place.answer.checked || !cardColumn(place, data).column?.runs.length));
 
 function answerSection(place, data) {
   const { card, os, answer } = place;

@@ -54,7 +54,7 @@ function overviewSection(place, data) {
     overview?.versions.map((line) => quiet(line)),
     !overview?.wasRun && nobodyRan("this stack", place),
     overview?.setbacks.map((line) => h("p", { class: "notice" }, line)),
-    holder, count, overview?.wasRun && badges(overview));
+    holder, count, overview?.groups[0]?.badge && badges(overview));
 }
 
 // `8-bit` finds `8bit`, and `llama.cpp` finds `llama-cpp`.
