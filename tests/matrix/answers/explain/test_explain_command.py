@@ -46,7 +46,7 @@ def explain(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("log", "setting"),
     [
-        (NVIDIA_SMI, {"gpu": "Tesla P40", "cc": "6.1", "driver": "535.104.5"}),
+        (NVIDIA_SMI, {"gpu": "Tesla P40", "cc": "6.1", "driver": "535.104.05"}),
         (
             COLLECT_ENV,
             {"torch": "2.1.2+cu121", "gpu": "Tesla V100", "cc": "7.0", "os": "wsl"}
