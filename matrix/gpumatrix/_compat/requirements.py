@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core.facts import last_driver
+from pytest_gpumatrix._core.facts import first_server_cuda, last_driver
 
 from .choice import Choice
 from .needs import Needs
@@ -26,6 +26,12 @@ def requirement_notes(needs: Needs, choice: Choice) -> Iterator[str]:
         yield f"It needs {floor}, for CUDA {choice.cuda}; --driver advises for an older one."
     elif needs.driver and floor.met_by(needs.driver) is None:
         yield f"It needs {floor}, so driver {needs.driver} may be too old."
+    jetpacks = filter(None, (first_server_cuda(card.cc) for card in needs.cards))
+    if choice.torch and (first := max(jetpacks, default=None)):
+        yield (
+            f"It needs a JetPack release with CUDA {first} or newer. An older one takes NVIDIA's own "
+            "torch builds."
+        )
     if choice.torch and needs.glibc is None and Version(choice.torch.glibc or "0") > _ANY_GLIBC:
         yield f"It needs glibc {choice.torch.glibc} or newer."
     for card in needs.cards:

@@ -39,8 +39,8 @@ def test_no_card_s_page_contradicts_its_install_line(visit, published):
             name
         )
         assert "unsupported" not in visible, name
-        if answer["line"].startswith("pip"):
-            assert "It needs driver" in visible or "It needs a driver" in visible, name
+        if answer["line"]:
+            assert re.search("It needs (driver|a driver|a JetPack)", visible), name
         if answer["hopeful"]:
             assert not {*answer["hopeful"]} & {*answer["against"]}, name
             for package, version in re.findall(r"(\w+)==([\d.]+)", answer["line"]):

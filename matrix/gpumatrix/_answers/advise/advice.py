@@ -141,6 +141,8 @@ def _why_none(needs: Needs) -> str:
     """Names the one demand without which there would be a stack."""
     card = needs.cards[0]
     toolkits = toolkit_range(card.cc)
+    if needs.processor == "aarch64" and needs.os == "windows":
+        return f"{card.name} comes with an Arm processor, for which torch has CUDA on Linux alone"
     if card.cc.is_tegra and not choose(replace(needs, python=None)):
         first = first_server_cuda(card.cc)
         return (

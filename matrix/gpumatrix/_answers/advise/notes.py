@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from pytest_gpumatrix._core.facts import first_server_cuda, toolkit_range
+from pytest_gpumatrix._core.facts import toolkit_range
 
 from ..._compat import (
     COMPANIONS,
@@ -54,14 +54,7 @@ def _platform(needs: Needs, choice: Choice) -> Iterator[str]:
         )
     if not needs.is_known_to(choice.cuda):
         yield f"CUDA {choice.cuda} predates the card, so whatever torch compiles as it runs will fail."
-    if choice.torch and (
-        first := max(filter(None, (first_server_cuda(c.cc) for c in needs.cards)), default=None)
-    ):
-        yield (
-            f"It needs a JetPack release with CUDA {first} or newer. An older one takes NVIDIA's own "
-            "torch builds."
-        )
-    elif choice.torch and needs.processor == "aarch64":
+    if choice.torch and needs.processor == "aarch64":
         yield "These are the builds for Arm (aarch64)."
 
 

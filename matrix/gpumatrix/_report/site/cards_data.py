@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
+from pytest_gpumatrix._core import CAPABILITIES
 from pytest_gpumatrix._core.facts import OSES, GpuModel, all_models, processor_of
 
 from ..._answers.advise import drawbacks, for_older_drivers, recommend
@@ -21,39 +22,58 @@ _CARD = "{card}"
 
 
 def cards_part(content: Content) -> str:
-    experience, shared = content.experience, Numbering()
     in_table = {target.os for target in content.table.targets}
-    oses = [os for os in oses_of(content) if os in OSES and os != "macos" and (experience or os in in_table)]
+    oses = [
+        os
+        for os in oses_of(content)
+        if os in OSES and os != "macos" and (content.experience or os in in_table)
+    ]
+    guide = _Guide(content)
     answers: dict[Hashable, int] = {}
     cards = {}
     for name, card in _cards(content):
-        key = outlook_key(experience, card)
+        key = outlook_key(content.experience, card)
         if key not in answers:
-            answers[key] = shared[{os: shared[_answer(content, card, os, shared)] for os in oses}]
+            answers[key] = guide.shared[{os: guide.shared[guide.answer(card, os)] for os in oses}]
         cards[name] = answers[key]
-    return to_json({"cards": cards, "shared": shared.values})
+    return to_json({"cards": cards, "shared": guide.shared.values})
 
 
 def _cards(content: Content) -> Iterator[tuple[str, GpuModel]]:
-    """By the names of the card search, where a capability stands for any card of it."""
-    capabilities = sorted({target.cc for target in content.table.targets if target.cc})
-    for cc in capabilities:
+    """By the names of the card search, where a capability stands for any card of it.
+
+    A Jetson seldom has a column, and gets its advice along with its architecture.
+    """
+    in_table = {target.cc for target in content.table.targets if target.cc}
+    arches = {cc.arch for cc in in_table}
+    capabilities = in_table | {cc for cc in CAPABILITIES if cc.is_tegra and cc.arch in arches}
+    for cc in sorted(capabilities):
         yield str(cc), GpuModel(f"{cc.arch.title()} {cc}", cc)
     yield from ((card.name, card) for card in all_models() if card.cc in capabilities)
 
 
-def _answer(content: Content, card: GpuModel, os: str, shared: Numbering) -> dict[str, Any]:
-    needs, newest = needs_for([card], os), _newest(_any_like(card), os)
-    checked = checked_stack(content.experience, needs, _CARD) if content.experience else None
-    cuda = checked.cuda if checked else newest["cuda"]
-    older = for_older_drivers(content.experience, needs, cuda) if cuda else ()
-    return {
-        "checked": checked and shared[_checked(checked, needs, shared)],
-        "stack": checked and _stack_with(checked, needs, content),
-        "newest": shared[newest],
-        "older": shared[[vars(each) | {"notes": _notes(each.notes, card)} for each in older]],
-        "isArm": needs.processor == "aarch64",
-    }
+class _Guide:
+    def __init__(self, content: Content) -> None:
+        self._content = content
+        self._older: dict[Hashable, int] = {}
+        self.shared = Numbering()
+
+    def answer(self, card: GpuModel, os: str) -> dict[str, Any]:
+        experience, shared = self._content.experience, self.shared
+        needs, newest = needs_for([card], os), _newest(_any_like(card), os)
+        checked = checked_stack(experience, needs, _CARD) if experience else None
+        cuda = checked.cuda if checked else newest["cuda"]
+        alike = _any_like(card), os, checked and checked.install
+        if alike not in self._older:
+            lines = for_older_drivers(experience, needs, cuda) if cuda else ()
+            self._older[alike] = shared[[vars(each) | {"notes": _notes(each.notes, card)} for each in lines]]
+        return {
+            "checked": checked and shared[_checked(checked, needs, shared)],
+            "stack": checked and _stack_with(checked, needs, self._content),
+            "newest": shared[newest],
+            "older": self._older[alike],
+            "isArm": needs.processor == "aarch64",
+        }
 
 
 def _checked(stack: CheckedStack, needs: Needs, shared: Numbering) -> dict[str, Any]:

@@ -121,6 +121,7 @@ def test_a_known_issue_is_not_mended_by_a_release_from_before_the_feature(advise
 
 def test_no_stack_exits_1(advise):
     assert "JetPack" in advise("--gpu", "Jetson Nano", status=1)["problem"]
+    assert "on Linux alone" in advise("--gpu", "GH200", "--os", "windows", status=1)["problem"]
 
 
 CHANGES = {

@@ -112,7 +112,7 @@ function newestAdvice(place) {
   ];
 }
 
-const isAboutTheDriver = (note) => /\bdriver\b/i.test(note);
+const isAboutTheDriver = (note) => /\b(driver|JetPack)\b/i.test(note);
 const sentence = (note) => note.replace(/\.?$/, ".");
 
 // A variable's setting and a pinned package are for copying.
