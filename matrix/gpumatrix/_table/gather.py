@@ -138,7 +138,7 @@ def _mended_at(
 
     return {
         (collector, mended): position
-        for collector in set().union(*(run.collectors for run in runs if not target.cc))
+        for collector in set().union(*(run.collectors for run in runs))
         for position, run in enumerate(runs)
         if mends(run, collector)
         for source in run.sources[target]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from pytest_gpumatrix._core.records import Run, Setback, Timing
+from pytest_gpumatrix._core.records import BUILT_IN_SUITE, Run, Setback, Timing
 
 from .vocabulary import Evidence, Status, Target
 
@@ -102,7 +102,11 @@ def places(run: Run) -> list[tuple[Target, Source]]:
 
 
 def places_of_imports(run: Run) -> list[tuple[Target, Source]]:
-    """A file is imported on the CPU, but the card beside it may decide how that ends."""
+    """A file is imported on the CPU, but the card beside it may decide how that ends.
+
+    A project's file may hold GPU tests that no record lists, so it stands in the card's column too.
+    """
     target, cpu = place(run, None)
     cards = [run.profile.name] if run.profile else [run.machine.gpus[n].name for n in run.machine.models]
-    return [(target, cpu._replace(card=f"{cpu.card} beside {card}")) for card in cards] or [(target, cpu)]
+    beside = [(target, cpu._replace(card=f"{cpu.card} beside {card}")) for card in cards] or [(target, cpu)]
+    return beside if run.suite.name == BUILT_IN_SUITE else [*beside, *places(run)[1:]]

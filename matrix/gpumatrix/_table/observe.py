@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pytest_gpumatrix._core.machine_faults import excusing_fault
+from pytest_gpumatrix._core.machine_faults import excusing_fault, toolkit_fault
 from pytest_gpumatrix._core.proof import Witnessed, prove_pass
 from pytest_gpumatrix._core.records import Check, Compile, Record, Result, Run, Setback, file_of
 
@@ -143,7 +143,7 @@ def _judged(run: Run, target: Target, source: Source, result: Result) -> Observa
             Witnessed(for_card=bool(target.cc), worked_on_card=worked, simulated=run.is_simulated)
         )
         seen.status, seen.reason = proof.status, proof.reason or seen.reason
-    elif not result.known_issue and (fault := excusing_fault(result)):
+    elif not result.known_issue and (fault := excusing_fault(result) or toolkit_fault(result, run)):
         seen.reason, seen.stage = f"a fault of the machine: {fault} ({result.reason})", "stopped"
         return seen
     else:

@@ -9,6 +9,8 @@ from typing import Any
 MOST_CARDS, MOST_ACCOUNTS, MOST_PROCESSES, MOST_NOTES = 16, 256, 65536, 8192
 #: So many entries of each list get their disk space when the file is made, and the rest when they are needed.
 ENTRIES_ON_DISK = 32
+#: A process also counts its launches by the remainder of the thread's id.
+THREAD_SLOTS = 4096
 
 
 class NoteKind(IntEnum):
@@ -66,6 +68,7 @@ class Process(Structure):
         *_counters(
             "number",
             "started",  # in clock ticks since boot, which tells it from a later process with its number
+            "launches",
             "involvement",
             "ending",
             "code",  # the exit status or the signal
@@ -92,6 +95,7 @@ class Ledger(Structure):
 
 def c_header() -> str:
     limits = {"MOST_CARDS": MOST_CARDS, "MOST_ACCOUNTS": MOST_ACCOUNTS, "ENTRIES_ON_DISK": ENTRIES_ON_DISK}
+    limits["THREAD_SLOTS"] = THREAD_SLOTS
     enums: dict[str, Any] = {
         "": limits,
         "note_kind": NoteKind.__members__,

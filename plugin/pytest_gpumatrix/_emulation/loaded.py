@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+from array import array
 from typing import Any
 
 from .._core.hardware import PROFILE_VARIABLE, Profile
 from .errors import EmulationError
+from .layout import THREAD_SLOTS
 from .variables import to_variable
 
 
@@ -26,6 +28,12 @@ def diverts_managed_memory() -> bool:
     """Whether managed allocations of this process and its children are served from pinned host memory."""
     ask = _function("gpumatrix_diverts_managed_memory")
     return bool(ask and is_loaded() and ask())
+
+
+def launches_by_thread() -> list[int]:
+    """Of this process. A thread's are at its native id, modulo the list's length."""
+    counts = (ctypes.c_uint64 * THREAD_SLOTS).in_dll(ctypes.CDLL(None), "gpumatrix_launches_by_thread")
+    return array("Q", bytes(counts)).tolist()
 
 
 def _profile_in_force() -> str | None:

@@ -57,6 +57,7 @@ class Observed:
     #: Libraries that could not start on a simulated card. Each is a doubt when it tries, and then fails
     #: without asking again, so this holds those from before a mark too, while their process lives.
     unstarted: tuple[str, ...] = ()
+    launches_of_others: Counter[int] = field(default_factory=Counter, compare=False)  # by process id
 
     @property
     def ended_on_refusal(self) -> bool:
@@ -91,13 +92,14 @@ class Tally:
     running: dict[Identity, Running] = field(default_factory=dict)
     dead: dict[Identity, Death] = field(default_factory=dict)
     gave_up: set[Identity] = field(default_factory=set)
+    launches_of_others: Counter[int] = field(default_factory=Counter)
 
     def add(self, ledger: Path) -> None:
         file = os.open(ledger, os.O_RDONLY)
         try:
             totals = read_totals(file)
             notes = read_notes(file, totals)
-            running, dead, gave_up = other_processes(file, totals)
+            running, dead, gave_up, launches = other_processes(file, totals)
         finally:
             os.close(file)
         self.launches += totals.launches
@@ -111,6 +113,7 @@ class Tally:
         self.running.update(running)
         self.dead.update(dead)
         self.gave_up.update(gave_up)
+        self.launches_of_others.update(launches)
         for note in notes:
             if note.count:
                 self.notes[_Note(note.kind, _text(note.library), _text(note.text))] += note.count
@@ -138,6 +141,7 @@ class Tally:
         reads = dict.fromkeys(note.text for note in notes if note.kind in _MADE_UP)
         return Observed(
             launches=self.launches - before.launches,
+            launches_of_others=self.launches_of_others - before.launches_of_others,
             peak_memory=self.recent_peak if earlier else self.peak,
             out_of_memory=self.refused_bytes if of_kind(NoteKind.NO_MEMORY) else 0,
             missing_code=tuple(each for each in missing if each.kernel or each.library not in with_kernel),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+from collections import Counter
 from typing import NamedTuple
 
 from .layout import Ending, Involvement, Process, Totals
@@ -34,6 +35,7 @@ class Processes(NamedTuple):
     running: dict[Identity, Running]
     dead: dict[Identity, Death]
     gave_up: set[Identity]  # those that ended with a refusal as the last thing that they met on the card
+    launches: Counter[int]  # by process id
 
 
 def other_processes(file: int, totals: Totals) -> Processes:
@@ -43,9 +45,10 @@ def other_processes(file: int, totals: Totals) -> Processes:
     alive = {each for each in open_ended if _is_alive(each)}
     if alive != open_ended:  # one may have noted its exit since it was read
         listed = [new if old.number else old for old, new in zip(listed, read_processes(file, totals))]
-    found = Processes({}, {}, set())
+    found = Processes({}, {}, set(), Counter())
     for process in filter(_is_other, listed):
         identity = _identity(process)
+        found.launches[process.number] += process.launches
         if not process.ending and identity in alive:
             found.running[identity] = Running(process.number, _name(process))
         elif not _ended_well(process):
@@ -102,10 +105,15 @@ def _name(process: Process) -> str:
 
 
 def _is_alive(process: Identity) -> bool:
+    return started_at(process.number) == process.started
+
+
+def started_at(number: int) -> int | None:
+    """When a living process or thread began, in clock ticks since boot."""
     try:
-        with open(f"/proc/{process.number}/stat", "rb") as file:
+        with open(f"/proc/{number}/stat", "rb") as file:
             fields = file.read().rpartition(b")")[2].split()
         state, threads, started = fields[0], int(fields[17]), int(fields[19])
     except (OSError, IndexError):
-        return False
-    return started == process.started and (state not in b"ZX" or threads > 1)
+        return None
+    return started if state not in b"ZX" or threads > 1 else None

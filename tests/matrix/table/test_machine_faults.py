@@ -1,7 +1,8 @@
 import pytest
 
+from pytest_gpumatrix._core.hardware import Driver, Machine
 from pytest_gpumatrix._core.records import Result, Suite
-from tests.support.records import failed
+from tests.support.records import P40, failed
 
 A = "test_a.py::test_a"
 
@@ -25,6 +26,11 @@ def out_of_memory(wanted, free, own):
         ("Error 803: system has unsupported display driver / cuda driver combination", "broken"),
         ("RuntimeError: Failed to find C compiler. Please specify via CC environment variable.", "compiler"),
         ("FileNotFoundError: [Errno 2] No such file or directory: '/usr/local/cuda/bin/nvcc'", "compiler"),
+        ("RuntimeError: Error building extension 'a': fatal error: cusparse.h: No such file", "compiler"),
+        (
+            "RuntimeError: The detected CUDA version (13.0) mismatches the version that was used to compile",
+            "toolkit",
+        ),
         (out_of_memory("20.00 MiB", "3.00 MiB", "300.00 MiB"), "other processes"),
         (
             "RuntimeError: CUDA out of memory. Tried to allocate 20.00 MiB (GPU 0; 23.87 GiB total capacity; "
@@ -108,4 +114,11 @@ def test_only_the_error_that_ended_a_check_may_excuse_it(runs, result, status):
 def test_an_old_record_s_error_is_read_from_its_traceback(runs, link, status):
     detail = f"E   OSError: {NO_NETWORK}\n\n{link}\n\nE   KeyError: 1"
     runs.add(failed(A, f"KeyError: 1 OSError: {NO_NETWORK}", detail=detail), suite=Suite("demo", "v1"))
+    assert runs.cell(A).status == status
+
+
+@pytest.mark.parametrize(("toolkit", "status"), [("13.0", "untested"), ("12.6", "fails")])
+def test_an_extension_that_does_not_build_is_the_fault_of_an_nvcc_that_lacks_the_card(runs, toolkit, status):
+    machine = Machine("linux", "x86_64", Driver("ok", "580.95.05", "13.0"), (P40,), toolkit)
+    runs.add(failed(A, "RuntimeError: Error building extension 'scan'"), machine=machine)
     assert runs.cell(A).status == status

@@ -97,3 +97,16 @@ def test_an_import_that_fails_after_a_handled_fault_is_the_stack_s():
         exec(handling(OFFLINE, DTYPE), {})
     output = "".join(traceback.format_exception(raised.type, raised.value, raised.tb))
     assert fault_in_installation(output) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [("google/vit-base", Fault.DOWNLOAD_FAILED), ("saved", None), ("/tmp/gone/model", None)],
+)
+def test_a_model_that_does_not_load_is_a_failed_download_unless_it_is_a_folder(
+    tmp_path, monkeypatch, name, fault
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "saved").mkdir()
+    error = OSError(f"Can't load image processor for '{name}'. If you were trying to load it from")
+    assert fault_in_error(describe_error(error)) == fault

@@ -192,3 +192,39 @@ def test_a_missing_test_dependency_is_no_failure_of_the_library(run, pytester):
     }
     assert ran["test_a.py"].reason == "set-up error: the tests import not_installed, which is not installed"
     assert ran.status == 1
+
+
+LEFT_RUNNING = """
+import multiprocessing, threading, time
+class Worker:
+    def __init__(self, kind):
+        self.asked, self.done = multiprocessing.Semaphore(0), multiprocessing.Semaphore(0)
+        time.sleep(0.02)
+        kind(target=self.serve, daemon=True).start()
+        time.sleep(0.02)
+    def serve(self):
+        while self.asked.acquire(): launch(); self.done.release()
+    def launch(self): self.asked.release(); self.done.acquire()
+left = []
+@pytest.fixture(scope="module")
+def server(): return Worker(KIND)
+def test_starts_it(gpu): left.append(Worker(KIND)); left[0].launch()
+def test_idle_meanwhile(gpu): left[0].launch()
+def test_busy_meanwhile(gpu): left[0].launch(); launch()
+def test_first_client(gpu, server): server.launch()
+def test_second_client(gpu, server): server.launch(); left[0].launch()
+"""
+
+
+@pytest.mark.parametrize("kind", ["threading.Thread", "multiprocessing.get_context('fork').Process"])
+def test_what_an_earlier_test_left_running_works_for_no_later_one(run, cards, kind):
+    cards(P40)
+    ran = run(CARD + LEFT_RUNNING.replace("KIND", kind), "--gpumatrix-isolate")
+    assert {result.check.partition("::")[2]: result.launches for result in ran.record.results} == {
+        "test_starts_it": 1,
+        "test_idle_meanwhile": 0,
+        "test_busy_meanwhile": 1,
+        "test_first_client": 1,
+        "test_second_client": 1,
+    }
+    assert ran["test_idle_meanwhile"].outcome == "skipped"

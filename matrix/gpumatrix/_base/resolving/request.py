@@ -6,7 +6,7 @@ import html
 import os
 import re
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cached_property
@@ -196,17 +196,25 @@ class Request:
 
 
 def placeholder_wheel(
-    folder: Path, name: str, version: str, needs: Collection[str], tag: str = "py3-none-any"
-) -> None:
-    """A wheel of metadata alone, for a release that uv cannot see. It is resolved, and never installed."""
+    folder: Path,
+    name: str,
+    version: str,
+    needs: Collection[str],
+    tag: str = "py3-none-any",
+    files: Mapping[str, str] | None = None,
+) -> Path:
+    """A wheel with none of the package's code, for a release that uv cannot see."""
     extras = sorted({extra for line in needs for extra in re.findall(r'extra == "([\w.-]+)"', line)})
     fields = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     fields += [*(f"Requires-Dist: {line}" for line in needs), *(f"Provides-Extra: {each}" for each in extras)]
     stem = f"{name.replace('-', '_')}-{version}"
-    with zipfile.ZipFile(folder / f"{stem}-{tag}.whl", "w") as wheel:
+    with zipfile.ZipFile(path := folder / f"{stem}-{tag}.whl", "w") as wheel:
+        for member, text in (files or {}).items():
+            wheel.writestr(member, text)
         wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join([*fields, ""]))
         wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
         wheel.writestr(f"{stem}.dist-info/RECORD", "")
+    return path
 
 
 def _format(index: str, wanted: Wanted) -> str:

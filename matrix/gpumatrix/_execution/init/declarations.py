@@ -45,8 +45,10 @@ class Declarations:
         return _strings(self._at("project", "optional-dependencies", name))
 
     def test_group(self) -> list[str]:
-        names = [name for name in (*_TEST_NAMES, "dev") if self._at("dependency-groups", name)]
-        return list(self._group(names[0], ())) if names else []
+        """A group for development counts only if it has pytest: many hold just linters and Sphinx."""
+        groups = (list(self._group(name, ())) for name in _TEST_NAMES)
+        dev = list(self._group("dev", ()))
+        return next(filter(None, groups), dev if any(line.startswith("pytest") for line in dev) else [])
 
     def testpaths(self) -> list[str]:
         for name in ("pytest.ini", ".pytest.ini", "tox.ini"):

@@ -38,7 +38,7 @@ _TEST_REQUIREMENTS = (
 @dataclass(frozen=True)
 class Project:
     tests: tuple[str, ...]
-    test_folder: str  # where the example goes
+    test_folder: str  # where the example goes, if there is no test yet
     group_by: str
     install: str | bool  # the config's `project`
     packages: tuple[str, ...]
@@ -62,10 +62,11 @@ def survey(root: Path) -> Project:
     torch = SpecifierSet(",".join(str(need.specifier) for need in needs if need.name.lower() == "torch"))
     packages = [*(name for name in _LIBRARIES if name in used), *map(str, _parsed(listed))]
     tests, test_folder = _tests(root, declared)
+    functions = count_tests(root, tests)
     return Project(
-        tests=tuple(tests),
+        tests=tuple(place for place in tests if not functions or (root / place).exists()),
         test_folder=test_folder,
-        group_by=_group_by([root / place for place in tests]),
+        group_by="file" if functions > _MOST_ROWS else "function",
         install=is_package and (f".[{extra}]" if extra else "."),
         packages=tuple(dict.fromkeys(packages)),
         requirements=tuple(files),
@@ -79,24 +80,28 @@ def _tests(root: Path, declared: Declarations) -> tuple[list[str], str]:
     paths = [path for path in declared.testpaths() if not os.path.isabs(path) and (root / path).exists()]
     places = paths or [entry.name for entry in sorted(root.iterdir()) if _holds_tests(entry)]
     if not places:
-        inner = (folder for pattern in ("*/tests", "src/*/tests") for folder in root.glob(pattern))
-        places = sorted(f.relative_to(root).as_posix() for f in inner if (f.parent / "__init__.py").exists())
+        inner = (
+            entry
+            for marker in (*root.glob("*/__init__.py"), *root.glob("src/*/__init__.py"))
+            for entry in marker.parent.iterdir()
+        )
+        places = sorted(entry.relative_to(root).as_posix() for entry in inner if _holds_tests(entry))
     # A package's own folder would ship the example to its users.
     folders = [place for place in places if (root / place).is_dir() and "test" in place.lower()]
     folder = folders[0] if folders else "tests"
     return places if folders or "." in places else [*places, folder], folder
 
 
-def _group_by(places: list[Path]) -> str:
-    """A row for each function while they fit on a screen or two, and else for each file."""
+def count_tests(root: Path, places: Iterable[str]) -> int:
+    """The test functions there. It stops soon after they no longer fit on a screen or two."""
     functions = 0
-    for place in places:
+    for place in (root / name for name in places):
         for file in itertools.islice(source_files(place), _MOST_FILES) if place.is_dir() else [place]:
             with suppress(OSError):
                 functions += len(_TEST_FUNCTION.findall(file.read_bytes())) if file.is_file() else 0
             if functions > _MOST_ROWS:
-                return "file"
-    return "function"
+                return functions
+    return functions
 
 
 def _holds_tests(entry: Path) -> bool:

@@ -10,7 +10,7 @@ from ..._base import UserError, read_text
 from ..._base.config import Config, load_config
 from . import contents
 from .origin import own_archive, own_requirement
-from .project import survey
+from .project import count_tests, survey
 
 _EXAMPLE = "test_gpumatrix_example.py"
 _WORKFLOW = ".github/workflows/gpumatrix.yml"
@@ -29,15 +29,16 @@ def plan_steps(root: Path, *, with_workflow: bool) -> list[Step]:
     config = load_config()
     if config.file:
         steps = [_existing_config(config, config.file)]
-        folders = [place for place in config.tests if (root / place).is_dir()]
+        places, folders = config.tests, [place for place in config.tests if (root / place).is_dir()]
         stacks, hosted = contents.workflow_stacks(config.stacks), contents.hosted_stacks(config.stacks)
     else:
         project = survey(root)
         steps = [Step("gpumatrix.toml", contents.config(project))]
-        folders = [project.test_folder]
+        places, folders = project.tests, [project.test_folder]
         stacks = hosted = list(contents.fresh_stacks(project))
     steps.append(_noxfile(root))
-    steps += [_unless_present(root, f"{folder}/{_EXAMPLE}", contents.example()) for folder in folders[:1]]
+    if folders and not count_tests(root, places):  # beside real tests, its passes would speak for the project
+        steps.append(_unless_present(root, f"{folders[0]}/{_EXAMPLE}", contents.example()))
     if with_workflow:
         steps += _workflow(root, stacks, hosted)
         steps.append(_unless_present(root, _ISSUE_FORM, contents.issue_form()))

@@ -152,14 +152,7 @@ def _records_of(job: Job, paths: set[Path]) -> dict[Path, Record]:
 
 def _judge(job: Job, earlier: Earlier, new: list[Result], status: int, path: Path | None) -> Outcome:
     results = [*earlier.results.values(), *(result for result in new if result.cause != "deselected")]
-    counts = Counter(
-        f"{result.outcome} as expected"
-        if result.known_issue and result.outcome != "passed"
-        else "clear"
-        if job.is_simulated and result.outcome == "passed"
-        else result.outcome
-        for result in results
-    )
+    counts = Counter(_word_for(result, job) for result in results)
     summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()) or "no results"
     if earlier.results:
         summary += f" ({len(earlier.results)} from earlier runs)" if path else " (nothing left to do)"
@@ -170,3 +163,13 @@ def _judge(job: Job, earlier: Earlier, new: list[Result], status: int, path: Pat
         r.card is not None and r.outcome != "skipped" and not r.cuda_unused for r in results
     )
     return Outcome(int(bool(status or earlier.unexpected(job))), summary, path, on_gpu)
+
+
+def _word_for(result: Result, job: Job) -> str:
+    if result.outcome != "passed":
+        return f"{result.outcome} as expected" if result.known_issue else result.outcome
+    if job.profile and (result.card is None or result.cuda_unused):
+        return "passed without the card"
+    if result.dropped:
+        return "unsupported (the build has no code for the card)"
+    return "clear" if job.is_simulated else "passed"

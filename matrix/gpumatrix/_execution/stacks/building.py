@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+from pytest_gpumatrix._core.facts import parse_version
+
 from ..._base.config import requirement_name
+from ..._base.resolving import placeholder_wheel
 from .checkouts import NATIVE_LIBRARY, Snapshot
 from .plan import Plan
 from .process import run_tool
@@ -49,7 +53,7 @@ def install_checkouts(plan: Plan, uv: Uv, site_packages: Path, progress: Progres
             if snapshot in _to_build(plan):
                 _run_build(plan, copy / snapshot.checkout.subdirectory, uv, progress)
             progress(f"installing {snapshot.name} from its source")
-            uv.unlocked().install(
+            _lending_torch(plan, uv.unlocked(), site_packages, scratch).install(
                 [snapshot.requirement(copy)], "--no-deps", "--reinstall-package", snapshot.name
             )
             for release in borrowed_by(snapshot, plan):
@@ -60,6 +64,19 @@ def install_checkouts(plan: Plan, uv: Uv, site_packages: Path, progress: Progres
                 _move_native_libraries(scratch / "release", site_packages, snapshot.name)
     if not plan.snapshots:
         _run_build(plan, plan.root, uv, progress)
+
+
+def _lending_torch(plan: Plan, uv: Uv, site_packages: Path, folder: Path) -> Uv:
+    """An extension loads only beside the torch that it was compiled with.
+
+    So a build that requires torch gets, in place of the newest release, a wheel that leads to the stack's.
+    """
+    if not (version := parse_version(plan.versions.get("torch", ""))):
+        return uv
+    link = {"stack.pth": f"import site; site.addsitedir({str(site_packages)!a})\n"}
+    wheel = placeholder_wheel(folder, "torch", str(version), (), files=link)
+    others = (line for line in uv.request.wanted.build_constraints if requirement_name(line) != "torch")
+    return replace(uv, request=uv.request.changed(build_constraints=(*others, f"torch @ {wheel.as_uri()}")))
 
 
 def _to_build(plan: Plan) -> list[Snapshot]:

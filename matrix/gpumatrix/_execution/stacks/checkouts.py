@@ -32,6 +32,7 @@ _CODE = re.compile(
 _NEVER_SOURCE = re.compile(
     r"\.(git|hg|nox|tox|gpumatrix|hypothesis|\w+_cache)|__pycache__|node_modules|.*\.egg-info"
 )
+_NAMES_A_COMMAND = 100  # Windows takes only short command lines
 _LARGEST_EXTRA = 2**24  # a larger file outside every package is a checkpoint or a data set
 
 
@@ -69,7 +70,7 @@ def _of_folder(checkout: Checkout, workspace: Workspace) -> tuple[Path, str]:
     listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     ignored = set(_git(top, *listing).split("\0")) if is_work_tree else set()
     files = dict(_files(top, "", ignored, in_package=False))
-    content = hashlib.sha256()
+    content = hashlib.sha256(_nearest_tag(top).encode() if is_work_tree else b"")
     for name in sorted(name for name, counts in files.items() if counts):
         content.update(os.fsencode(name) + hashlib.sha256(_same_line_ends(top / name)).digest())
 
@@ -77,12 +78,29 @@ def _of_folder(checkout: Checkout, workspace: Workspace) -> tuple[Path, str]:
         if is_work_tree:  # a version that comes from tags needs the history
             _git(draft, "clone", "--quiet", "--shared", "--no-checkout", top, ".")
             _git(draft, "reset", "--quiet")
+            # A file that is merely left out must not make the copy count as edited since its tag.
+            tracked = filter(None, _git(draft, "ls-files", "-z").split("\0"))
+            left_out = [name for name in tracked if name not in files and os.path.lexists(top / name)]
+            for start in range(0, len(left_out), _NAMES_A_COMMAND):
+                _git(
+                    draft,
+                    "update-index",
+                    "--assume-unchanged",
+                    "--",
+                    *left_out[start : start + _NAMES_A_COMMAND],
+                )
         for name in files:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(top / name, draft / name)
 
     key = content.hexdigest()[:12]
     return workspace.made_once("checkouts", key, copy), f"path:{key}"
+
+
+def _nearest_tag(top: Path) -> str:
+    """A new tag may give the same files another version, and so may the first commit after a tag."""
+    described = _git(top, "describe", "--tags", "--always") if _git(top, "tag", "--list") else ""
+    return re.sub(r"(^|-\d+-g)[0-9a-f]{7,}$", "+", described)
 
 
 def _same_line_ends(file: Path) -> bytes:

@@ -113,7 +113,7 @@ def _key(plan: Plan, workspace: Workspace) -> str:
     spec, pins = plan.spec, plan.resolution.pins
     checkouts = {snapshot.name for snapshot in plan.snapshots}
     files = [_content(pin[2:]) for name, pin in pins.items() if pin[0] == "@" and name not in checkouts]
-    recipe = [spec.as_of, spec.build, spec.borrow, spec.no_deps, build_variables(plan)]
+    recipe = [spec.as_of, spec.build, spec.borrow, spec.no_deps, build_variables(plan), bool(plan.simulated)]
     # What a parent gives is not ours to keep steady, so there every version counts.
     parent = [current_interpreter().search_path, pins] if spec.inherit else sorted(pins)
     place = [workspace.folder, plan.machine.processor, plan.machine.glibc]  # a venv cannot be moved

@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import in_range, parse_version
-from pytest_gpumatrix._core.hardware import Machine
+from pytest_gpumatrix._core.hardware import Machine, Profile
 from pytest_gpumatrix._core.records import LIBRARIES, Package, Stack
 
 from ..._base import Interpreter, UserError, inspect_interpreter
@@ -44,6 +44,7 @@ class Plan:
     named: tuple[str, ...] = ()  # the packages that the stack asks for
     obstacle: str = ""  # why its torch runs on none of the machine's cards
     emulated: Capability | None = None  # the card to compile for, in place of the machine's
+    simulated: Profile | None = None  # that card, where the build must be shown a simulation of it
     wanted: Wanted = field(default_factory=Wanted)  # with the indexes and hashes that the pins are held to
 
     def installer(self, workspace: Workspace, progress: Progress | None) -> Uv:

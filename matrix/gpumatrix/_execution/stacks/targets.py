@@ -7,11 +7,16 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_gpumatrix._core.hardware import Profile
+from pytest_gpumatrix._core.hardware import Profile, find_nvcc
+from pytest_gpumatrix._emulation import EmulationError
+from pytest_gpumatrix._simulation import simulating
 
 from ..._base.config import requirement_name
+from .checkouts import Snapshot
 from .plan import Plan, expanded, stack_variables
+from .setbacks import StackError
 
+_BUILD_SCRIPTS = ("setup.py", "CMakeLists.txt", "meson.build")
 _STEERS_A_BUILD = re.compile(r".*(CMAKE|SKBUILD|BUILD|ARCH|FLAGS).*|CC|CXX|CUDACXX|CUDA_HOME|FORCE_CUDA")
 # CUDAARCHS reaches neither llama.cpp, which sets its own default first, nor bitsandbytes, which has its own
 # option. Architectures that the stack names stay, so that a build which lacks the card fails as it would.
@@ -25,8 +30,9 @@ set(COMPUTE_CAPABILITY {number} CACHE STRING "")
 
 def built_under(plan: Plan, profile: Profile | None) -> Plan:
     """The same plan, unless it compiles something and the profile is another card."""
-    cc = profile.cc if profile else None
-    return replace(plan, emulated=cc) if cc and _compiles(plan) else plan
+    if not (profile and profile.cc and _compiles(plan)):
+        return plan
+    return replace(plan, emulated=profile.cc, simulated=profile if profile.simulated else None)
 
 
 def build_variables(plan: Plan) -> dict[str, str]:
@@ -44,7 +50,7 @@ def build_variables(plan: Plan) -> dict[str, str]:
 
 def build_environ(plan: Plan, base: dict[str, str], folder: Path) -> dict[str, str]:
     """For the installer and the `build` commands. `folder` takes a file that CMake 3.21 and later read."""
-    env = base | build_variables(plan)
+    env = (_beside_the_card(plan, plan.simulated, base) if plan.simulated else base) | build_variables(plan)
     if cc := plan.emulated:
         own = env.get("CMAKE_TOOLCHAIN_FILE")
         text = f"include([==[{own}]==])\n" if own else ""
@@ -54,14 +60,28 @@ def build_environ(plan: Plan, base: dict[str, str], folder: Path) -> dict[str, s
     return env
 
 
+def _beside_the_card(plan: Plan, profile: Profile, base: dict[str, str]) -> dict[str, str]:
+    """A build that finds no card or no nvcc often leaves its kernels out, and the tests then miss them."""
+    for snapshot in _with_cuda_source(plan) if not plan.spec.build and not find_nvcc(base) else ():
+        scripts = (snapshot.root / snapshot.checkout.subdirectory / name for name in _BUILD_SCRIPTS)
+        if any(file.is_file() and b"cuda" in file.read_bytes().lower() for file in scripts):
+            problem = f"{snapshot.name} has CUDA code to compile, and this machine has no nvcc"
+            raise StackError("machine", f"{problem}; install the CUDA toolkit that its torch was built with")
+    try:
+        return simulating(profile, base)
+    except EmulationError as error:
+        raise StackError("machine", str(error)) from None
+
+
 def _steering(plan: Plan) -> dict[str, str]:
     variables = expanded(stack_variables(plan.spec, plan.machine), os.environ)
     return {name: value for name, value in variables.items() if _STEERS_A_BUILD.fullmatch(name)}
 
 
 def _compiles(plan: Plan) -> bool:
-    if plan.existing:
-        return False
+    return not plan.existing and bool(plan.spec.build or _steering(plan) or _with_cuda_source(plan))
+
+
+def _with_cuda_source(plan: Plan) -> list[Snapshot]:
     borrowers = set(map(requirement_name, plan.spec.borrow))
-    sources = (snapshot.root for snapshot in plan.snapshots if snapshot.name not in borrowers)
-    return bool(plan.spec.build or _steering(plan)) or any(any(root.rglob("*.cu")) for root in sources)
+    return [each for each in plan.snapshots if each.name not in borrowers and any(each.root.rglob("*.cu"))]

@@ -52,10 +52,14 @@ def this_os() -> str:
     return "wsl" if "microsoft" in platform.release().lower() else "linux"
 
 
-def find_nvcc() -> Path | None:
+def find_nvcc(environment: Mapping[str, str] = os.environ) -> Path | None:
     """In the order in which torch looks for the toolkit that builds an extension."""
-    homes = [home for name in ("CUDA_HOME", "CUDA_PATH") if (home := os.environ.get(name))]
-    for folder in (*(os.path.join(home, "bin") for home in homes), None, "/usr/local/cuda/bin"):
+    homes = [home for name in ("CUDA_HOME", "CUDA_PATH") if (home := environment.get(name))]
+    for folder in (
+        *(os.path.join(home, "bin") for home in homes),
+        environment.get("PATH"),
+        "/usr/local/cuda/bin",
+    ):
         if found := shutil.which("nvcc", path=folder):
             return Path(found)
     return None

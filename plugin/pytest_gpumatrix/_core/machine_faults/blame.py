@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from ..records import Result
+from ..facts import parse_version, toolkit_range
+from ..records import Result, Run
 from .table import SIGNS, Fault, shows
 from .tracebacks import ending_of, quotes_a_traceback, without_handled
 
@@ -27,6 +28,16 @@ def excusing_fault(result: Result) -> Fault | None:
         return Fault.SCHEDULER if was_cancelled else None
     gave_up = re.search("SIGABRT|an abort|exited with status", how)
     return _fault_in_last_words(last_line) if gave_up else None
+
+
+def toolkit_fault(result: Result, run: Run) -> Fault | None:
+    """For an extension that a test compiles, where the machine's nvcc does not know the card."""
+    toolkit = parse_version(run.machine.toolkit or "")
+    if not toolkit or "Error building extension" not in (result.error or result.reason):
+        return None
+    cards = [run.profile.cc] if run.profile and run.profile.cc else [card.cc for card in run.machine.gpus]
+    is_unfit = any((known := toolkit_range(cc)) and not known.holds(toolkit) for cc in cards)
+    return Fault.WRONG_TOOLKIT if is_unfit else None
 
 
 def fault_in_output(output: str, *, crashed: bool) -> Fault | None:

@@ -29,7 +29,7 @@ class Fault(str, Enum):
     OLD_DRIVER = "the NVIDIA driver is too old"
     BROKEN_DRIVER = "the NVIDIA driver is missing or broken"
     NO_COMPILER = "a compiler or build tool is missing"
-    WRONG_TOOLKIT = "the CUDA toolkit cannot build for this card"
+    WRONG_TOOLKIT = "the CUDA toolkit cannot build for this card and torch"
     NO_RAM = "the machine ran out of memory"
     SCHEDULER = "the scheduler ended the job"
 
@@ -52,6 +52,7 @@ def _not_found(*programs: str) -> list[str]:
     ]
 
 
+_TOOLKIT_HEADERS = ("cuda", "cuda_runtime", "cuda_runtime_api", "cublas_v2", "cusparse", "cusolverDn")
 _NO_NETWORK = (
     *("Temporary failure in name resolution", "Name or service not known", "getaddrinfo failed"),
     *("nodename nor servname provided", "Could not resolve host", "Network is unreachable"),
@@ -115,13 +116,17 @@ SIGNS = {
             *("No CMAKE_*_COMPILER could be found", "CMAKE_*_COMPILER not set", "Python.h: No such file"),
             *("Could not find compiler set in", "CUDA Toolkit not found", "cannot find -lcudart"),
             *("Could not find nvcc", "Failed to find nvcc", "can't find Rust compiler"),
+            *(f" {header}.h: No such file" for header in _TOOLKIT_HEADERS),
         ],
         [
             *_not_found("cargo", "git"),
             *("is not recognized as an internal or external command", "CUDA_HOME environment variable"),
         ],
     ),
-    Fault.WRONG_TOOLKIT: Signs(installing=["Unsupported gpu architecture"]),
+    Fault.WRONG_TOOLKIT: Signs(
+        ["The detected CUDA version (*) mismatches the version that was used to compile"],
+        ["Unsupported gpu architecture"],
+    ),
     Fault.NO_RAM: Signs(["Killed signal terminated"], ["Cannot allocate memory", " MemoryError"]),
     Fault.SCHEDULER: Signs(["JOB * ON * CANCELLED AT", "STEP * ON * CANCELLED AT"]),
 }

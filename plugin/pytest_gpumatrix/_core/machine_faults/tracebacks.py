@@ -6,6 +6,7 @@ the network, falls back and then fails on a data type has failed on the data typ
 
 from __future__ import annotations
 
+import os
 import re
 import traceback
 
@@ -21,6 +22,8 @@ _NETWORK_ERROR = re.compile(
     r"(?:httpx\d?|httpcore\d?|requests|urllib3?|http|aiohttp|ssl|socket)\.|Connection\w*Error|TimeoutError"
     r"|huggingface_hub\.[\w.]*(?:HTTP|NotFound|Repo)Error"
 )
+#: transformers says this of a broken folder, and of a model on the Hub whose download it saw fail.
+_NOT_LOADED = re.compile(r"Can't load [\w ]+ for '(\w[\w.-]*(?:/[\w.-]+)?)'\. If you were trying to load")
 #: How far from the end of the output an exception may stand and still be what ended the program.
 _LAST_LINES = 20
 #: How much counts of an output that ends in no exception. `make` adds a line or two to a compiler's error.
@@ -44,6 +47,9 @@ def _describe(error: BaseException) -> str:
         message = "<unprintable>"
     files = "\n".join(frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__))
     full_name = f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
+    not_loaded = _NOT_LOADED.match(message)
+    if not_loaded and not os.path.exists(not_loaded[1]):
+        return f"{kind.__name__}: {message} {WHILE_DOWNLOADING}"
     return f"{kind.__name__}: {message}{_download_note(full_name, files)}"
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import statistics
 from collections.abc import Generator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -124,11 +125,9 @@ class Observer(HooksOnly):
         if fixturedef.scope == "function":
             yield
             return
-        before = self._meter.so_far() if self._measuring else None
-        with self._shared.setting_up(fixturedef, request.node) as fixture:
+        measuring = self._meter.setting_up if self._measuring else nullcontext
+        with self._shared.setting_up(fixturedef, request.node) as fixture, measuring(fixture):
             yield
-        if before:
-            self._meter.note_fixture(fixture, before)
 
     def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
         self._shared.forget(fixturedef)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -18,6 +19,7 @@ from .torch_kernels import TorchKernels
 
 if TYPE_CHECKING:
     from ..._emulation import Observed, Tally, Watch
+    from .leftovers import Leftovers
 
 _CUDA_DEVICE = re.compile(r"cuda(:\d+)?")
 #: After a test that held this much, torch's cache would count towards the peak of every later one.
@@ -147,6 +149,8 @@ class Meter:
         self._allocations: list[int] = []
         self._last_peak = 0
         self._fixtures: WeakKeyDictionary[SharedFixture, Usage] = WeakKeyDictionary()
+        self._set_ups: WeakKeyDictionary[SharedFixture, range] = WeakKeyDictionary()
+        self._leftovers: Leftovers | None = None
         self._of_fixtures = 0  # launches of the shared ones that were set up for this test
         #: What modules computed as they were imported may be used by any test.
         self._of_imports = Usage.of(watch.read()).spoilers if watch else Usage()
@@ -156,7 +160,11 @@ class Meter:
             torch_state.release_large_cache()
         self._of_fixtures = 0
         self._allocations = torch_state.allocation_counts(self._devices)
-        self._mark = self._watch.mark() if self._watch else None
+        if self._watch:
+            from .leftovers import Leftovers
+
+            self._mark = self._watch.mark()
+            self._leftovers = Leftovers(process.number for process in self._mark.running)
         if self._kernels:
             self._kernels.start()
         return self._mark
@@ -176,9 +184,12 @@ class Meter:
             self._others_ran = bool(ever.still_running)
         return Usage.of(seen).spoilers, others
 
-    def so_far(self) -> Usage:
-        """Since `start`."""
-        usage = Usage.of(self._watch.read(self._mark)) if self._watch else Usage()
+    def so_far(self, set_ups: Sequence[range] = ()) -> Usage:
+        """Since `start`. What the fixtures that were set up at those times left running counts too."""
+        usage = Usage()
+        if self._watch and self._leftovers:
+            seen = self._watch.read(self._mark)
+            usage = replace(Usage.of(seen), launches=self._leftovers.launches(seen, set_ups))
         if self._kernels:  # it sees no other process, so none seen is not none launched
             usage = Usage(launches=self._kernels.so_far() or None)
         self._last_peak = usage.peak_memory or 0
@@ -190,9 +201,13 @@ class Meter:
             return Usage(allocated_on=allocated_on)  # this torch reaches its GPU in some other way
         return replace(usage, allocated_on=allocated_on)
 
-    def note_fixture(self, fixture: SharedFixture, before: Usage) -> None:
-        """`before` is `so_far` at the start of its set-up."""
+    @contextmanager
+    def setting_up(self, fixture: SharedFixture) -> Iterator[None]:
+        before, began = self.so_far(), self._leftovers.now() if self._leftovers else 0
+        yield
         after = self.so_far()
+        if self._leftovers:
+            self._set_ups[fixture] = range(began, self._leftovers.now() + 1)
         launches = (after.launches or 0) - (before.launches or 0)
         allocated_on = [device for device in after.allocated_on if device not in before.allocated_on]
         self._fixtures[fixture] = replace(after, launches=launches, allocated_on=allocated_on)
@@ -200,7 +215,7 @@ class Meter:
 
     def of_test(self, fixtures: Mapping[SharedFixture, bool], *, has_card: bool) -> Usage:
         """`fixtures` are the shared ones that it rests on, each with whether its work is the test's."""
-        usage = self.so_far()
+        usage = self.so_far([times for fixture, times in self._set_ups.items() if fixtures.get(fixture)])
         if usage.launches and self._of_fixtures:
             usage = replace(usage, launches=usage.launches - self._of_fixtures)
         spoilers = self._of_imports

@@ -128,6 +128,8 @@ def test_it_finds_the_tests(project, content, tests, example):
             {"pyproject.toml": "[dependency-groups]\ntest = ['a>1', {include-group = 'b'}]\nb = ['c']"},
             ("a>1", "c"),
         ),
+        ({"pyproject.toml": "[dependency-groups]\ndev = ['ruff', 'sphinx']"}, ()),
+        ({"pyproject.toml": "[dependency-groups]\ndev = ['pytest', 'scipy']"}, ("pytest", "scipy")),
     ],
 )
 def test_a_stack_names_torch_only_where_the_project_uses_it(project, content, packages):
@@ -231,7 +233,8 @@ def test_a_source_that_no_runner_reaches_is_left_to_fill_in(project, monkeypatch
 
 
 def test_the_example_does_not_break_a_pytest_without_the_plugin(project):
-    initialised(project, {"tests/test_a.py": "def test_a(): pass"})
+    initialised(project, {})
+    project.write("tests/test_a.py", "def test_a(): pass")
     code = "import sys, pytest; sys.modules['pytest_gpumatrix'] = None; sys.exit(pytest.main(sys.argv[1:]))"
     assert subprocess.call([sys.executable, "-c", code, "-p", "no:gpumatrix", "--strict-markers"]) == 0
 
@@ -246,6 +249,12 @@ def test_init_then_nox_gives_a_table_of_the_project_s_tests(project, packaged):
     initialised(project, {"tests/test_own.py": "import own\ndef test_own(): assert own.VALUE == 1"})
     assert subprocess.call([sys.executable, "-m", "nox", "-s", "matrix", "stack(newest)"]) == 0
     works = {cell for cell, status in project.table().items() if status == "works"}
-    tests = ("test_own", "test_half_precision_rounds_on_the_cpu")
-    assert works == {(stack, test) for stack in ("current", "newest") for test in tests}
+    assert works == {("current", "test_own"), ("newest", "test_own")}
     assert all(("own" in record.run.stack.packages) == packaged for record in project.records())
+
+
+@pytest.mark.parametrize("file", ["tests/test_a.py", "test_a.py", "lib/test_a.py"])
+def test_a_project_with_tests_gets_no_example_to_speak_for_it(project, file):
+    config = initialised(project, {file: "def test_a(): pass", "lib/__init__.py": ""})
+    assert config.tests == (file.removesuffix("/test_a.py") if file.startswith("tests") else file,)
+    assert not any(name.endswith(EXAMPLE) for name in files(project))

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.support.driver import H100
-from tests.support.projects import SMALL_SITE
+from tests.support.projects import SMALL_SITE, write_source
 from tests.support.simulated import START
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="a simulation needs Linux")
@@ -49,6 +49,7 @@ def test_a_plain_run_simulates_the_configs_cards_with_their_owners_builds(projec
     assert project.command("run") == 1, project.output
     assert "torch is 2.7.1, PyPI's newest that serves the card" in project.output
     assert "No GPU was tested. A simulated card" in project.output
+    assert "s as a simulated Tesla P40: 2 clear" in project.output
     assert {key: row["simulated_status"] for key, row in rows(project).items()} == {
         ("test_product", "6.1"): "clear",
         ("test_large", "6.1"): "clear",
@@ -130,3 +131,44 @@ def test_bisect_and_diff_find_the_release_that_breaks_a_simulated_card(project):
     old, new = (trial["records"][0] for trial in found["trials"][:2])
     assert project.command("diff", old, new) == 1
     assert "a simulated Tesla T4" in project.output
+
+
+@pytest.fixture
+def extension(project):
+    """A package whose build notes whether it found a card, as those do that leave their kernels out."""
+    backend = (write_source(project.root, "lib") / "backend.py").read_text(encoding="utf-8")
+    asking = 'str(hasattr(__import__("ctypes").CDLL(None), "cudaGetDeviceCount"))'
+    project.write("backend.py", backend.replace('os.environ.get("CMAKE_ARGS", "")', asking))
+    project.write("lib/kernel.cu", "")
+    project.write("CMakeLists.txt", "project(lib CUDA)")
+    test = "def test_it(gpu): multiply(); assert open(lib.__path__[0] + '/flags.txt').read() == 'True'"
+    project.write("tests/test_it.py", f"{START}\nimport lib\n{test}")
+    configure(project)
+
+
+def test_a_projects_kernels_are_built_beside_the_simulated_card(project, extension, monkeypatch):
+    monkeypatch.setattr("gpumatrix._execution.stacks.targets.find_nvcc", lambda _: "nvcc")
+    assert project.command("run", "--simulate", "T4") == 0, project.output
+    assert rows(project)["test_it", "7.5"]["simulated_status"] == "clear"
+
+
+def test_a_project_whose_kernels_cannot_be_built_here_is_untested(project, extension, monkeypatch):
+    monkeypatch.setattr("gpumatrix._execution.stacks.targets.find_nvcc", lambda _: None)
+    assert project.command("run", "--simulate", "T4") == 1
+    assert "untested: lib has CUDA code to compile, and this machine has no nvcc" in project.output
+    assert not rows(project)
+
+
+def test_a_file_that_does_not_import_beside_a_card_fails_in_that_cards_column(project):
+    project.write("tests/test_it.py", f"{START}\ndef test_it(gpu): multiply()\ndef test_cpu(): pass")
+    project.write("tests/test_kernel.py", "raise RuntimeError('needs sm_80')")
+    configure(project)
+    assert project.command("run", "--simulate", "T4") == 1
+    assert "1 failed, 1 clear, 1 passed without the card" in project.output
+    assert {key: row["status"] for key, row in rows(project).items()} == {
+        ("test_it", "7.5"): "clear",
+        ("", "7.5"): "fails",
+    }
+    project.write("tests/test_kernel.py", "def test_kernel(): pass")
+    assert project.command("run", "--simulate", "T4") == 0
+    assert set(rows(project)) == {("test_it", "7.5")}

@@ -113,3 +113,33 @@ def test_a_release_of_the_project_gets_the_checkouts_test_extra(project):
     project.wheel("helper", "1")
     project.configure('tests = ["lib"]\nproject = ".[test]"\n[stacks.a]\npackages = ["lib==5"]')
     assert {"lib": "5", "helper": "1"}.items() <= project.plan().resolution.pins.items()
+
+
+def test_a_version_from_tags_is_that_of_the_work_tree(project):
+    project.configure("project = '.'\n[stacks.a]\npackages = []")
+    commit(project.root, 1)
+
+    def described():
+        (snapshot,) = project.plan().snapshots
+        return git(snapshot.root, "describe", "--tags", "--dirty", "--always")
+
+    described()
+    git(project.root, "tag", "v2")
+    assert described() == "v2"
+    git(project.root, "commit", "--quiet", "--allow-empty", "-m", "more")
+    assert described().startswith("v2-1-g")
+    project.write("lib/__init__.py", "")
+    assert described().endswith("-dirty")
+
+
+def test_an_extension_is_compiled_with_the_stack_s_torch(project):
+    for version in ("2.7.1", "2.11.0"):
+        project.wheel("torch", version)
+    source = write_source(project.root / "lib", "lib")
+    for name, old, new in (
+        ("backend.py", 'os.environ.get("CMAKE_ARGS", "")', "__import__('torch').VERSION"),
+        ("pyproject.toml", "requires = []", "requires = ['torch']"),
+    ):
+        project.write(f"lib/{name}", (source / name).read_text(encoding="utf-8").replace(old, new))
+    project.configure('[stacks.a]\npackages = ["./lib", "torch==2.7.1"]')
+    assert evaluate(project.prepare(), "open(use('lib').__path__[0] + '/flags.txt').read()") == "2.7.1"

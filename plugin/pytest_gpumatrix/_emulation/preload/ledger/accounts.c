@@ -94,6 +94,7 @@ void raise_peak(int card) {
 void count_launch(int (*card)(void)) {
     struct totals *all = totals();
     all->launches++;
+    count_own_launch();
     if (has_launched && all->recent_peak && !is_stopped()) return;
     has_launched = true;
     charge(card(), 0);

@@ -29,6 +29,7 @@ void count_no_memory(uint64_t bytes);
 
 void enlist(enum involvement involvement);
 void count_question(void);      /* a call that starts the card, or asks what it is */
+void count_own_launch(void);
 void set_stopped(bool stopped); /* whether the last thing that happened was a refusal */
 bool is_stopped(void);
 void note_own_exit(int status);

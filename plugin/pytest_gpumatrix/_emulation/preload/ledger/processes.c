@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static struct process *own; /* a child of vfork sees its parent's, so an exit compares the number */
@@ -81,6 +82,16 @@ void enlist(enum involvement involvement) {
 void count_question(void) {
     enlist(USED_CARD);
     totals()->asked++;
+}
+
+EXPORTED counter gpumatrix_launches_by_thread[THREAD_SLOTS];
+
+void count_own_launch(void) {
+    static __thread counter *of_thread;
+    if (!of_thread) of_thread = &gpumatrix_launches_by_thread[syscall(SYS_gettid) % THREAD_SLOTS];
+    ++*of_thread;
+    enlist(USED_CARD);
+    if (own) own->launches++;
 }
 
 void set_stopped(bool stopped) {
