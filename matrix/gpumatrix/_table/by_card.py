@@ -16,7 +16,7 @@ from .build import Table
 from .cell import Cell, derive_cell
 from .columns import Column
 from .observation import Observation, places
-from .rollup import UNTESTED, RollUp, roll_up, with_aside
+from .rollup import RollUp, roll_up, with_aside
 from .vocabulary import EVIDENCE, FAULTS, PASSES, Target
 
 CPU = "CPU"
@@ -58,12 +58,6 @@ def card_table(table: Table) -> CardTable:
     features = sorted(members, key=lambda row: (row in table.checks, row))
     checks = [members[feature] for feature in features]
     columns = [_card_column(card, _columns_on(card.target, table), checks) for card in _cards(table)]
-    for each in (each for each in columns if each.card.target.cc):
-        on_cpu = table.columns.get((each.column.stack.name, Target(None, each.card.target.os)))
-        # A test that has not run anywhere may yet use the card.
-        for number, row in enumerate(_rows(on_cpu, lambda seen: True, checks) if on_cpu else ()):
-            if row and row.counts.keys() == {"untested"}:
-                each.rows[number] = each.rows[number] or UNTESTED
     columns = [each for each in columns if each.card.target.cc or any(each.rows)]
     used = [number for number in range(len(features)) if any(each.rows[number] for each in columns)]
     for each in columns:

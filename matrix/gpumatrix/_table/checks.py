@@ -80,8 +80,9 @@ class CheckIndex:
         self.gone -= set().union(*(state.checks for state in self.states.values()))
         self._alive = {name: self._with_placeholders(state) for name, state in self.states.items()}
         #: The placeholders for tests that ask for no GPU and have never passed beside one.
-        self.unplaced = self._placeholders_for_unplaced(runs) if self.seen_on_gpu else set()
         is_built_in = BUILT_IN_SUITE in self.states
+        has_met_a_card = not is_built_in and any(run.run.machine.gpus and run.checks for run in runs)
+        self.unplaced = self._placeholders_for_unplaced(runs) if has_met_a_card else set()
         self._demands = {
             c.id: Demands.of(c, is_built_in=is_built_in) for c in (*self.checks.values(), INSTALL)
         }
@@ -134,7 +135,7 @@ class CheckIndex:
         return alive
 
     def _placeholders_for_unplaced(self, runs: Sequence[ObservedRun]) -> set[str]:
-        """Only a pass shows that such a test leaves the GPU alone, while others of its row use it."""
+        """Only a pass beside a GPU shows that such a test leaves the GPU alone."""
         placed = {
             check
             for run in runs
@@ -146,12 +147,12 @@ class CheckIndex:
         added = set()
         for alive in self._alive.values():
             checks = [self.checks[check] for check in sorted(alive - self.placeholders)]
-            rows = {check.feature: check for check in checks if check.seen}
+            kernels = {row_of(check): check.kernels for check in checks if check.seen}
             for check in checks:
-                may_use_gpu = not (check.gpu or check.id in placed or is_for_another_device(check.id))
-                if check.feature and check.feature in rows and may_use_gpu:
-                    name = placeholder_id(file_of(check.id), check.feature, gpu=True)
-                    self.checks[name] = Check(name, check.feature, True, rows[check.feature].kernels)
+                if not (check.gpu or check.id in placed or is_for_another_device(check.id)):
+                    row = row_of(check)
+                    name = placeholder_id(file_of(check.id), row, gpu=True)
+                    self.checks[name] = Check(name, row, True, kernels.get(row, ()))
                     added.add(name)
                     alive.add(name)
         self.placeholders |= added

@@ -21,7 +21,7 @@ from .vocabulary import Status, Target
 class Demands(NamedTuple):
     """All that the facts depend on in a check. Most checks share theirs with many others."""
 
-    gpu: bool
+    gpu: bool | None  # None: a project's file that was not collected, which may hold either kind of test
     kernels: tuple[str, ...]
     needs: str  # as JSON, to be hashable
     issues: tuple[str, ...]
@@ -38,7 +38,8 @@ class Demands(NamedTuple):
         needs = json.dumps(check.needs) if check.needs else ""
         faults = () if is_built_in else check.expects
         expects = tuple((fault.known_issue, fault.outcome, json.dumps(fault.when)) for fault in faults)
-        return cls(check.gpu, check.kernels, needs, tuple(issues), not is_built_in, expects)
+        gpu = None if check.collector and not is_built_in else check.gpu
+        return cls(gpu, check.kernels, needs, tuple(issues), not is_built_in, expects)
 
 
 class ColumnFacts:
@@ -50,7 +51,7 @@ class ColumnFacts:
 
     def about(self, demands: Demands) -> Facts:
         on_gpu = self._target.cc is not None
-        if demands.gpu != on_gpu or not _applies(demands.needs, self._target):
+        if demands.gpu not in (None, on_gpu) or not _applies(demands.needs, self._target):
             return Facts(applies=False)
         expected = next(filter(None, (self._expected(*fault) for fault in demands.expects)), None)
         if not on_gpu:

@@ -38,7 +38,13 @@ def install_pins(plan: Plan, uv: Uv, progress: Progress) -> None:
         ]
     if lines:
         progress(f"installing {len(lines)} package{'s' * (len(lines) > 1)}")
-        uv.install(lines.values(), "--no-deps")
+        try:
+            uv.install(lines.values(), "--no-deps")
+        except StackError as error:
+            if "there is no version of" not in str(error):
+                raise
+            problem = "the package index no longer lists a version that it listed a moment ago"
+            raise StackError("machine", f"{problem}: {error}", error.setback.detail) from None
     if compiled:
         uv.install(compiled, "--no-deps", "--no-cache")  # uv's cache ignores the variables of a build
 
