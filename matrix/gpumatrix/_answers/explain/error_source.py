@@ -94,6 +94,9 @@ def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting, refusal: Ref
     if not in_torch_s_words:
         nearby = above[-300:] + _plain(excerpt.after)
         hints += [*map(program_named, _signed(nearby)), _checkout(_plain(excerpt.after))]
+        hints += [
+            _owner(place) for place, _ in _frames(_plain(excerpt.after))
+        ]  # a paste may start with its error
         others = [each for each in given if each.is_known and each is not torch and not each.part_of]
         hints += [each for each in others if each.holds_kernels != bool(refusal and refusal.of == "name")]
     hint = next(filter(None, hints), None)

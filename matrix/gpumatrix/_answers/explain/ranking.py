@@ -31,6 +31,7 @@ _RECOVERED = re.compile(
     r"|using [^.]{1,40} instead|accepting|n't be a problem",
     re.IGNORECASE,
 )
+_IGNORE = "Ignore above"
 
 
 def rank_findings(log: LogMatches, setting: Setting) -> list[Finding]:
@@ -82,7 +83,8 @@ def _cases(
     guess = next(filter(None, (*others, match.author, *source.mentioned)), "")
     for meaning in meanings:
         case = Case(meaning, meaning.confidence, match.excerpt, setting, clues, source, (match.evidence,))
-        case = case.saying(usually=meaning.usually or guess)
+        if not meaning.usually and (guess != "torch" or "{match_torch}" not in meaning.fix):
+            case = case.saying(usually=guess)  # torch cannot have been built for another torch
         case = replace(case, refusal=match.refusal)
         case = held_against_refusal(case, match.refusal) if match.refusal else held_against_setting(case)
         is_the_card_s = meaning.when and source.basis == "assumed" and not meaning.usually
@@ -103,7 +105,7 @@ def _stands_alone(case: Case) -> bool:
 def _discounted(case: Case, log: LogMatches) -> Case | None:
     """A warning is not the cause of an error that has nothing to do with it."""
     is_raised = "Error:" in case.quote
-    if _RECOVERED.search(case.quote) and not is_raised:
+    if (_RECOVERED.search(case.quote) or _IGNORE in case.quote + case.excerpt.after[:200]) and not is_raised:
         case = replace(case.saying(role="warning"), confidence="possible")
         case = case.citing("against it: the program says that it goes on in another way")
     is_a_notice = _WARNING.search(case.quote) or (case.refusal and not _FAILURE.search(squeeze(case.quote)))

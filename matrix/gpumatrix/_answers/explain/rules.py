@@ -128,7 +128,9 @@ def _invalid_image(case: Case) -> Case | None:
 
 
 def _cpu_build(case: Case) -> Case | None:
-    torch = case.setting.packages.get("torch", "")
+    torch, program = case.setting.packages.get("torch", ""), case.source.program
+    if program.without_torch:
+        return case.saying(package=program.name, fix="{install_cuda_build}")
     if "+cpu" in torch or "cpu-torch" in case.clues:
         case = case.saying(**defaults_of("cpu-only-build")).citing(f"torch {torch or 'here'} is a CPU build")
         return replace(case, confidence="certain")
@@ -140,13 +142,14 @@ def _cpu_build(case: Case) -> Case | None:
 def _unloadable_binary(case: Case) -> Case | None:
     """The loader does not say why. An extension lacks its torch, and any other program a CUDA library."""
     program = case.at_fault
-    if program is None or not (program.holds_kernels or "torch" in case.clues or "_cuda" in case.quote):
-        return None
+    if not (program and program.holds_kernels):
+        is_an_extension = "torch" in case.clues or re.search(r"_(?:cuda|ext|C)\b", case.quote)
+        return replace(case, confidence="possible") if is_an_extension else None
     if program.without_torch or program.name in ("torch", "bitsandbytes"):
         cause = "A library that {package} needs was not found: one of CUDA's, or the Visual C++ runtime."
         case = case.as_kind("cuda-library-missing").saying(cause=cause)
         return case if "_cuda" in case.quote.lower() else replace(case, confidence="possible")
-    return case if program.holds_kernels else replace(case, confidence="possible")
+    return case
 
 
 def _needed_package(case: Case) -> Case:

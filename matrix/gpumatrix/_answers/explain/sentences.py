@@ -13,6 +13,7 @@ from .releases_to_install import install_bitsandbytes, install_torch, nearest_re
 
 #: Builds are dropping the cards before this one.
 _OLDEST_CURRENT_CARD = Capability(7, 5)
+_ASK_AUDIT = "`gpumatrix audit` tells beforehand whether those pins serve the card."
 _A_RANGE = re.compile(r"(?:(?:[<>]=?|[=!]=)[0-9][0-9a-z.]*,?)+")
 
 
@@ -64,6 +65,11 @@ def _install_release(case: Case) -> str:
 
 
 def _match_torch(case: Case) -> str:
+    if case.package == "torch":
+        return (
+            "Files of two builds are mixed. Uninstall torch, delete its folder in site-packages, install the "
+            "same release again, and take the system's CUDA folders off the library path."
+        )
     exact = case.at_fault and release_for_torch(case.at_fault, case)
     general = (
         f"Install the build of {_package(case)} for this very torch and CUDA version, or rebuild it with "
@@ -83,22 +89,17 @@ def _install_host_compiler(case: Case) -> str:
 def _install_needed(case: Case) -> str:
     """The nearest release is the least likely to bring another torch or drop the card."""
     refusal = case.refusal
-    if (
-        refusal is None
-        or not refusal.needed
-        or (refusal.package in ("torch", "pytorch") and case.package != "torch")
-    ):
+    if refusal is None or (refusal.package in ("torch", "pytorch") and case.package != "torch"):
         return _match_torch(case)
+    if not refusal.needed:
+        return f"Take the release of {_package(case)} that the calling library was written for. {_ASK_AUDIT}"
     program, among = case.at_fault, re.sub(r"^[\w-]+", "", refusal.needed)
     can_search = case.package in case.setting.packages and _A_RANGE.fullmatch(among)
     if program and can_search and (line := nearest_release(program, case, among)):
         return line
     torch = case.setting.packages.get("torch")
     hold = f", and pin torch{f'=={torch}' if torch else ''} in the same command" * (case.package != "torch")
-    return (
-        f"Install the release nearest to yours that meets `{refusal.needed}`{hold}. "
-        "`gpumatrix audit` tells beforehand whether those pins serve the card."
-    )
+    return f"Install the release nearest to yours that meets `{refusal.needed}`{hold}. {_ASK_AUDIT}"
 
 
 def _use_toolkit(case: Case) -> str:

@@ -165,3 +165,45 @@ def test_a_line_without_frames_is_laid_on_the_library_that_words_it_so():
 )
 def test_the_same_shapes_about_other_things_are_no_finding(log):
     assert first(log, cc="6.1") is None
+
+
+@pytest.mark.parametrize(
+    ("log", "packages", "expected"),
+    [
+        ("RuntimeError: no NVIDIA GPU was detected", {}, ("cpu-only-build", "torch", "possible")),
+        (
+            "RuntimeError: CUDA is not available",
+            {"torch": "2.6.0+cpu"},
+            ("cpu-only-build", "torch", "certain"),
+        ),
+        ("RuntimeError: CUDA is not available", {"torch": "2.6.0+cu126"}, None),
+        (raised_in("jax", "RuntimeError: could not find any GPU"), {}, ("cpu-only-build", "jax", "possible")),
+        ("RuntimeError: no CUDA-capable device is detected", {}, None),
+    ],
+)
+def test_a_program_that_sees_no_gpu_may_be_a_cpu_build(log, packages, expected):
+    assert first(log, packages=packages) == expected
+
+
+@pytest.mark.parametrize(
+    ("error", "kind", "package"),
+    [
+        (
+            "ImportError: /tmp/torch_extensions/scan/scan.so: cannot open shared",
+            "cpu-only-build",
+            "warpdrive",
+        ),
+        ("NameError: name 'flash_attn_func' is not defined", "optional-package-missing", "flash-attn"),
+        ("Error: nvcc is not on the PATH", "compiler-missing", None),
+    ],
+)
+def test_an_earlier_step_has_left_something_out(error, kind, package):
+    assert first(raised_in("warpdrive", error))[:2] == (kind, package)
+
+
+def test_torch_is_not_told_to_match_itself():
+    [unnamed] = explain_text("AttributeError: '_OpNamespace' '_C' object has no attribute 'scan'")
+    [mixed] = explain_text(raised_in("torch", "OSError: [WinError 127] Error loading torch_cuda.dll"))
+
+    assert unnamed.package is None
+    assert mixed.fix.startswith("Files of two builds are mixed")

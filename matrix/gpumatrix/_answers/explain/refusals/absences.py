@@ -22,7 +22,7 @@ _LOAD_FAILS = (
 )
 _IS_NOT_THERE = (
     r"[\W\d]{0,20}(?:cannot open shared|(?:is |was )?not found(?! in any)|is missing"
-    rf"|{CANNOT} be (?:found|loaded)|or one of its dep)"
+    rf"|{CANNOT} be (?:found|loaded)|or one of its dep|.{{0,40}}not configured)"
 )
 _ABSENT_FILES = {
     sort: pattern(
@@ -36,6 +36,8 @@ _A_BINARY = pattern(_SUFFIX, r"-l(?:cu|nv|nccl)", "dll load|winerror 127", r"loa
 _UNLOADABLE = pattern(
     rf"(?:{_LOAD_FAILS}).{{0,300}}(?:{_SUFFIX}|shared librar|\blib(?!rar))", "dll load failed"
 )
+#: An extension that is compiled on first use leaves no file where that fails.
+_UNBUILT = pattern(r"(?:torch_extensions/\S{1,99}|(?<![\w-])(?!lib)\w{1,60}_(?:cuda|ext))\.so: cannot open")
 #: The file is there, and lacks a function that another one asks it for.
 _OF_ANOTHER_VERSION = pattern(r"(?:win|with )error 127|procedure (?:could not|entry)")
 #: The loader gives a reason of its own: the page file, a file of the system's, or a symbol.
@@ -56,13 +58,14 @@ _COMPILE_ERROR = pattern(
 )
 
 _IS_ABSENT = pattern(
-    r"(?:not|n'?t) (?:be |been |able to be )?(?:found|loaded|installed|located|recognized)|missing",
-    r"not available|\bno\s[\w\s+]{1,30} found",
-    rf"{CANNOT} (?:find|load|locate|dlopen|import)|(?:needs?|needed|required) to be installed",
+    r"(?:not|n'?t) (?:be |been |able to be )?(?:found|loaded|installed|located|recognized|set\b)",
+    r"missing|not available|not (?:in|on) (?:the |your )?path|\bno\s[\w\s+]{1,30} found",
+    rf"{CANNOT} (?:find|load|locate|dlopen|import|invoke)|(?:needs?|needed|required) to be installed",
     r"no such file(?: or directory\W{0,4}\S{0,200}(?=nvcc))?",
 )
 _PART = pattern(
-    r"(?P<nvcc>(?<![a-z-])(?:nvcc|ptxas|cuobjdump|cuda(?: compiler| toolkit| toolset|_home))(?![\w-]))",
+    r"(?P<nvcc>(?<![a-z-])(?:nvcc|ptxas|cuobjdump"
+    r"|cuda(?: compiler| toolkit| toolset|_home|_compiler))(?![\w-]))",
     r"(?P<ninja>(?<![\w.])ninja(?![\w.:]))",
     r"(?P<compiler>cl\.exe|\bc(?:\+\+)?\scompiler|msvc|(?<![\w.-])(?:gcc|g\+\+)(?![\w./-]))",
     r"(?P<extension>(?:cuda|c\+\+|custom|compiled|fused) (?:extension|ops|operators)"
@@ -85,9 +88,19 @@ _WITHOUT_CUDA = pattern(
     rf"unknown backend:? \W?{_GPU}|only cpu ops|does not support gpu offload",
 )
 
+#: CUDA's own "no CUDA-capable device" is left out, since only a build with CUDA can say it.
+_SEES_NO_GPU = pattern(
+    r"\bno (?:usable |compatible |supported |nvidia )?"
+    r"(?:gpus?(?:/tpu)?|graphics cards?|cuda (?:devices?|runtime))"
+    r" (?:has been |was |were |is |are )?(?:found|detected|available)",
+    r"(?<![\w-])(?:cuda|gpu)(?: environment| device)? (?:is |was |is required but )?"
+    r"not (?:available|detected)",
+    rf"(?:{CANNOT}|not able to) (?:find|detect|use) (?:an? |any )?(?:nvidia )?(?:gpu|torch accelerator)",
+)
+
 _ASKED_TO_INSTALL = pattern(
     r"\b(?P<name>[a-z][\w-]{1,40})\W{0,2} (?:package |library )?(?:is |was |seems to be )?not installed",
-    r"(?:pip|please) install (?:-u )?\W?(?P<other>[a-z][\w-]{1,40})",
+    r"(?:(?:pip|please) install (?:-u )?|metadata was found for |error: no\s)\W?(?P<other>[a-z][\w-]{1,40})",
 )
 
 
@@ -101,6 +114,8 @@ def of_a_file(message: str) -> Refusal | None:
         for sort, absent in _ABSENT_FILES.items():
             if absent.search(message):
                 return Refusal("file", about=sort)
+    if _UNBUILT.search(message):
+        return Refusal("part", about="extension")
     is_unexplained = _UNLOADABLE.search(message) and not _OTHER_REASON.search(message)
     return Refusal("part", about="binary") if is_unexplained else None
 
@@ -122,6 +137,10 @@ def of_a_part(message: str) -> Refusal | None:
 
 def of_cuda_support(message: str) -> Refusal | None:
     return Refusal("part", about="CUDA support") if _WITHOUT_CUDA.search(message) else None
+
+
+def of_a_gpu(message: str) -> Refusal | None:
+    return Refusal("part", about="GPU") if _SEES_NO_GPU.search(message) else None
 
 
 def of_a_package(message: str) -> Refusal | None:

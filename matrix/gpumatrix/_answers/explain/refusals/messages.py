@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ..phrases import Block, Excerpt
-from .absences import of_a_file, of_a_header, of_a_package, of_a_part, of_cuda_support
+from .absences import of_a_file, of_a_gpu, of_a_header, of_a_package, of_a_part, of_cuda_support
 from .hardware import of_a_type, of_memory, of_the_card
 from .names import of_a_name
 from .refusal import Refusal
@@ -28,7 +28,24 @@ _KEYWORDS = (
         "outdated",
     ),
     *("implemented", "backend", "memory", "open", "no such", "cannot", "named", "attribute"),
-    *("argument", "match", "declared", "member", "conver", "downgrade", "enable", "vram"),
+    *(
+        "argument",
+        "match",
+        "declared",
+        "member",
+        "conver",
+        "downgrade",
+        "enable",
+        "vram",
+        "detect",
+        "path",
+        "able to",
+        "recognized",
+        "not set",
+        "invoke",
+        "configured",
+        "importerror",
+    ),
 )
 #: Bounds the time for a block that is full of them. An error stands near the end.
 _MOST_PLACES = 1500
@@ -58,7 +75,7 @@ def _read(messages: list[str]) -> Refusal | None:
     for shape in (of_a_file, of_a_header, of_a_name, of_memory, of_cuda_support):
         if refusal := next(filter(None, map(shape, messages)), None):
             return refusal
-    for shape in (_of_a_need, of_a_package, of_a_part, of_a_type, of_a_mismatch):
+    for shape in (_of_a_need, of_a_package, of_a_gpu, of_a_part, of_a_type, of_a_mismatch):
         if refusal := next(filter(None, map(shape, reversed(messages))), None):
             return refusal
     return None

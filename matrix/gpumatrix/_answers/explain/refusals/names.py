@@ -38,18 +38,27 @@ def of_a_name(message: str) -> Refusal | None:
         module, name = found["module"] or found["owner"] or "", found["name"] or found["attribute"]
         if module in sys.stdlib_module_names:
             return None
-        lacks_cuda = found["owner"] and module != "torch" and _ABOUT_THE_GPU.search(name)
+        lacks_cuda = found["owner"] and module != "torch" and name != "cuda" and _ABOUT_THE_GPU.search(name)
         if is_an_extension(name) or (lacks_cuda and is_a_gpu_package(module)):
             return Refusal("part", about="extension", package=module)
         return Refusal("name", "import" if found["name"] else "member", module, names=(name,))
     if found := _UNDEFINED.search(message):
-        about = "extension" if is_an_extension(found[1]) else "attribute"
-        return Refusal("part" if about == "extension" else "name", about, names=(found[1],))
+        return _of_an_undefined(found[1])
     if found := _NOT_IN_OBJECT.search(message):
         return None if found[1] in _VALUES else Refusal("name", "attribute", names=found.groups())
     if found := _WRONG_CALL.search(message) or _WRONG_NATIVE_CALL.search(message):
         return Refusal("name", "argument", names=found.groups(""))
     return None
+
+
+def _of_an_undefined(name: str) -> Refusal:
+    """Libraries go on after an import has failed, and miss its names later."""
+    if is_an_extension(name):
+        return Refusal("part", about="extension", names=(name,))
+    starts = (name[: each.start()] for each in re.finditer("_|$", name))
+    if package := next(filter(is_a_gpu_package, starts), None):
+        return Refusal("part", about="package", package=package)
+    return Refusal("name", "attribute", names=(name,))
 
 
 def _of_a_module(package: str, *inside: str) -> Refusal | None:

@@ -33,7 +33,7 @@ _IS_STALE = pattern(
     r"[`'\"]?(?P<other>[a-z][\w-]{1,40})",
 )
 _IS_AN_ERROR = re.compile(r"error|exception|\[e\]")
-_DIFFER = pattern(r"(?:not|n't) (?:match|compatible)|mismatch|incompatib|different")
+_DIFFER = pattern(r"(?:not|n't) (?:match|compatible)|mismatch|incompatib|different|unsupported")
 _NOT_ON_THE_INDEX = pattern("satisfies the requirement", "no matching distribution")
 
 
