@@ -68,6 +68,11 @@ def test_this_repository_s_workflow_is_the_one_that_init_writes():
         (PUSH, "hosted gpu audit report pages keep"),
         (PUSH | {"vars.GPUMATRIX_RUNNERS": ""}, "hosted audit report pages keep"),
         (PUSH | {"github.event_name": "workflow_dispatch", "inputs.publish-only": True}, "report pages keep"),
+        # GitHub documents no payload for this event.
+        (
+            {"github.event_name": "schedule", "github.ref": "refs/heads/main"},
+            "hosted audit report pages keep",
+        ),
         (PUSH | {"github.ref": "refs/tags/main"}, "hosted gpu audit report"),
         (LABELLED, "hosted gpu report"),
         (LABELLED | {"github.ref": "refs/heads/main"}, "hosted gpu report"),  # labelled after its merge
@@ -196,6 +201,7 @@ def run_job(name, remote, artifacts, runner):
     env = {**os.environ, **GPU["env"], **job.get("env", {}), "RUNNER_TEMP": str(temp), "STACK": "a"}
     env |= {"GITHUB_STEP_SUMMARY": str(artifacts / "summary"), "GITHUB_OUTPUT": str(temp / "output")}
     env |= {"GITHUB_EVENT_NAME": "push", "GITHUB_REF": "refs/heads/main", "GITHUB_RUN_ATTEMPT": "1"}
+    env["GITHUB_REPOSITORY"] = "someone/mylib"
     env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env["PATH"]])
     for step in job["steps"]:
         action, given = step.get("uses", "").partition("@")[0], step.get("with", {})
@@ -238,6 +244,7 @@ def test_pushes_without_a_gpu_give_a_page_a_readme_table_and_kept_records(tmp_pa
             run_job(job, remote, artifacts, tmp_path / f"{job}-{number}")
         readme = git(remote, "show", "main:README.md")
         assert readme.startswith("# Mine\n") and readme.count("| int8 | unsupported (inspected) |") == 1
+        assert readme.count("(https://someone.github.io/mylib/)") == 1
         assert "mylib: GPU support" in (artifacts / "site" / "index.html").read_text(encoding="utf-8")
         assert len(git(remote, "ls-tree", "--name-only", "gpumatrix-records").split()) == number
     assert "GTX 1070" in (tmp_path / "artifacts-1" / "summary").read_text(encoding="utf-8")

@@ -188,10 +188,12 @@ jobs:
           fi
           if [ -f README.md ] && ! grep -qi '<!-- *gpumatrix: *start' README.md; then
             printf '\n## GPU support\n\n<!-- gpumatrix:start -->\n<!-- gpumatrix:end -->\n' >> README.md
+            printf '\n[Look up your own card](https://%s/)\n' "${GITHUB_REPOSITORY/\//.github.io/}" >> README.md
           fi
           readme=()
           if [ -f README.md ]; then readme=(--readme README.md); fi
-          gpumatrix report "${records[@]}" --out "$RUNNER_TEMP/site" "${readme[@]}"
+          gpumatrix report "${records[@]}" --out "$RUNNER_TEMP/site" "${readme[@]}" \
+            --gpumatrix-package="$GPUMATRIX_PACKAGE"
           # Pages refuses two artifacts of one name, and a re-run keeps those of the attempt before.
           echo "site=site-$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
       - uses: actions/upload-pages-artifact@v5
@@ -225,7 +227,8 @@ jobs:
     # Also after a failed test: the table must not go on saying that it works.
     if: >-
       !cancelled() && needs.report.outputs.site != '' && github.event_name != 'pull_request'
-      && github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
+      && (github.event_name == 'schedule'
+      || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:
@@ -245,7 +248,8 @@ jobs:
     needs: report
     if: >-
       !cancelled() && needs.report.outputs.site != '' && github.event_name != 'pull_request'
-      && github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
+      && (github.event_name == 'schedule'
+      || github.ref == format('refs/heads/{0}', github.event.repository.default_branch))
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:

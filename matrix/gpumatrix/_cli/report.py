@@ -11,6 +11,7 @@ from pytest_gpumatrix._core.facts import OSES
 
 from .._base import UserError, for_terminal, one_line
 from .._base.config import Site, load_site
+from .._base.uv import without_logins
 from .._report import (
     END,
     START,
@@ -50,6 +51,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--project", metavar="NAME", help="choose among several projects' records (default: the config's)")
     add("--release", default="", metavar="VERSION", help="show this release of it (default: the newest)")
     add("--title", help="the title of the site and the tables")
+    add(
+        "--gpumatrix-package",
+        default="",
+        metavar="REQUIREMENT",
+        help="what the site tells visitors to give pip, to install gpumatrix in the project's checkout",
+    )
     add("--stack", action="append", default=[], metavar="NAME", help="show only this stack; may be repeated")
     add(
         "--target",
@@ -88,6 +95,7 @@ def run(arguments: argparse.Namespace) -> int:
         whole = site_table(files, site, arguments.release, arguments.stack, bool(arguments.project or readme))
         table = narrow(whole, arguments.stack, arguments.target, arguments.os)
         content = site_content(table, site)
+        content.gpumatrix_package = without_logins(arguments.gpumatrix_package)
         content.has_data_files = not arguments.page_only
         page = write_outputs(content, arguments.out)
         if readme:

@@ -42,6 +42,7 @@ class Content:
     table: Table
     title: str = DEFAULT_TITLE
     configured: frozenset[str] = frozenset()  # the labels that `run --stack` takes in the project's folder
+    gpumatrix_package: str = ""  # what pip takes to install gpumatrix in the project's checkout
     has_data_files: bool = True  # the CSV, JSON, schemas and badges are written, so the page may link to them
 
     @cached_property

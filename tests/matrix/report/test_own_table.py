@@ -112,3 +112,22 @@ def test_on_a_phone_a_card_gets_the_projects_answer_and_a_command(built, visit):
     page.get_by_role("button", name="Close").click()
     page.get_by_role("link", name="Timeline").click()
     expect(page.locator(".timeline thead th")).to_have_text(["Capability", "1.4.0", "1.5.0"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("results", "torch", "said"),
+    [
+        ([passed(MATMUL), skipped(INT8, card=None)], "2.7.1+cu126", "no obstacle in 1 of its 2 features"),
+        ([passed(MATMUL, peak_memory=9 * 2**30)], "2.7.1+cu126", "One test took 9 GiB"),
+        ([passed(MATMUL)], "2.11.0+cu130", "Not with these builds: torch 2.11.0+cu130 holds no GPU code"),
+        ([passed(MATMUL, None)], "2.7.1+cu126", "none of them used it"),
+    ],
+)
+def test_a_card_is_told_no_more_than_is_known(tmp_path, report, visit, results, torch, said):
+    profile = Profile(P40.name, P40.cc, True, card=P40.name, simulated=True)
+    write_record(tmp_path, results, profile=profile, packages={"torch": torch})
+    report(tmp_path, "--gpumatrix-package=git+https://me:token@example.org/gpumatrix")
+    answer = visit("card=gtx+1070", tmp_path / "out").locator("#answer").inner_text()
+    assert said in answer
+    assert "pip install git+https://example.org/gpumatrix" in answer

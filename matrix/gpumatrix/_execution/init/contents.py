@@ -52,11 +52,15 @@ def issue_form() -> str:
     return _render("issue_form.yml")
 
 
-def workflow(stacks: Sequence[str], hosted: Sequence[str], requirement: str | None) -> str:
+def workflow(
+    stacks: Sequence[str], hosted: Sequence[str], requirement: str | None, *, pages: bool = True
+) -> str:
     for text in (*stacks, requirement or ""):
         if "${{" in text:
             raise UserError(f"{text!r} cannot go into a workflow, where GitHub would evaluate it")
-    return _render("workflow.yml", stacks=stacks, hosted_stacks=hosted, requirement=requirement or "")
+    return _render(
+        "workflow.yml", stacks=stacks, hosted_stacks=hosted, requirement=requirement or "", pages=pages
+    )
 
 
 def _render(name: str, **values: object) -> str:

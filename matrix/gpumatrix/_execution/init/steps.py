@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from pytest_gpumatrix._core import ProgramError, run_program
 
 from ..._base import UserError, read_text
 from ..._base.config import Config, load_config
@@ -15,6 +19,7 @@ from .project import count_tests, survey
 _EXAMPLE = "test_gpumatrix_example.py"
 _WORKFLOW = ".github/workflows/gpumatrix.yml"
 _ISSUE_FORM = ".github/ISSUE_TEMPLATE/gpu-result.yml"
+_DEPLOYS_PAGES = re.compile(rb"deploy-pages|gh-pages|gh-deploy|github-pages-deploy")
 _VENDOR = ".github/vendor"
 
 
@@ -76,8 +81,11 @@ def _workflow(root: Path, stacks: list[str], hosted: list[str]) -> list[Step]:
             _unless_present(root, copy, archive.read_bytes(), "The workflow installs gpumatrix from it.")
         ]
         requirement = f"./{copy}[matrix]"
+    pages = not _has_a_pages_site(root)
     advice = [
-        "In the repository's settings, choose GitHub Actions as the source of Pages.",
+        "In the repository's settings, choose GitHub Actions as the source of Pages."
+        if pages
+        else "It leaves your site on Pages alone, so the table's site is an artifact of each run.",
         "It commits the table to README.md, and its records to the branch gpumatrix-records.",
     ]
     if requirement is None:
@@ -86,7 +94,21 @@ def _workflow(root: Path, stacks: list[str], hosted: list[str]) -> list[Step]:
         )
     if not (root / ".git").exists() and any((folder / ".git").exists() for folder in root.parents):
         advice.append("GitHub reads workflows only at the repository's top: move it, and adjust its paths.")
-    return [Step(_WORKFLOW, contents.workflow(stacks, hosted, requirement), "\n".join(advice)), *copies]
+    return [
+        Step(_WORKFLOW, contents.workflow(stacks, hosted, requirement, pages=pages), "\n".join(advice)),
+        *copies,
+    ]
+
+
+def _has_a_pages_site(root: Path) -> bool:
+    """A repository has only one, and each deployment replaces all of it."""
+    workflows = (file for file in root.glob(".github/workflows/*.y*ml") if file.is_file())
+    if any(_DEPLOYS_PAGES.search(file.read_bytes()) for file in workflows):
+        return True
+    with suppress(ProgramError):
+        branches = ["git", "-C", root, "branch", "--all", "--list", "gh-pages", "*/gh-pages"]
+        return bool(run_program(branches, seconds=30).stdout)
+    return False
 
 
 def _unless_present(root: Path, name: str, text: str | bytes, advice: str = "") -> Step:

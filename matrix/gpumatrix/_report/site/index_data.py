@@ -29,6 +29,7 @@ def index_part(content: Content) -> str:
             "builtIn": content.is_built_in,
             "subject": content.subject,
             "configured": sorted(content.configured),
+            "gpumatrixPackage": "" if content.is_built_in else content.gpumatrix_package,
             "hasCompilers": bool(table.compiles),
             "featureWords": FEATURE_WORDS,
             "glance": _GLANCE if content.experience else None,

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from pytest_gpumatrix._core.facts import resolve_gpu
+from pytest_gpumatrix._core.facts import name_table, resolve_gpu, sold_sizes
 from pytest_gpumatrix._core.records import Run
 
 from ..._table import (
@@ -102,6 +102,7 @@ class _StackData:
             "rows": self._rows(rows),
             "cells": list(map(numbers.get, map(column.cells.get, self._checks))),
             "history": self._history_numbers(column),
+            **({} if self._content.is_built_in else _memory(column)),
         }
 
     def _history_numbers(self, column: Column) -> list[int | None] | None:
@@ -129,6 +130,16 @@ class _StackData:
             if row
         }
         return list(map(numbers.get, rows))
+
+
+def _memory(column: Column) -> dict[str, Any]:
+    """A pass on a card with 24 GiB is shown to the owner of one with 3."""
+    seen = (each for cell in set(column.cells.values()) for each in cell.observations)
+    peak = max((each.peak_memory or 0 for each in seen), default=0) / 2**30
+    if not peak:
+        return {}
+    models = (name for name, cc, *_ in name_table()["cards"] if cc == str(column.target.cc))
+    return {"peak": peak, "tooSmall": [name for name in models if min(sold_sizes(name), default=peak) < peak]}
 
 
 def _run(run: Run) -> dict[str, Any]:

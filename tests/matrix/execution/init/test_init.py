@@ -258,3 +258,11 @@ def test_a_project_with_tests_gets_no_example_to_speak_for_it(project, file):
     config = initialised(project, {file: "def test_a(): pass", "lib/__init__.py": ""})
     assert config.tests == (file.removesuffix("/test_a.py") if file.startswith("tests") else file,)
     assert not any(name.endswith(EXAMPLE) for name in files(project))
+
+
+@pytest.mark.parametrize(("docs", "deploys"), [("actions/checkout", True), ("actions/deploy-pages", False)])
+def test_the_workflow_does_not_replace_a_site_that_is_on_pages(project, docs, deploys):
+    project.write(".github/workflows/docs.yaml", f"uses: {docs}@v5")
+    assert project.command("init", "--github-actions") == 0
+    assert ("pages" in yaml.safe_load(files(project)[WORKFLOW])["jobs"]) == deploys
+    assert (b"github.io" in files(project)[WORKFLOW]) == deploys

@@ -1,5 +1,6 @@
 // The cells of one stack at a card's capability.
 const ROWS_LISTED = 40;
+const PASSES_UNFOLDED = 6;
 
 function resultKind({ status, evidence, emulated }) {
   if (FAULTS.includes(status) || (status !== "works" && FAULTS.includes(emulated))) return "fails";
@@ -29,7 +30,9 @@ function cardResults(place, data) {
     .filter((entry) => entry.mark)
     .map((entry) => ({ ...entry, ofTheBuild: entry.mark, mark: forTheLine(place, entry.name, entry.mark) }));
   const hadAnotherBuild = rows.some((entry) => entry.mark !== entry.ofTheBuild);
-  const having = (kind) => rows.filter((entry) => resultKind(entry.mark) === kind);
+  const lacksCode = (entry) => /holds no GPU code/.test(reasonFor(entry)); // or else the test's own floor rules it out
+  const kindOf = (entry) => (resultKind(entry.mark) === "unsupported" && !lacksCode(entry) ? "limit" : resultKind(entry.mark));
+  const having = (kind) => rows.filter((entry) => kindOf(entry) === kind);
   const reasonFor = ({ row, mark: own, ofTheBuild }) => {
     const cells = cellsOf(data, column, row).map(({ cell }) => cell).filter((cell) => cell.applies);
     const fault = resultKind(own) === "fails" && cells.flatMap((cell) => cell.findings).find(({ status }) => FAULTS.includes(status));
@@ -45,19 +48,23 @@ function cardResults(place, data) {
     const [all, listed] = [having(kind), having(kind).slice(0, ROWS_LISTED)];
     const reasons = listed.map(reasonFor);
     const shared = unique(reasons).length === 1 && reasons[0];
-    return all.length > 0 && h("div", { class: kind },
-      h("h4", null, `${title} (${all.length})`),
-      shared && quiet(shared),
+    const body = [shared && quiet(shared),
       h("ul", null, listed.map((entry, position) => item(entry, !shared && reasons[position]))),
-      all.length > ROWS_LISTED && quiet("The rest is in the table below."));
+      all.length > ROWS_LISTED && quiet("The rest is in the table below.")];
+    const isLong = !index.builtIn && ["works", "clear"].includes(kind) && all.length > PASSES_UNFOLDED;
+    return all.length > 0 && h("div", { class: kind },
+      h("h4", null, `${title} (${all.length})`), isLong ? folded(`list-${kind}`, "Show them", body) : body);
   };
   const { sentence, ownModel, passedAll } = provenance(card, data, column);
   const working = having("works");
   const onlyEmulated = working.length > 0 && working.every((entry) => entry.mark.evidence === "emulated");
   const controls = h("div", { class: "controls" }, stackField("card-stack", place), quiet(`The results hold for these builds only: ${column.versions}`));
   return [
-    index.builtIn ? controls : h("p", { class: "for-card" }, h("strong", null, shortAnswer(having, rows.length, passedAll))),
+    index.builtIn ? controls : h("p", { class: "for-card" }, h("strong", null, shortAnswer(having, rows.length, passedAll, reasonFor))),
+    !passedAll && column.tooSmall?.includes(card.name) && h("p", { class: "notice" },
+      `One test took ${column.peak} GiB of GPU memory, and this card is sold with less. That test may not fit.`),
     h("p", { class: ownModel ? null : "notice" }, sentence),
+    !index.builtIn && controls,
     hadAnotherBuild && quiet("These builds hold no code for this card, so each cell calls them unsupported. The install line takes builds of the same versions that do. The list gives what the versions did under emulation."),
     h("div", { class: "verdicts" },
       list(onlyEmulated ? "Works under emulation" : "Works", "works"),
@@ -66,16 +73,18 @@ function cardResults(place, data) {
       list("Needs a build with kernels for this card", "unsupported"),
       list("Beyond this card's hardware, or refused for it", "limit"),
       list("Untested", "untested")),
-    !index.builtIn && controls,
     !ownModel && invitation(place, data, column, "this card", having("unsupported").length > rows.length / 2),
   ];
 }
 
-function shortAnswer(having, total, passedAll) {
+function shortAnswer(having, total, passedAll, reasonFor) {
   const subject = index.subject || "The project";
   const [works, clear, untested] = ["works", "clear", "untested"].map((kind) => having(kind).length);
   const against = total - works - clear - untested;
   const share = (count) => (count < total ? `${count} of its ${total} features` : total > 1 ? `all ${total} features` : "its one feature");
+  if (against && against === having("unsupported").length) {
+    return `Not with these builds: ${reasonFor(having("unsupported")[0]).replace(/ \(.*/, "")}. Whether ${subject} runs with a build for this card is not known.`;
+  }
   if (against) return `${against < total ? "Not all of" : "No:"} ${subject} ${against < total ? "runs" : "does not run"} on such a card with these versions: ${share(against)} failed or ${against > 1 ? "are" : "is"} unsupported.`;
   if (!works && !clear) return `Not known: no test of ${subject} has a result for this card.`;
   if (works === total && passedAll) return `Yes: ${subject} works on this card.`;
@@ -104,6 +113,9 @@ function provenance(card, data, column) {
   }
   if (cells.some((cell) => cell.applies && cell.attempts)) {
     return { sentence: `This stack was tried for ${capabilityName(card.cc)}, and no test gave an answer. The reasons are below.` };
+  }
+  if (column.runs.length && !cells.some((cell) => cell.applies)) {
+    return { sentence: `The tests ran beside a ${capabilityName(card.cc)} card, real or simulated, and none of them used it.` };
   }
   const earlier = column.earlier ? ` The results beside the marks are of ${column.earlier.release}.` : "";
   return { sentence: `Nobody has run this stack on ${capabilityName(card.cc)} and this OS${earlier && " with this release"}.${earlier}` };

@@ -1,8 +1,10 @@
 // The commands that the page prints. A stack's name is only a label, so for the built-in suite they
 // spell out its versions, and need neither a config nor a checkout.
 const gettingTheCommand = () =>
-  quiet("To get the gpumatrix command, run ", h("code", null, 'pip install ".[matrix]"'),
-    " in a copy of its repository, ",
+  quiet("To get the gpumatrix command, run ",
+    index.gpumatrixPackage
+      ? [h("code", null, shellLine(["pip", "install", index.gpumatrixPackage], "linux")), " in that checkout, "]
+      : [h("code", null, 'pip install ".[matrix]"'), " in a copy of gpumatrix's repository, "],
     index.builtIn ? "in a virtual environment of its own. It then works in any folder." : "in the environment that has the project's libraries.");
 
 // These name somebody's own environment.
