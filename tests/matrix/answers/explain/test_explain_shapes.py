@@ -8,6 +8,7 @@ from gpumatrix._answers.explain import explain_text
 
 SITE = "/env/lib/python3.11/site-packages"
 CONFLICT = "library-version-conflict"
+NO_KERNEL = ("no-kernel-image", "xformers")
 
 
 def raised_in(package, error):
@@ -207,3 +208,20 @@ def test_torch_is_not_told_to_match_itself():
 
     assert unnamed.package is None
     assert mixed.fix.startswith("Files of two builds are mixed")
+
+
+@pytest.mark.parametrize(
+    ("log", "cc", "expected"),
+    [
+        ("RuntimeError: No such operator warpdrive::scan", None, ("cpu-only-build", "warpdrive")),
+        ("RuntimeError: No such operator aten::scan", None, None),
+        ("onnxruntime: could not load library, code 126", None, ("cuda-library-missing", "onnxruntime-gpu")),
+        ("sh: could not load library, code 126", None, None),
+        (raised_in("xformers", "RuntimeError: cutlassF: no kernel found to launch"), "9.0", NO_KERNEL),
+        ("RuntimeError: cutlassF: no kernel found to launch", "8.0", None),
+    ],
+)
+def test_an_operator_a_library_or_a_kernel_is_absent(log, cc, expected):
+    found = first(log, cc=cc)
+
+    assert (found and found[:2]) == expected

@@ -32,12 +32,18 @@ _ABSENT_FILES = {
     )
     for sort, name in _FILES.items()
 }
-_A_BINARY = pattern(_SUFFIX, r"-l(?:cu|nv|nccl)", "dll load|winerror 127", r"load (?:lib[a-z]|shared librar)")
+#: Windows' number for a library that is not found, or needs one that is not.
+_NO_DLL = r"load library.{0,20}\b126\b"
+_A_BINARY = pattern(
+    _SUFFIX, r"-l(?:cu|nv|nccl)", "dll load|winerror 127", r"load (?:lib[a-z]|shared librar)", _NO_DLL
+)
 _UNLOADABLE = pattern(
-    rf"(?:{_LOAD_FAILS}).{{0,300}}(?:{_SUFFIX}|shared librar|\blib(?!rar))", "dll load failed"
+    rf"(?:{_LOAD_FAILS}).{{0,300}}(?:{_SUFFIX}|shared librar|\blib(?!rar))", "dll load failed", _NO_DLL
 )
 #: An extension that is compiled on first use leaves no file where that fails.
 _UNBUILT = pattern(r"(?:torch_extensions/\S{1,99}|(?<![\w-])(?!lib)\w{1,60}_(?:cuda|ext))\.so: cannot open")
+#: A library's operators are registered as its extension is loaded.
+_NO_OPERATOR = pattern(r"no such operator (?!aten|c10|prim|torchvision|torchaudio)([a-z]\w{1,40})::")
 #: The file is there, and lacks a function that another one asks it for.
 _OF_ANOTHER_VERSION = pattern(r"(?:win|with )error 127|procedure (?:could not|entry)")
 #: The loader gives a reason of its own: the page file, a file of the system's, or a symbol.
@@ -136,6 +142,8 @@ def of_a_part(message: str) -> Refusal | None:
 
 
 def of_cuda_support(message: str) -> Refusal | None:
+    if operator := _NO_OPERATOR.search(message):
+        return Refusal("part", about="extension", package=operator[1])
     return Refusal("part", about="CUDA support") if _WITHOUT_CUDA.search(message) else None
 
 
