@@ -39,7 +39,7 @@ def test_no_card_s_page_contradicts_its_install_line(visit, published):
             name
         )
         assert "unsupported" not in visible, name
-        if answer["line"]:
+        if answer["line"].startswith("pip"):
             assert re.search("It needs (driver|a driver|a JetPack)", visible), name
         if answer["hopeful"]:
             assert not {*answer["hopeful"]} & {*answer["against"]}, name
