@@ -1,5 +1,5 @@
 """The command line: one module a command, and the options that they share."""
 
-from .commands import main
+from .commands import main, program
 
-__all__ = ["main"]
+__all__ = ["main", "program"]

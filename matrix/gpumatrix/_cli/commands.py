@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import errno
+import gc
 import importlib
 import io
 import os
@@ -58,6 +59,14 @@ _MATRIX_EXTRA = {
     "uv",
     "yaml",
 }
+
+
+def program() -> int:
+    """`main` in a process of its own, which would spend a tenth of a short run on looking for garbage."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

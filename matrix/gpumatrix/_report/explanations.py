@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from .._answers.explain import Finding as Explanation
-from .._answers.explain import LogMatches, find_matches, rank_findings, stated_setting
 from .._table import FAULTS, EvidencedStatus, Observation, Table, Target
+
+if TYPE_CHECKING:  # `explain` is slow to import, and a table without errors does without it
+    from .._answers.explain import Finding as Explanation
+    from .._answers.explain import LogMatches
 
 _EXPLAINED = {*FAULTS, "uninstallable"}
 _BATCH = 100_000  # characters; in a longer log, explain passes over lines that differ only in their numbers
@@ -24,6 +27,8 @@ class Explanations:
         errors = {_error(seen) for cell in cells for f in cell.findings.values() if (seen := _example(f))}
         self._matches: dict[str, LogMatches] = {}
         for batch in _batches(sorted(errors, key=lambda error: error.rpartition("\n")[::-1])):
+            from .._answers.explain import find_matches
+
             if len(batch) == 1 or find_matches(["\n".join(batch)]).may_explain:
                 self._matches.update(
                     {error: found for error in batch if (found := find_matches([error])).may_explain}
@@ -53,6 +58,8 @@ class Explanations:
         driver: str | None,
         versions: tuple[tuple[str, str], ...],
     ) -> Explanation | None:
+        from .._answers.explain import rank_findings, stated_setting
+
         matches = self._matches[error]
         try:
             stated = stated_setting(target.cc, card, target.os, cuda, driver, dict(versions))

@@ -21,9 +21,11 @@ from .crash_log import ERROR_LOG, OUTPUT_LOG
 from .messages import Died, decode, encode
 
 # The supervisor's path comes first, so that the worker finds the same plugin, pytest and tests.
+# Imports make no garbage, so the collector is spared what they make.
 _START_WORKER = (
-    "import os, sys; sys.path[:] = os.environ.pop('GPUMATRIX_WORKER_PATH').split(os.pathsep); "
-    "from pytest_gpumatrix._isolation.worker import main; main()"
+    "import gc, os, sys; gc.disable(); "
+    "sys.path[:] = os.environ.pop('GPUMATRIX_WORKER_PATH').split(os.pathsep); "
+    "from pytest_gpumatrix._isolation.worker import main; gc.freeze(); gc.enable(); main()"
 )
 
 #: For the processes that tests started to end, once their pytest has.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from ..errors import RunError
 
@@ -31,6 +30,8 @@ def local_path(location: str) -> Path | None:
         return None
     if not location.lower().startswith("file:"):
         return Path(location)
+    from urllib.request import url2pathname  # it brings ssl and http along
+
     parts = urlsplit(location)
     share = "" if parts.netloc in {"", "localhost"} else f"//{parts.netloc}"
     return Path(url2pathname(share + parts.path))

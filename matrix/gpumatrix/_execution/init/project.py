@@ -107,7 +107,7 @@ def count_tests(root: Path, places: Iterable[str]) -> int:
 def _holds_tests(entry: Path) -> bool:
     if entry.is_dir():
         return entry.name.lower() in ("tests", "test", "testing") and not (entry / "pyvenv.cfg").exists()
-    return re.fullmatch(r"test_.*\.py|.*_test\.py", entry.name) is not None
+    return re.fullmatch(r"(test_.*|.*_test|tests?)\.py", entry.name) is not None
 
 
 def _requirements_files(root: Path, is_package: bool) -> dict[str, list[str]]:

@@ -8,7 +8,6 @@ from typing import Any
 from pytest_gpumatrix._core.facts import GpuModel
 from pytest_gpumatrix._core.hardware import Profile
 
-from ..._answers.audit import Target, audit_environment, audit_pylock, obstacles
 from ..._base import UserError, inspect_interpreter
 from ..._compat import driver_of
 from ..stacks import (
@@ -100,6 +99,8 @@ def _warnings(
     plan: Plan, packages: _Packages | StackError, profiles: Sequence[Profile | None], workspace: Workspace
 ) -> Iterator[str]:
     """What `gpumatrix audit` would say, for this machine's cards and those that the profiles stand for."""
+    from ..._answers.audit import Target, audit_environment, audit_pylock, obstacles
+
     machine = plan.machine
     if not machine.gpus or isinstance(packages, StackError):
         return

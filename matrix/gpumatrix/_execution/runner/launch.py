@@ -5,6 +5,8 @@ It sets the path itself, since an embedded Python ignores PYTHONPATH.
 
 from __future__ import annotations
 
+import gc
+import importlib
 import json
 import os
 import runpy
@@ -21,6 +23,11 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     if sys.platform == "win32":
         signal.signal(signal.SIGBREAK, signal.default_int_handler)  # how the runner passes Ctrl-C on
+    # What is imported now is neither searched for garbage nor, as a plugin, compiled anew for its asserts.
+    gc.disable()
+    importlib.import_module("pytest_gpumatrix._isolation")
+    gc.freeze()
+    gc.enable()
     runpy.run_module("pytest", run_name="__main__", alter_sys=True)
 
 

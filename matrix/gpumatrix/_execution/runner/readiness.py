@@ -11,7 +11,6 @@ from pytest_gpumatrix._core.hardware import Machine
 from pytest_gpumatrix._core.records import Kernels
 from pytest_gpumatrix._emulation import Watch
 
-from ..._answers.advise import advise
 from ..._compat import Environment, install_line, installed_kernels, needs_of
 from ..stacks import Progress, StackError, digest, fitting_indexes, run_tool
 from .job import Job
@@ -94,6 +93,8 @@ def _cpu_only(job: Job, version: str, machine: Machine) -> str:
         build = '"auto"' if index == "pypi" else f'"{index}"'
         fix = f"Set torch_build = {build}, and offer a CUDA build of torch in the package sources"
     else:
+        from ..._answers.advise import advise
+
         python = job.environment.interpreter.executable
         advice = advise(needs_of(machine, Environment.read(python, machine.os, machine.processor)))
         # The doctor's line, less the interpreter's path: this goes into the record.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import hashlib
 import importlib.util
 import shutil
@@ -40,6 +41,8 @@ def stage_plugin(workspace: Workspace) -> Path:
     def write(folder: Path) -> None:
         for name, file in files.items():
             _copy_with_bytecode(file, folder / name)
+        # An interpreter that stays untouched writes no bytecode, and would compile all this at every start.
+        compileall.compile_dir(folder / "pytest_gpumatrix", quiet=2)
         (folder / info).mkdir()
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
@@ -84,7 +87,6 @@ def stage_pytest(interpreter: Interpreter, workspace: Workspace) -> Path | None:
 
 
 def _copy_with_bytecode(source: Path, target: Path) -> None:
-    """An interpreter that stays untouched writes no bytecode, and would compile all this at every start."""
     compiled = Path(importlib.util.cache_from_source(str(source)))
     copies = {source: target}
     if source.suffix == ".py":

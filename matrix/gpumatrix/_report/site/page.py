@@ -5,22 +5,26 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from pickle import UnpicklingError
 from urllib.parse import urlencode
 
 import jinja2
+from jinja2.bccache import Bucket
 from markupsafe import Markup
+
+from pytest_gpumatrix._core import cache_folder
+from pytest_gpumatrix._version import __version__
 
 from ..._base import for_terminal
 from .. import card_words, words
 from ..content import SIGNATURE, Content
 from ..details import to_json
 from ..nights import box_rows
-from .cards_data import cards_part
 from .history_data import history_part
 from .index_data import index_part
-from .kernels_data import kernels_part
 from .stack_data import stack_parts
 
 PAGE_LIMIT = 950_000  # bytes
@@ -36,9 +40,23 @@ _SCRIPTS = (
 _STYLES = ("page", "answer", "marks", "tables")
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling them takes longer than the rest of a small site. A cache that fails is done without."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            Path(self.directory).mkdir(parents=True, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
 def site_files(content: Content) -> Iterator[tuple[str, Iterable[str]]]:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
+        bytecode_cache=_CompiledTemplates(str(cache_folder() / "templates" / __version__)),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -85,10 +103,14 @@ def _parts(content: Content) -> Iterator[tuple[str, str]]:
     stacks = stack_parts(content)
     yield from islice(stacks, 1)
     if content.is_built_in:
+        from .cards_data import cards_part
+
         yield "cards", cards_part(content)
     yield from stacks
     yield "history", history_part(content)
     if content.is_built_in:
+        from .kernels_data import kernels_part
+
         yield "kernels", kernels_part(content)
 
 

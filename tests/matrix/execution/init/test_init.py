@@ -253,7 +253,7 @@ def test_init_then_nox_gives_a_table_of_the_project_s_tests(project, packaged):
     assert all(("own" in record.run.stack.packages) == packaged for record in project.records())
 
 
-@pytest.mark.parametrize("file", ["tests/test_a.py", "test_a.py", "lib/test_a.py"])
+@pytest.mark.parametrize("file", ["tests/test_a.py", "test_a.py", "test.py", "lib/test_a.py"])
 def test_a_project_with_tests_gets_no_example_to_speak_for_it(project, file):
     config = initialised(project, {file: "def test_a(): pass", "lib/__init__.py": ""})
     assert config.tests == (file.removesuffix("/test_a.py") if file.startswith("tests") else file,)
