@@ -36,7 +36,8 @@ ALLOWED = {
     # This part is loaded only once the program has imported Triton.
     "pytest_gpumatrix._simulation.values.triton": {"pytest_gpumatrix._simulation.values", "torch", "triton"},
     "gpumatrix": {"gpumatrix", "packaging", *SHARED, *MATRIX_EXTRA},
-    # It runs in a stack's environment.
+    # These run in a stack's environment.
+    "gpumatrix._execution.runner.launch": {"pytest_gpumatrix._isolation"},
     "gpumatrix._execution.fitting.recipe": {"gpumatrix._execution.fitting.recipe", "packaging", *UNDER_TEST},
     "gpumatrix.suite": {
         *("gpumatrix.suite", "pytest_gpumatrix", "pytest", "packaging"),
@@ -62,8 +63,8 @@ def imports(source, package):
             yield from (name.value for name in node.args[:1] if isinstance(name, ast.Constant))
 
 
-def forbidden(source, package):
-    rule = max(within(package, ALLOWED), key=len)
+def forbidden(source, package, module=""):
+    rule = max(within(f"{package}.{module}", ALLOWED), key=len)
     return [
         name
         for name in imports(source, package)
@@ -77,7 +78,9 @@ def forbidden(source, package):
 
 def test_every_module_keeps_to_the_rules():
     found = {
-        file.as_posix(): forbidden((ROOT / folder / file).read_bytes(), ".".join(file.parent.parts))
+        file.as_posix(): forbidden(
+            (ROOT / folder / file).read_bytes(), ".".join(file.parent.parts), file.stem
+        )
         for folder, file in SOURCES
     }
     assert found
