@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pytest_gpumatrix._core.machine_faults import names_no_gpu
 from pytest_gpumatrix._core.records import file_of, holds
 
 from .checks import INSTALL, CheckIndex
@@ -15,7 +15,6 @@ from .observe import ObservedRun
 from .vocabulary import FAULTS, PASSES, Target
 
 _Observed = Iterator[tuple[Observation, list[str]]]
-_NO_GPU = re.compile(r"No CUDA GPUs are|Found no NVIDIA driver|not compiled with CUDA|no CUDA-capable device")
 
 
 def gather(column: ColumnRuns, index: CheckIndex) -> dict[Observation, list[str]]:
@@ -71,7 +70,7 @@ def _lacked_its_gpu(seen: Observation, index: CheckIndex) -> bool:
     """For a check that other runs saw use a GPU. Without one, its fault may still be the CPU's."""
     run = seen.run
     has_lost_it = run.machine.driver.state == "broken" or (run.box and run.box in index.boxes_with_gpus)
-    return seen.status in FAULTS and bool(has_lost_it or _NO_GPU.search(seen.reason))
+    return seen.status in FAULTS and bool(has_lost_it or names_no_gpu(seen.reason))
 
 
 def _short_of_the_gpu(

@@ -118,7 +118,7 @@ def test_on_a_phone_a_card_gets_the_projects_answer_and_a_command(built, visit):
 @pytest.mark.parametrize(
     ("results", "torch", "said"),
     [
-        ([passed(MATMUL), skipped(INT8, card=None)], "2.7.1+cu126", "no obstacle in 1 of its 2 features"),
+        ([passed(MATMUL), skipped(INT8, card=None)], "2.7.1+cu126", "1 of 2 tests of demo met no obstacle"),
         ([passed(MATMUL, peak_memory=9 * 2**30)], "2.7.1+cu126", "One test took 9 GiB"),
         ([passed(MATMUL)], "2.11.0+cu130", "Not with these builds: torch 2.11.0+cu130 holds no GPU code"),
         ([passed(MATMUL, None)], "2.7.1+cu126", "none of them used it"),

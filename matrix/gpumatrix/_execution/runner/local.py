@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pytest_gpumatrix._core import Supervised
 from pytest_gpumatrix._core.hardware import Machine
+from pytest_gpumatrix._core.machine_faults import names_no_gpu
 from pytest_gpumatrix._core.records import (
     Record,
     RecordError,
@@ -39,6 +40,9 @@ class Outcome:
     summary: str
     record: Path | None = None
     tested_gpu: bool = False
+    #: The checks that failed, if each one did so for want of a GPU; and those that used a card.
+    lacked_gpu: frozenset[str] = frozenset()
+    used_card: frozenset[str] = frozenset()
 
 
 def execute(job: Job, machine: Machine, progress: Progress) -> Outcome:
@@ -162,7 +166,12 @@ def _judge(job: Job, earlier: Earlier, new: list[Result], status: int, path: Pat
     on_gpu = not job.is_simulated and any(
         r.card is not None and r.outcome != "skipped" and not r.cuda_unused for r in results
     )
-    return Outcome(int(bool(status or earlier.unexpected(job))), summary, path, on_gpu)
+    used_card = frozenset(r.check for r in results if r.card is not None)
+    faults = [r for r in results if r.no_answer or r.known_issue or r.outcome not in ("passed", "skipped")]
+    lacked_gpu = (
+        frozenset(r.check for r in faults) if all(names_no_gpu(r.reason) for r in faults) else frozenset()
+    )
+    return Outcome(int(bool(status or earlier.unexpected(job))), summary, path, on_gpu, lacked_gpu, used_card)
 
 
 def _word_for(result: Result, job: Job) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_gpumatrix._core.hardware import Machine, probe
@@ -70,7 +71,23 @@ class WholeRun:
             say_downloads(stacks, workspace, may_skip=not simulate)
         for name, outcome in run_matrix(stacks, profiles, self._settings):
             self.outcomes[name] = outcome
+        self._excuse_tests_that_need_a_gpu()
         return True
+
+    def _excuse_tests_that_need_a_gpu(self) -> None:
+        """Such a test fails on the CPU, where it is no fault once a simulation has seen it use a card."""
+        used_card = frozenset().union(*(outcome.used_card for outcome in self.outcomes.values()))
+        is_required = "--gpumatrix-require-gpu" in self._settings.pytest_args
+        for name, outcome in self.outcomes.items():
+            if outcome.lacked_gpu and not (outcome.used_card or is_required):
+                summary = f"{outcome.summary}; the failed tests need a GPU"
+                self.outcomes[name] = (
+                    replace(outcome, status=0, summary=summary)
+                    if outcome.lacked_gpu <= used_card
+                    else replace(
+                        outcome, summary=f"{summary}, and a rule with `hardware = {{}}` would skip them"
+                    )
+                )
 
     @property
     def status(self) -> int:

@@ -15,6 +15,7 @@ _UNITS = {"bytes": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 _WARNING = re.compile(r"\bwarning: .*", re.IGNORECASE)  # an error may quote a program's whole output
 #: How C++ and CUDA libraries announce that they are about to end the process.
 _LAST_WORDS = re.compile(r"^\s*what\(\):|^Error .* at line \d+ in file |\bCUDA error: ")
+_NO_GPU = ("No CUDA GPUs are", "Found no NVIDIA driver", "not compiled with CUDA", "no CUDA-capable device")
 _ASSERTION = re.compile(r"AssertionError|assert |Failed: ")
 
 
@@ -28,6 +29,11 @@ def excusing_fault(result: Result) -> Fault | None:
         return Fault.SCHEDULER if was_cancelled else None
     gave_up = re.search("SIGABRT|an abort|exited with status", how)
     return _fault_in_last_words(last_line) if gave_up else None
+
+
+def names_no_gpu(error: str) -> bool:
+    """That alone excuses nothing: code that should run on the CPU may ask for a GPU by mistake."""
+    return shows(error, _NO_GPU)
 
 
 def toolkit_fault(result: Result, run: Run) -> Fault | None:

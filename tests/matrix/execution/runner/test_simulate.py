@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+import textwrap
 
 import pytest
 
@@ -172,3 +173,15 @@ def test_a_file_that_does_not_import_beside_a_card_fails_in_that_cards_column(pr
     project.write("tests/test_kernel.py", "def test_kernel(): pass")
     assert project.command("run", "--simulate", "T4") == 0
     assert set(rows(project)) == {("test_it", "7.5")}
+
+
+@pytest.mark.parametrize(("on_card", "status"), [("multiply()", 0), ("pass", 1)])
+def test_a_test_that_needs_a_gpu_may_fail_on_the_cpu(project, on_card, status):
+    start = textwrap.indent(START, "    ")
+    refusal = "if 'GPUMATRIX_STARTUP' not in environ: raise RuntimeError('No CUDA GPUs are available')"
+    project.write(
+        "tests/test_it.py", f"from os import environ\ndef test_it():\n    {refusal}\n{start}\n    {on_card}"
+    )
+    configure(project, "simulate = ['T4']")
+    assert project.command("run") == status, project.output
+    assert "s: 1 failed; the failed tests need a GPU" in project.output

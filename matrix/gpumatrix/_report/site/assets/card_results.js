@@ -56,11 +56,12 @@ function cardResults(place, data) {
       h("h4", null, `${title} (${all.length})`), isLong ? folded(`list-${kind}`, "Show them", body) : body);
   };
   const { sentence, ownModel, passedAll } = provenance(card, data, column);
+  const tests = column.cells.map((number) => data.details[number]).filter((cell) => cell?.applies);
   const working = having("works");
   const onlyEmulated = working.length > 0 && working.every((entry) => entry.mark.evidence === "emulated");
   const controls = h("div", { class: "controls" }, stackField("card-stack", place), quiet(`The results hold for these builds only: ${column.versions}`));
   return [
-    index.builtIn ? controls : h("p", { class: "for-card" }, h("strong", null, shortAnswer(having, rows.length, passedAll, reasonFor))),
+    index.builtIn ? controls : h("p", { class: "for-card" }, h("strong", null, shortAnswer(having, rows.length, passedAll, reasonFor, tests))),
     !passedAll && column.tooSmall?.includes(card.name) && h("p", { class: "notice" },
       `One test took ${column.peak} GiB of GPU memory, and this card is sold with less. That test may not fit.`),
     h("p", { class: ownModel ? null : "notice" }, sentence),
@@ -77,8 +78,8 @@ function cardResults(place, data) {
   ];
 }
 
-function shortAnswer(having, total, passedAll, reasonFor) {
-  const subject = index.subject || "The project";
+function shortAnswer(having, total, passedAll, reasonFor, tests) {
+  const subject = index.subject || "the project";
   const [works, clear, untested] = ["works", "clear", "untested"].map((kind) => having(kind).length);
   const against = total - works - clear - untested;
   const share = (count) => (count < total ? `${count} of its ${total} features` : total > 1 ? `all ${total} features` : "its one feature");
@@ -86,6 +87,8 @@ function shortAnswer(having, total, passedAll, reasonFor) {
     return `Not with these builds: ${reasonFor(having("unsupported")[0]).replace(/ \(.*/, "")}. Whether ${subject} runs with a build for this card is not known.`;
   }
   if (against) return `${against < total ? "Not all of" : "No:"} ${subject} ${against < total ? "runs" : "does not run"} on such a card with these versions: ${share(against)} failed or ${against > 1 ? "are" : "is"} unsupported.`;
+  const passed = tests.filter(({ status }) => ["works", "clear"].includes(status)).length;
+  if (untested && passed) return `Not proven for this card: ${passed} of ${tests.length} tests of ${subject} met no obstacle, none failed, and the rest gave no answer.`;
   if (!works && !clear) return `Not known: no test of ${subject} has a result for this card.`;
   if (works === total && passedAll) return `Yes: ${subject} works on this card.`;
   return `Not proven for this card, but ${subject} met no obstacle in ${share(works + clear)}.`;

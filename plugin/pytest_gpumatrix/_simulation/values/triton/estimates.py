@@ -24,18 +24,19 @@ _MOST_REPEATS = 4  # of a kernel with the same shapes, so that a training loop o
 _SECONDS = 5  # of the CPU, for one launch
 
 _repeats: Counter[Any] = Counter()
-_too_hard: set[int] = set()  # kernels that the interpreter failed on, or took too long for
+#: For each kernel, the bytes of the smallest launch that the interpreter failed on, or took too long for.
+_too_hard: dict[int, int] = {}
 
 
 @Entry
 @driver.doubting_errors
 def estimate(kernel: Any, arguments: Sequence[Any], interpret: Callable[[], None]) -> None:
-    if id(kernel) in _too_hard or not driver.touched_count.value:  # inside an operator, nothing is touched
+    if not driver.touched_count.value:  # inside an operator, nothing is touched
         return
     tensors = [each for each in arguments if isinstance(each, torch.Tensor) and each.is_cuda and each.numel()]
     launch = (id(kernel), *((each.shape, each.dtype) for each in tensors))
     size = sum(each.numel() * each.element_size() for each in tensors)
-    if not 0 < size <= _LARGEST_LAUNCH or _repeats[launch] >= _MOST_REPEATS:
+    if not 0 < size < _too_hard.get(id(kernel), _LARGEST_LAUNCH + 1) or _repeats[launch] >= _MOST_REPEATS:
         return
     _repeats[launch] += 1
     if not limits.are_small(tensors, [], made_up=False):
@@ -43,7 +44,7 @@ def estimate(kernel: Any, arguments: Sequence[Any], interpret: Callable[[], None
     all_blocks.catch_up()
     blocks = list({memory.block_of(each): None for each in tensors})
     if sum(block.size for block in blocks) <= _LARGEST_LAUNCH and not _in_a_child(interpret, blocks):
-        _too_hard.add(id(kernel))
+        _too_hard[id(kernel)] = size
 
 
 def _in_a_child(work: Callable[[], None], blocks: list[Block]) -> bool:
