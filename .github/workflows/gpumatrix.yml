@@ -138,7 +138,8 @@ jobs:
           printf '%s\n' "$RUNNER_TEMP/gpumatrix/bin" "$RUNNER_TEMP/gpumatrix/Scripts" >> "$GITHUB_PATH"
       - name: Audit the requirements
         # Status 1 means that a card is blocked or unknown. Remove the last part to fail the job for that.
-        run: gpumatrix audit --markdown >> "$GITHUB_STEP_SUMMARY" || [ $? = 1 ]
+        run: |
+          gpumatrix audit --markdown >> "$GITHUB_STEP_SUMMARY" || [ $? = 1 ]
 
   report:
     needs: [hosted, gpu]

@@ -68,7 +68,10 @@ def _summary(content: Content) -> Iterator[str]:
 def _own_results(content: Content, cards: CardTable) -> Iterator[str]:
     yield from card_chunks(content, _ROWS_SHOWN)
     were_run = [overview for overview in content.overviews if overview.was_run]
-    if len({overview.label for overview in were_run}) > 1:
+    on_cards = (
+        row for each in were_run for group in each.groups if group.arch != "cpu" for row in group.rows
+    )
+    if len({each.label for each in were_run}) > 1 and any(row and row.status == "works" for row in on_cards):
         yield f"How many features work in each stack:\n\n{_stacks(were_run)}"
     rows = {row for own in cards.columns for row in own.rows if row}
     rows.update([row.aside[1] for row in rows if row.aside])

@@ -7,6 +7,7 @@ import pytest
 from gpumatrix._report import END, START
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.hardware import Profile
+from pytest_gpumatrix._core.proof.passes import read_at
 from tests.support.records import H100, P40, T4, card, failed, gpu_check, passed, skipped, write_record
 
 MATMUL, INT8 = "tests/test_a.py::test_matmul", "tests/test_a.py::test_int8"
@@ -118,9 +119,14 @@ def test_on_a_phone_a_card_gets_the_projects_answer_and_a_command(built, visit):
 @pytest.mark.parametrize(
     ("results", "torch", "said"),
     [
-        ([passed(MATMUL), skipped(INT8, card=None)], "2.7.1+cu126", "1 of 2 tests of demo met no obstacle"),
+        (
+            [passed(MATMUL), skipped(INT8, card=None)],
+            "2.7.1+cu126",
+            "1 of the 2 tests of demo met no obstacle",
+        ),
         ([passed(MATMUL, peak_memory=9 * 2**30)], "2.7.1+cu126", "One test took 9 GiB"),
         ([passed(MATMUL)], "2.11.0+cu130", "Not with these builds: torch 2.11.0+cu130 holds no GPU code"),
+        ([skipped(MATMUL, reason=read_at(["a.py:1"]))], "2.7.1+cu126", "only a real GPU computes"),
         ([passed(MATMUL, None)], "2.7.1+cu126", "none of them used it"),
     ],
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 from collections.abc import Sequence
 
 import jinja2
@@ -53,14 +54,20 @@ def issue_form() -> str:
 
 
 def workflow(
-    stacks: Sequence[str], hosted: Sequence[str], requirement: str | None, *, pages: bool = True
+    stacks: Sequence[str],
+    hosted: Sequence[str],
+    requirement: str | None,
+    *,
+    pages: bool = True,
+    audited: Sequence[str] | None = (),
 ) -> str:
-    for text in (*stacks, requirement or ""):
+    """`audited` are packages, where the project's folder has no file to audit; None leaves that job out."""
+    for text in (*stacks, requirement or "", *(audited or ())):
         if "${{" in text:
             raise UserError(f"{text!r} cannot go into a workflow, where GitHub would evaluate it")
-    return _render(
-        "workflow.yml", stacks=stacks, hosted_stacks=hosted, requirement=requirement or "", pages=pages
-    )
+    audit = None if audited is None else shlex.join(["gpumatrix", "audit", *audited])
+    values = {"stacks": stacks, "hosted_stacks": hosted, "requirement": requirement or ""}
+    return _render("workflow.yml", **values, pages=pages, audit=audit)
 
 
 def _render(name: str, **values: object) -> str:

@@ -14,7 +14,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from pytest_gpumatrix._core.records import source_files
+from pytest_gpumatrix._core.project_config import read_project
+from pytest_gpumatrix._core.records import BUILT_IN_SUITE, UNNAMED_SUITE, source_files
 
 from ..._base import UserError
 from ..._base.config import read_wanted
@@ -24,7 +25,7 @@ from .declarations import Declarations
 _LIBRARIES = ("torch", *ADVISED_LIBRARIES)
 _NEED_TORCH = set(_LIBRARIES) - {"transformers"}
 # An indented import is likely to be optional.
-_IMPORT = re.compile(rf"(?m)^(?:import|from) +({'|'.join(_LIBRARIES)})\b".encode())
+_IMPORT = re.compile(rf"(?m)^(?:import|from) +(triton|{'|'.join(_LIBRARIES)})\b".encode())
 _MOST_FILES = 5000
 _TEST_FUNCTION = re.compile(rb"(?m)^\s*(?:async +)?def +test")
 _MOST_ROWS = 60
@@ -37,6 +38,7 @@ _TEST_REQUIREMENTS = (
 
 @dataclass(frozen=True)
 class Project:
+    name: str  # for the config; empty where its packaging gives one
     tests: tuple[str, ...]
     test_folder: str  # where the example goes, if there is no test yet
     group_by: str
@@ -61,9 +63,13 @@ def survey(root: Path) -> Project:
         used.add("torch")
     torch = SpecifierSet(",".join(str(need.specifier) for need in needs if need.name.lower() == "torch"))
     packages = [*(name for name in _LIBRARIES if name in used), *map(str, _parsed(listed))]
+    if {"torch", "triton"} <= used and "numpy" not in needed:
+        packages.append("numpy")  # a simulation gets likely values from Triton's interpreter, which needs it
     tests, test_folder = _tests(root, declared)
     functions = count_tests(root, tests)
+    is_nameless = read_project({}, root).name == UNNAMED_SUITE and root.name.lower() != BUILT_IN_SUITE
     return Project(
+        name=root.name[:100] if is_nameless and root.name.isprintable() else "",
         tests=tuple(place for place in tests if not functions or (root / place).exists()),
         test_folder=test_folder,
         group_by="file" if functions > _MOST_ROWS else "function",

@@ -32,6 +32,7 @@ class Step:
 
 def plan_steps(root: Path, *, with_workflow: bool) -> list[Step]:
     config = load_config()
+    audited: tuple[str, ...] | None = ()
     if config.file:
         steps = [_existing_config(config, config.file)]
         places, folders = config.tests, [place for place in config.tests if (root / place).is_dir()]
@@ -41,11 +42,13 @@ def plan_steps(root: Path, *, with_workflow: bool) -> list[Step]:
         steps = [Step("gpumatrix.toml", contents.config(project))]
         places, folders = project.tests, [project.test_folder]
         stacks = hosted = list(contents.fresh_stacks(project))
+        if not (project.install or project.requirements):
+            audited = project.packages or None
     steps.append(_noxfile(root))
     if folders and not count_tests(root, places):  # beside real tests, its passes would speak for the project
         steps.append(_unless_present(root, f"{folders[0]}/{_EXAMPLE}", contents.example()))
     if with_workflow:
-        steps += _workflow(root, stacks, hosted)
+        steps += _workflow(root, stacks, hosted, audited)
         steps.append(_unless_present(root, _ISSUE_FORM, contents.issue_form()))
 
     for step in steps:
@@ -71,7 +74,9 @@ def _noxfile(root: Path) -> Step:
     return Step(file.name, advice="\n  ".join([*lines, "gpumatrix.nox.add_sessions()"]))
 
 
-def _workflow(root: Path, stacks: list[str], hosted: list[str]) -> list[Step]:
+def _workflow(
+    root: Path, stacks: list[str], hosted: list[str], audited: tuple[str, ...] | None
+) -> list[Step]:
     if os.path.lexists(root / _WORKFLOW):
         return [Step(_WORKFLOW)]
     requirement, copies = own_requirement(root), []
@@ -94,10 +99,8 @@ def _workflow(root: Path, stacks: list[str], hosted: list[str]) -> list[Step]:
         )
     if not (root / ".git").exists() and any((folder / ".git").exists() for folder in root.parents):
         advice.append("GitHub reads workflows only at the repository's top: move it, and adjust its paths.")
-    return [
-        Step(_WORKFLOW, contents.workflow(stacks, hosted, requirement, pages=pages), "\n".join(advice)),
-        *copies,
-    ]
+    text = contents.workflow(stacks, hosted, requirement, pages=pages, audited=audited)
+    return [Step(_WORKFLOW, text, "\n".join(advice)), *copies]
 
 
 def _has_a_pages_site(root: Path) -> bool:

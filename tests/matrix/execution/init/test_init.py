@@ -266,3 +266,11 @@ def test_the_workflow_does_not_replace_a_site_that_is_on_pages(project, docs, de
     assert project.command("init", "--github-actions") == 0
     assert ("pages" in yaml.safe_load(files(project)[WORKFLOW])["jobs"]) == deploys
     assert (b"github.io" in files(project)[WORKFLOW]) == deploys
+
+
+def test_a_folder_of_scripts_gets_a_name_and_an_audit_of_what_it_imports(project):
+    project.write("kernel.py", "import torch\nimport triton")
+    assert project.command("init", "--github-actions") == 0
+    assert load_config().owner.name == project.root.name
+    audit = yaml.safe_load(files(project)[WORKFLOW])["jobs"]["audit"]["steps"][-1]
+    assert audit["run"].startswith("gpumatrix audit torch numpy --markdown")

@@ -88,7 +88,11 @@ function shortAnswer(having, total, passedAll, reasonFor, tests) {
   }
   if (against) return `${against < total ? "Not all of" : "No:"} ${subject} ${against < total ? "runs" : "does not run"} on such a card with these versions: ${share(against)} failed or ${against > 1 ? "are" : "is"} unsupported.`;
   const passed = tests.filter(({ status }) => ["works", "clear"].includes(status)).length;
-  if (untested && passed) return `Not proven for this card: ${passed} of ${tests.length} tests of ${subject} met no obstacle, none failed, and the rest gave no answer.`;
+  const needNumbers = tests.every(({ status, reason }) => status !== "untested" || /simulation had made up/.test(reason));
+  const rest = needNumbers ? "ran until they checked numbers that only a real GPU computes" : "gave no answer";
+  if (untested && (passed || needNumbers)) {
+    return `Not proven for this card: ${passed} of the ${tests.length} tests of ${subject} met no obstacle, and the others ${rest}.`;
+  }
   if (!works && !clear) return `Not known: no test of ${subject} has a result for this card.`;
   if (works === total && passedAll) return `Yes: ${subject} works on this card.`;
   return `Not proven for this card, but ${subject} met no obstacle in ${share(works + clear)}.`;
