@@ -1,7 +1,7 @@
 """What every layer of the command needs: errors, files, processes and text."""
 
 from .errors import RunError, UserError
-from .files import read_text, replace_file, require_writable, sha256_of, text_encoding
+from .files import read_bytes, read_text, replace_file, require_writable, sha256_of, text_encoding
 from .interpreter import Interpreter, inspect_interpreter
 from .memory import file_key, hash_on_disk, remember, remembered
 from .site_page import require_own_page
@@ -18,6 +18,7 @@ __all__ = [
     "hash_on_disk",
     "inspect_interpreter",
     "one_line",
+    "read_bytes",
     "read_text",
     "remember",
     "remembered",

@@ -4,48 +4,47 @@ from __future__ import annotations
 
 import errno
 import hashlib
-import json
 import os
 import tempfile
 import uuid
-from contextlib import suppress
 from pathlib import Path
 
 from .errors import RunError, UserError
 
-#: What Windows saves as "ANSI" in the West, Russia, China, Japan and Korea.
-_CODE_PAGES = ["cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+#: Unicode, and what Windows saves as "ANSI" in the West, Russia, China, Japan and Korea.
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 gb18030 cp932 cp949"
 
 
-def text_encoding(data: bytes) -> str:
-    """Unicode needs no guess, and so no library, which a box without the `matrix` extra lacks."""
-    with suppress(UnicodeDecodeError):
-        data.decode(unicode := json.detect_encoding(data))
-        return unicode
-    import chardet
+def text_encoding(data: bytes, path: object) -> str:
+    import chardet  # slow to import
 
-    return str(
-        chardet.detect(data, max_bytes=len(data), include_encodings=_CODE_PAGES)["encoding"] or "ascii"
-    )
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS.split())
+    if found["encoding"] is None:
+        raise UserError(f"{path}: is not a text file")
+    return found["encoding"]
+
+
+def read_bytes(path: Path, limit: int = 2**20) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return within_limit(file.read(limit + 1), path, limit)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def within_limit(data: bytes, path: object, limit: int) -> bytes:
+    if len(data) > limit:
+        raise UserError(f"{path}: is larger than the limit of {limit / 2**20:g} MiB")
+    return data
 
 
 def read_text(path: Path, *, limit: int = 2**20) -> str:
-    """The file's text with plain newlines, whatever its encoding and byte order mark."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise UserError(f"{path}: cannot be read: {error.strerror}") from None
-    return decode(data, path, limit)
+    return decode(read_bytes(path, limit), path)
 
 
-def decode(data: bytes, path: object, limit: int) -> str:
-    if len(data) > limit:
-        raise UserError(f"{path}: is larger than the limit of {limit / 2**20:g} MiB")
-    text = data.decode(text_encoding(data), errors="replace")
-    if "\0" in text:
-        raise UserError(f"{path}: is not a text file")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def decode(data: bytes, path: object) -> str:
+    """With plain newlines, whatever the encoding and byte order mark."""
+    return data.decode(text_encoding(data, path), errors="replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def replace_file(path: Path, content: str | bytes) -> None:

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from pytest_gpumatrix._core.facts import libraries
 from pytest_gpumatrix._core.records import cuda_in_torch_version
 
-from .._base import UserError, read_text
+from .._base import UserError, read_bytes
 from .code import GpuCode
 from .library import is_library_name, scan_library
 from .package import PackageCode, has_gpu_job
@@ -41,7 +41,7 @@ def scan_files(name: str, files: Sequence[Path], root: Path | None) -> Target:
     """Libraries are named by their path from `root`, or in full without one."""
     owners, installed = _owners([path for path in files if path.name == "RECORD"])
     versions = [path for path in files if path.absolute().parts[-2:] == ("torch", "version.py")]
-    cudas = {cuda_in_torch_version(read_text(path)) for path in versions}
+    cudas = {cuda_in_torch_version(read_bytes(path).decode(errors="replace")) for path in versions}
     held: dict[_Owner, dict[str, GpuCode]] = {}
     for path in files:
         if is_library_name(path.name) and path.exists() and not _is_alias(path):
@@ -80,7 +80,7 @@ def _owners(records: Sequence[Path]) -> tuple[dict[Path, _Owner], dict[_Owner, P
         site = record.parent.parent
         installed[owner] = site
         with contextlib.suppress(csv.Error):  # its libraries are still listed, each as a package of its own
-            for row in csv.reader(read_text(record, limit=_RECORD_LIMIT).splitlines()):
+            for row in csv.reader(read_bytes(record, _RECORD_LIMIT).decode(errors="replace").splitlines()):
                 if row and is_library_name(row[0]):
                     owners[Path(os.path.normpath(site / row[0]))] = owner
     return owners, installed

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_gpumatrix._core import Capability
 
-from .._base import UserError, for_markdown, read_text, replace_file, text_encoding
+from .._base import UserError, for_markdown, read_bytes, replace_file, text_encoding
 from .._table import ArchGroup, CardTable, Overview
 from . import words
 from .content import Content
@@ -33,9 +33,8 @@ class Readme:
 
     @classmethod
     def read(cls, path: Path) -> Readme:
-        read_text(path, limit=_SIZE_LIMIT)  # refuses what is missing, too large or no text
-        data = path.read_bytes()
-        encoding = text_encoding(data).removesuffix("-sig")
+        data = read_bytes(path, _SIZE_LIMIT)
+        encoding = text_encoding(data, path).lower().removesuffix("-sig").replace("ascii", "utf-8")
         if encoding in ("utf-16", "utf-32"):  # these would drop the byte order mark and write their own
             encoding += "-le" if data.startswith(b"\xff") else "-be"
         elif not encoding.startswith("utf"):  # a guessed code page, whose bytes this keeps as they are

@@ -9,7 +9,7 @@ WESTERN = [
     "# Müller\u2019s GPUs \u2013 €\n",
     "# señor\n",
     "été à Noël",
-    "six",
+    "six==1.16.0",
 ]
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 

@@ -15,7 +15,7 @@ from urllib.parse import urljoin
 from packaging.requirements import Requirement
 
 from ..errors import UserError
-from ..files import decode, read_text
+from ..files import decode, read_text, within_limit
 from ..index import open_url, read_pip_settings, shown
 from .model import USUAL_INDEXES, LockedFile, Unaccounted, Wanted
 from .packages import local_path, parse_package, place_url, requirement_name
@@ -82,7 +82,7 @@ class _Reader:
         self._seen.add((place, constrains))
         if _is_remote(place):
             with open_url(place, read_pip_settings()) as file:
-                text = decode(file.read(_LIMIT + 1), shown(place), _LIMIT)
+                text = decode(within_limit(file.read(_LIMIT + 1), shown(place), _LIMIT), shown(place))
         elif os.path.isfile(place):
             text = read_text(Path(place), limit=_LIMIT)
         else:

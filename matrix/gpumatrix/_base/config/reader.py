@@ -12,7 +12,7 @@ from pytest_gpumatrix._emulation import EmulationError, parse_profile
 from pytest_gpumatrix._simulation import as_simulated
 
 from ..errors import UserError
-from ..files import read_text
+from ..files import read_bytes
 from .audit import read_audit
 from .model import AuditDefaults, Checkout, Config, Site, StackSpec
 from .packages import local_path, parse_package
@@ -96,7 +96,8 @@ def _find(folder: Path) -> Path | None:
         return own
     shared = folder / "pyproject.toml"
     # A fault in a pyproject.toml that does not mention us is not ours to report.
-    return shared if shared.is_file() and "gpumatrix" in read_text(shared) and _settings(shared) else None
+    mentions_us = shared.is_file() and b"gpumatrix" in read_bytes(shared).replace(b"\0", b"")  # UTF-16 too
+    return shared if mentions_us and _settings(shared) else None
 
 
 def _settings(file: Path) -> Table | None:

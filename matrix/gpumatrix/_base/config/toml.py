@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import io
 import json
 import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pytest_gpumatrix._core import unknown
 
 from ..errors import UserError
-from ..files import read_text
+from ..files import decode, read_bytes
 
 T = TypeVar("T")
 _KINDS = {str: "a string in quotes", bool: "true or false", dict: "a table", list: "a list"}
@@ -23,10 +25,14 @@ def read_toml(path: Path, *, limit: int = 2**20) -> dict[str, Any]:
     else:
         import tomli as tomllib  # pytest brings it
 
+    data = read_bytes(path, limit)
+    # A file that keeps to the standard needs no guess, so `run --here` reads it without the `matrix` extra.
+    with suppress(ValueError, RecursionError):
+        return tomllib.load(io.BytesIO(data))
     try:
-        return tomllib.loads(read_text(path, limit=limit))
+        return tomllib.loads(decode(data, path))
     except (ValueError, RecursionError) as error:
-        hint = "; write a Windows path in 'single quotes'" if "\\" in read_text(path, limit=limit) else ""
+        hint = "; write a Windows path in 'single quotes'" if b"\\" in data else ""
         raise UserError(f"{path}: is not valid TOML: {error}{hint}") from None
 
 
