@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import IO
+
+from packaging.utils import canonicalize_name
 
 from gpumatrix._binaries import Linkage, WheelFiles, take_inventory
 from gpumatrix._compat.catalogue import Build
@@ -13,13 +16,11 @@ from pytest_gpumatrix._core.facts import libraries
 def read_linkage(file: IO[bytes], build: Build) -> Linkage:
     files = WheelFiles(file, build.wheel or "")
     linkage = take_inventory(files, build.package, build.os, build.libraries).linkage
-    # Only the catalogued libraries' own lists of modules can answer without a download.
+    # Only the catalogued libraries' own lists of names can answer without a download.
     tops = {entry.module for entry in libraries().values()}
-    modules = {
-        each for each in linkage.imports if ":" not in each and each.partition(".")[0] in tops and "." in each
-    }
-    imports = tuple(sorted(modules - {each.rpartition(".")[0] for each in modules}))
-    linkage = replace(linkage, imports=imports, packages=())
+    imports = tuple(use for use in linkage.imports if re.split("[.:]", use)[0] in tops)
+    needed = tuple(each for each in linkage.needed if canonicalize_name(each) not in linkage.requires)
+    linkage = replace(linkage, imports=imports, needed=needed, packages=(), oldest={})
     if "torch" not in build.pins:
         return linkage
     # Its pin tells which torch has all that it takes.

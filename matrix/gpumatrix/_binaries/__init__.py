@@ -2,16 +2,28 @@
 
 from .code import GpuCode, Image, Loading
 from .folder import files_below, scan_files
-from .installed import installed_code, installed_distributions, installed_inventory, installed_lacking
+from .installed import (
+    installed_code,
+    installed_distributions,
+    installed_inventory,
+    installed_lacking,
+    modules_in_folders,
+)
 from .inventory import Inventory, lacking_imports, take_inventory
 from .library import is_library_name, loads_on, scan_library
 from .linkage import (
+    ANY_MODULE,
+    BUILT_HERE,
+    Absent,
     BinaryNeeds,
     Linkage,
     NameSet,
     Soname,
+    absent_imports,
+    changing_names,
+    first_dropped,
+    first_missing,
     library_in_wheel,
-    missing_module,
     nvidia_libraries,
     place_of,
     variant_key,
@@ -26,7 +38,10 @@ from .target import Target
 from .wheel import ZIP_MAGIC, WheelFiles, scan_wheel
 
 __all__ = [
+    "ANY_MODULE",
+    "BUILT_HERE",
     "ZIP_MAGIC",
+    "Absent",
     "BinaryNeeds",
     "GpuCode",
     "Image",
@@ -42,8 +57,12 @@ __all__ = [
     "SourceFiles",
     "Target",
     "WheelFiles",
+    "absent_imports",
+    "changing_names",
     "file_name",
     "files_below",
+    "first_dropped",
+    "first_missing",
     "has_gpu_job",
     "installed_code",
     "installed_distributions",
@@ -55,7 +74,7 @@ __all__ = [
     "libraries_on_system",
     "library_in_wheel",
     "loads_on",
-    "missing_module",
+    "modules_in_folders",
     "names_module",
     "nvidia_libraries",
     "place_of",

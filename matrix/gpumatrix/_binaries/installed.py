@@ -69,7 +69,7 @@ def installed_inventory(name: str, distribution: metadata.Distribution, system: 
         return take_inventory(InstalledFiles(distribution), name, system).to_json()
 
     key = _state(distribution), system, repr(library_of(name))
-    return Inventory.from_json(remembered("installed", key, find))
+    return Inventory.from_json(remembered("installs", key, find))
 
 
 def installed_lacking(distribution: metadata.Distribution, wanted: Sequence[str]) -> list[str]:
@@ -79,8 +79,13 @@ def installed_lacking(distribution: metadata.Distribution, wanted: Sequence[str]
         return lacking_imports(InstalledFiles(distribution), wanted)
 
     with contextlib.suppress(UserError):
-        return list(remembered("installed", (_state(distribution), wanted), find))
+        return list(remembered("installs", (_state(distribution), wanted), find))
     return []
+
+
+def modules_in_folders(search_path: Sequence[str]) -> set[str]:
+    """The top-level ones, with those that no installer noted."""
+    return {path.name.partition(".")[0] for folder in search_path for path in Path(folder).glob("*")}
 
 
 @lru_cache(maxsize=1024)

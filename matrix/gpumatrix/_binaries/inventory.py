@@ -7,37 +7,41 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from pytest_gpumatrix._core.facts import library_of
+from pytest_gpumatrix._core.facts import library_of, parse_version
 from pytest_gpumatrix._core.records import cuda_in_torch_version
 
 from .code import GpuCode
 from .library import HEAD, is_library_name, kind_of, loads_on, may_be_binary, read_library
 from .linkage import (
+    ANY_MODULE,
     TORCH_LIBRARY,
     Imported,
+    Layout,
     Linkage,
     LinkReader,
     Links,
     NameSet,
+    Offers,
     OwnBinaries,
     imported_at_start,
-    lacking,
     library_in_wheel,
-    modules_in,
     nvidia_libraries,
     supplied_by,
-    top_packages,
 )
 from .loose_kernels import LooseKernels, is_kernel_file, loose_kernels
 from .package import PackageCode, file_name
 from .package_files import PackageFiles, text_of
 
+_EXTRA = re.compile(r'extra == "([^"]+)"')
+_PTH = re.compile(r"[^/]+\.pth")
+_FOR_DEVELOPERS = re.compile(r"dev|test|doc|lint|quality|bench|example|typ|^ci$|min|pin|strict|lock")
 _BUILD_INFO = re.compile(r"/(build_info|version|version/__init__)\.py$")
 
 
@@ -82,7 +86,7 @@ def take_inventory(
 
 def lacking_imports(files: PackageFiles, wanted: Collection[str]) -> list[str]:
     """Those of the imports from this package that surely fail."""
-    return list(lacking(wanted, files.paths, partial(text_of, files)))
+    return list(Offers(Layout(files.paths, cache(partial(text_of, files)))).lacking(wanted))
 
 
 class _Reader:
@@ -90,6 +94,7 @@ class _Reader:
         self, files: PackageFiles, name: str, os: str, known_code: Mapping[str, GpuCode] | None
     ) -> None:
         self._files, self._name, self._os, self._entry = files, name, os, library_of(name)
+        self._paths = set(files.paths)
         self._reads_code = known_code is None
         self._code = dict(known_code or {})
         self._links: dict[str, Links] = {}
@@ -144,28 +149,71 @@ class _Reader:
         supplies = tuple(sorted(set(filter(None, map(supplied_by, map(file_name, self._sizes)))), key=str))
         if library_in_wheel(self._name):  # NVIDIA's wheels state their needs of each other
             return Linkage(supplies=supplies)
-        requires = sorted(
-            {canonicalize_name(need.name) for need in self._requirements if "extra" not in str(need.marker)}
-        )
+        plain = [need for need in self._requirements if "extra" not in str(need.marker)]
+        requires = sorted({canonicalize_name(need.name) for need in plain})
         own = OwnBinaries(PackageCode(self._name, None, self._code), self._sizes, self._links_of)
         needs = own.needs()
-        is_torch = self._name == "torch"
+        imported, layout = self._imported, self._layout
+        loaded = {layout.files[module] for module in imported.own}
+        torch_ranges = (str(need.specifier) for need in plain if need.name == "torch")
+        of_torch = next((path for path, each in needs.items() if each.symbols), "")
         return Linkage(
             needs,
             (dict(self._stated()) or dict(self._in_build_info())) if self._code else {},
-            () if is_torch else tuple(sorted(self._imported.others)),
-            tuple(top_packages(self._files.paths)),
-            "" if is_torch or self._name == "numpy" else own.compiled_against_numpy_1(),
-            tuple(requires),
-            supplies,
-            NameSet(self._offers()),
+            imports=tuple(sorted(imported.others)),
+            needed=tuple(sorted(imported.needed)),
+            main=layout.main(self._name),
+            packages=tuple(layout.packages),
+            tops=tuple(sorted(self._tops())),
+            oldest={name: each for name, each in self._oldest_in_extras().items() if name not in requires},
+            torch_range=next(torch_ranges, "") if of_torch else "",
+            built=self._files.date(of_torch) if of_torch else "",
+            numpy_1="" if self._name in ("torch", "numpy") else own.compiled_against_numpy_1(loaded),
+            requires=tuple(requires),
+            supplies=supplies,
+            offers=NameSet(self._offers()),
         )
+
+    def _tops(self) -> set[str]:
+        """A `.pth` file or a source's build may put any folder on the path."""
+        paths, own = self._files.paths, self._name.replace("-", "_")
+        if not paths or any(path.startswith("__editable__") for path in paths):
+            return {ANY_MODULE}
+        extends_path = (
+            re.search(r"(?m)^(?!import\b|#)\S|sys\.path\b", self._text(p)) for p in paths if _PTH.fullmatch(p)
+        )
+        if "PKG-INFO" in paths or not any(".dist-info/" in path for path in paths) or any(extends_path):
+            return {
+                own,
+                *(
+                    word
+                    for path in paths
+                    for word in re.findall(r"(?:^|/)(\w+)(?=/|\.py$|\.so|\.pyd|\.cp)", path)
+                ),
+            }
+        return {
+            own,
+            *self._layout.tops,
+            *(path.partition("/")[0] for path in paths if re.match(r"\w+/", path)),
+        }
+
+    def _oldest_in_extras(self) -> dict[str, str]:
+        """Of torch's neighbours and of what it imports. Upper bounds in extras are too often left over."""
+        used = {canonicalize_name(re.split("[.:]", use)[0]) for use in self._imported.others}
+        found: dict[str, list[Version]] = {}
+        for need in self._requirements:
+            name, extra = canonicalize_name(need.name), _EXTRA.search(str(need.marker))
+            is_used = name in used or ((entry := library_of(name)) and entry.in_suite)
+            if is_used and extra and not _FOR_DEVELOPERS.search(extra[1]):
+                bounds = (parse_version(each.version) for each in need.specifier if each.operator == ">=")
+                found.setdefault(name, []).append(max(filter(None, bounds), default=Version("0")))
+        return {name: str(min(oldest)) for name, oldest in found.items() if min(oldest) > Version("0")}
 
     def _stated(self) -> Iterator[tuple[str, str]]:
         on_this_os = {"sys_platform": "win32" if self._os == "windows" else "linux"}
         on_this_os["platform_system"] = self._os.title()
         for need in self._requirements:
-            extra = re.search(r'extra == "([^"]+)"', str(need.marker))
+            extra = _EXTRA.search(str(need.marker))
             if extra and need.marker and library_in_wheel(name := canonicalize_name(need.name)):
                 with suppress(ValueError):
                     if need.marker.evaluate(on_this_os | {"extra": extra[1]}):
@@ -184,8 +232,7 @@ class _Reader:
 
     def _offers(self) -> Iterator[str]:
         if self._entry and not self._reads_code:  # for the catalogue; any other package's files are asked
-            top = self._entry.module
-            yield from modules_in(self._files.paths, top, self._text(f"{top}/__init__.py"))
+            yield from Offers(self._layout).listed(self._entry.module)
         if self._name == "torch":
             yield "torch"
         for path in self._sizes if self._name == "torch" else ():
@@ -204,10 +251,14 @@ class _Reader:
         return found
 
     @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._files.paths, self._text)
+
+    @cached_property
     def _imported(self) -> Imported:
-        return imported_at_start(self._name, self._files.paths, self._text)
+        return imported_at_start("" if self._name == "torch" else self._layout.main(self._name), self._layout)
 
     def _text(self, path: str) -> str:
         if path not in self._texts:
-            self._texts[path] = text_of(self._files, path) if path in self._files.paths else ""
+            self._texts[path] = text_of(self._files, path) if path in self._paths else ""
         return self._texts[path]

@@ -12,6 +12,7 @@ from typing import IO, Protocol
 
 from .._base import UserError
 from .library import may_be_binary
+from .linkage import BUILT_HERE
 from .sources import Corrupt, FileSource, Source
 
 _TEXT_LIMIT = 2**24
@@ -24,6 +25,9 @@ class PackageFiles(Protocol):
     is_sequential: bool  # going back to an earlier file is slow
 
     def size(self, path: str) -> int: ...
+
+    def date(self, path: str) -> str:
+        """When it was built, as YYYY-MM-DD or `BUILT_HERE`. Empty if nothing tells."""
 
     def read(self, path: str, limit: int) -> bytes: ...
 
@@ -40,6 +44,7 @@ class InstalledFiles:
     is_sequential = False
 
     def __init__(self, distribution: metadata.Distribution) -> None:
+        self._wheel = distribution.read_text("WHEEL") or ""
         self._site = Path(str(distribution.locate_file("")))
         try:
             rows = list(csv.reader((distribution.read_text("RECORD") or "").splitlines()))
@@ -53,6 +58,10 @@ class InstalledFiles:
     def size(self, path: str) -> int:
         with self._file(path) as file:
             return FileSource(file).size
+
+    def date(self, path: str) -> str:
+        """Installers keep no dates. Only an own build has a tag that PyPI would refuse."""
+        return BUILT_HERE if "-linux_" in self._wheel else ""
 
     def read(self, path: str, limit: int) -> bytes:
         with self._file(path) as file:

@@ -75,6 +75,9 @@ class SourceFiles:
     def size(self, path: str) -> int:
         return len(self._files[path])
 
+    def date(self, path: str) -> str:
+        return ""
+
     def read(self, path: str, limit: int) -> bytes:
         return self._files[path][:limit]
 

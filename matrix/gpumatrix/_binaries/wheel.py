@@ -16,6 +16,7 @@ from pytest_gpumatrix._core.records import cuda_in_torch_version
 
 from .._base import UserError
 from .library import HEAD, is_library_name, kind_of, may_be_binary, read_library
+from .linkage import BUILT_HERE
 from .package import PackageCode, has_gpu_job
 from .sources import Corrupt, Source, StreamSource
 from .target import Target
@@ -24,6 +25,7 @@ ZIP_MAGIC = b"PK"
 _GIB = 2**30
 _EXPANDED_LIMIT = 16 * _GIB
 _RATIO_LIMIT = 100  # for an archive that expands past 1 GiB; real wheels stay below 10
+_LAST_FIXED_YEAR = 2020  # reproducible builds give every file one date, such as 1980 or 2020
 _TEXT_LIMIT = 2**16
 _END_RECORD_REACH = 2**16 + 22
 
@@ -46,6 +48,12 @@ class WheelFiles:
 
     def size(self, path: str) -> int:
         return self._members[path].file_size
+
+    def date(self, path: str) -> str:
+        if "-linux_" in self._name:
+            return BUILT_HERE
+        year, month, day = self._members[path].date_time[:3]
+        return f"{year}-{month:02}-{day:02}" if year > _LAST_FIXED_YEAR else ""
 
     def read(self, path: str, limit: int) -> bytes:
         with self._errors(path), _open(self._archive, self._members[path]) as stream:

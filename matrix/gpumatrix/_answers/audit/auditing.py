@@ -95,7 +95,9 @@ def audit_pylock(
     platform = _platform_of(targets[0], python)
     pins = {pin.name: pin for pin in pins_in_pylock(packages, platform, Path.cwd())}
     inherited = Installed(parent).contents() if parent else {}
-    return _cells(inherited | contents_of(Resolution(pins, sources), platform, progress), targets)
+    return _cells(
+        inherited | contents_of(Resolution(pins, sources, is_whole=False), platform, progress), targets
+    )
 
 
 def _platform_of(target: Target, python: str) -> Platform:

@@ -25,12 +25,13 @@ from ..._binaries import (
     installed_lacking,
     is_library_name,
     libraries_in_prefix,
+    modules_in_folders,
     names_module,
     wanted_from_each,
 )
 from ..scan import scan_interpreter
 from .resolving import Pin
-from .verdicts import Content, without_unused_kernels
+from .verdicts import Content, with_absent_imports, without_unused_kernels
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Installed:
             contents,
             lambda user, modules: names_module(InstalledFiles(distributions[user.pin.name]), modules),
         )
+        found = modules_in_folders(self.interpreter.search_path)
+        contents = with_absent_imports(contents, self.interpreter.minor, this_os(), found)
         unowned = {
             name: Content(Pin(name, "", "wheel"), code, proof="read") for name, code in scanned.items()
         }

@@ -14,12 +14,14 @@ from ..._base import UserError
 from ..._base.config import requirement_name
 from ..._binaries import (
     PackageCode,
+    absent_imports,
     has_gpu_job,
     installed_distributions,
     installed_inventory,
     installed_lacking,
     libraries_in_prefix,
     libraries_on_system,
+    modules_in_folders,
     wanted_from_each,
 )
 from ..._compat import LoadProblem, Member, load_problems
@@ -41,6 +43,10 @@ def loading_findings(setup: Setup) -> Iterator[Notice]:
         install[name] = install[name]._replace(
             lacks=frozenset(installed_lacking(distributions[name], wanted))
         )
+    python, found = environment.interpreter.minor, modules_in_folders(environment.interpreter.search_path)
+    linkages = {name: each.linkage for name, each in install.items()}
+    for name, absent in absent_imports(linkages, python, needs.platform, found):
+        install[name] = install[name]._replace(absent=absent)
     outside = libraries_in_prefix(environment.interpreter.prefix) | libraries_on_system(needs.platform)
     hosts = [needs.host(card, environment.cuda) for card in needs.cards]
     said = [{clash.package, clash.needs} for clash in known_clashes(environment)]

@@ -1,91 +1,198 @@
-"""What importing a package imports from others. Its code is searched, never run.
+"""What a package takes from others as it is imported. Its code is read, never run.
 
-Only imports at the start of a line count, since a function, a `try` or a condition may spare the others.
-That takes a pattern, which is twenty times faster than parsing and reads the code of any Python.
+Only what is sure to run counts, since a function, a `try` or a condition may spare the rest.
 """
 
 from __future__ import annotations
 
 import re
-import sys
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
-_MODULE_FILE = re.compile(r"((?:\w+/)*\w+)(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))")
-_STRING_OR_COMMENT = re.compile(
-    r'''#[^\n]*|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""|"[^"\\\n]*(?:\\.[^"\\\n]*)*"'''
-    r"""|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*'''|'[^'\\\n]*(?:\\.[^'\\\n]*)*'""",
-    re.DOTALL,
-)
-_IMPORT = r"(?:from +(\.*)([\w.]*) +)?import\b *(\([^)]*\)|[^\n;]*)"
-_UNCONDITIONAL, _IN_A_BLOCK = re.compile(rf"\n{_IMPORT}"), re.compile(rf"\n    {_IMPORT}")
-#: `if is_triton_available():` asks whether a package is installed, and nothing else.
-_BLOCK = r"((?:\n(?:[ \t][^\n]*|(?=\n)))*)"
-_IF_INSTALLED = re.compile(
-    rf"\nif (not )?(?:[\w.]+\.)?_?(?:is_|has_)(\w+?)(?:_available|_installed)?(?:\(\))?: *"
-    rf"{_BLOCK}(?:\nelse: *{_BLOCK})?",
-    re.IGNORECASE,
-)
-#: A module that puts another in place, or gives one a name, before it imports that.
-_PATCHED = re.compile(r"""sys\.modules\W+(?:setdefault\W+)?([\w.]+)["']""")
+from .changing import changing_in_python, is_in_python
+from .layout import Layout, is_product, with_parents
+from .statements import Guard, Import, Statement, imports_in, statements_of, sure_to_run
+
+_IMPORT_LINE = re.compile(r"^(?:from|import) [^\n#(]*", re.MULTILINE)
+#: A module belongs to the core if this share of the package's modules import it, and at least so many.
+_CORE_SHARE, _CORE_USERS = 0.1, 5
+_ATTRIBUTES = re.compile(r"(?<![\w.])(\w+)((?:\.\w+)*)(\()?")
+_MAY_BE_SKIPPED = re.compile(r".\bif\b|\b(and|or|for|lambda)\b|^type ")
+_ASSIGNED = re.compile(r"([\w, ()]+)(?::[^=]*)?=")
+#: A module that puts another in place, or gives one a name, before it uses that.
+_PATCHED_MODULE = re.compile(r"""sys\.modules\W+(?:setdefault\W+)?([\w.]+)["']""")
+_PATCHED_NAME = re.compile(r"""^\s*(?!self\.)[\w.]+\.(\w+) *= |setattr\([\w.]+, *["'](\w+)""", re.MULTILINE)
 
 
 class Imported(NamedTuple):
-    own: set[str]  # modules
-    others: set[str]  # `module`, and `module:name` for each name taken from it; without the standard library
+    own: set[str]  # the modules that importing it imports
+    #: What it takes from other packages, with its core: `module`, `module:name` and `module:name.attribute`.
+    #: A call ends with `()`.
+    others: set[str]
+    #: What it cannot be imported without: others' top-level modules, and the names that some Python lacks.
+    needed: set[str]
 
 
-def module_of(path: str) -> str | None:
-    found = _MODULE_FILE.fullmatch(path)
-    return found[1].removesuffix("/__init__").replace("/", ".") if found else None
+def imported_at_start(main: str, layout: Layout) -> Imported:
+    """A package that imports little by itself still needs its core, the modules that many others import."""
+    run = _Run(layout)
+    run.follow([main] if main else [])
+    own, sure = set(run.own), set(run.taken(run.unguarded))
+    needed = {use if is_in_python(use) else re.split("[.:]", use)[0] for use in sure}
+    run.follow(_core(main, layout))
+    return Imported(own, {use for use in run.taken(run.others()) if not is_in_python(use)}, needed)
 
 
-def with_parents(module: str) -> list[str]:
-    parts = module.split(".")
-    return [".".join(parts[: count + 1]) for count in range(len(parts))]
+def _core(main: str, layout: Layout) -> list[str]:
+    modules = [each for each in layout.files if main in with_parents(each) and is_product(each)]
+    users = Counter[str]()
+    for module in modules:
+        lines = (Statement(line, []) for line in _IMPORT_LINE.findall(layout.source(module) or ""))
+        lines = (
+            line._replace(text=f"{line.text} _") if line.text.endswith("import ") else line for line in lines
+        )
+        users.update({each.module for line in lines for each in imports_in(line, layout.folder(module))})
+    return [each for each in modules if users[each] >= max(_CORE_USERS, _CORE_SHARE * len(modules))]
 
 
-def top_packages(paths: Iterable[str]) -> list[str]:
-    return sorted(path.partition("/")[0] for path in paths if re.fullmatch(r"\w+/__init__\.py", path))
+class _Run:
+    """Follows the imports within one package, and the calls of its own functions that they make."""
 
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.own: dict[str, _Module] = {}
+        self.unguarded: set[str] = set()
+        self._others: set[tuple[str, str]] = set()  # each with the function that guards it
+        self._patched_modules: set[str] = set()
+        self._patched_names: set[str] = set()
 
-def imported_at_start(name: str, paths: Collection[str], read: Callable[[str], str]) -> Imported:
-    """Of several top-level packages, only the one with the distribution's name is surely imported."""
-    modules = {module_of(path): path for path in sorted(paths, key=lambda p: p.endswith(".py"))}
-    tops = [top for top in top_packages(paths) if top not in ("test", "tests")]
-    waiting = tops if len(tops) == 1 else [top for top in tops if top.lower() == name.replace("-", "_")]
-    own, others, patched = set(waiting), set[str](), set[str]()
-    not_others = {str(module).partition(".")[0] for module in modules} | sys.stdlib_module_names
-    while waiting:
-        path = modules[waiting.pop()]
-        source = read(path) if path.endswith(".py") else ""
-        patched.update(_PATCHED.findall(source))
+    def follow(self, modules: Iterable[str]) -> None:
+        waiting, called = [(module, "") for module in modules], set()
+        for module, function in waiting:
+            for each in with_parents(module):
+                if each in self._layout.files and each not in self.own:
+                    self.own[each] = self._read(each)
+                    waiting += self._note(self.own[each].uses())
+            if function and module in self.own and (module, function) not in called:
+                called.add((module, function))
+                waiting += self._note(self.own[module].uses(function))
+
+    def others(self) -> set[str]:
+        """A guard that compares versions may well keep out the release that lacks the name."""
+        functions = (each for module in self.own.values() for each in module.functions.values())
+        choosy = {
+            function.defined
+            for function in functions
+            if any(re.search(r"(?<!-)[<>]|compare", each.text) for each in function.everything())
+        }
+        return {use for use, guard in self._others if guard not in choosy}
+
+    def taken(self, uses: Iterable[str]) -> Iterator[str]:
+        for use in uses:
+            module, _, names = use.removesuffix("()").partition(":")
+            is_patched = not self._patched_modules.isdisjoint(with_parents(module))
+            is_patched |= not self._patched_names.isdisjoint(names.split("."))
+            if not is_patched and (not is_in_python(use) or changing_in_python(use)):
+                yield use
+
+    def _read(self, module: str) -> _Module:
+        source = self._layout.source(module) or ""
+        self._patched_modules.update(_PATCHED_MODULE.findall(source))
+        self._patched_names.update(filter(None, map("".join, _PATCHED_NAME.findall(source))))
         if "sys.path" in source:  # it may import its own copies of other packages
-            patched.update(each.split("/")[-2] for each in paths if each.endswith("/__init__.py"))
-        for module, names in _imports(source, path.split("/")[:-1]):
-            if module.partition(".")[0] not in not_others:
-                others.update((module, *(f"{module}:{each}" for each in names)))
-            reached = {*with_parents(module), *(f"{module}.{each}" for each in names)} & modules.keys()
-            waiting += reached - own
-            own |= reached
-    return Imported(
-        own, {each for each in others if patched.isdisjoint(with_parents(each.partition(":")[0]))}
+            self._patched_modules.update(re.findall(r"\w+", " ".join(self._layout.paths)))
+        return _Module(module, self._layout.folder(module), source)
+
+    def _note(self, uses: Iterable[tuple[str, Guard | None]]) -> Iterator[tuple[str, str]]:
+        """Gives the package's own modules that these reach, each with the function that is called there."""
+        for use, guard in uses:
+            module, _, names = use.partition(":")
+            if not self._is_own(use):
+                if not guard or module.partition(".")[0].lower() == guard.package:
+                    self._others.add((use, guard.function if guard else ""))
+                    self.unguarded.update([] if guard else [use])
+            elif not guard:
+                parts = [module, *filter(None, names.removesuffix("()").split("."))]
+                yield ".".join(parts[:2]), ""
+                if names.endswith("()"):
+                    yield ".".join(parts[:-1]), parts[-1]
+
+    def _is_own(self, use: str) -> bool:
+        steps = with_parents(use.replace(":", "."))
+        shares_the_top = any(package.startswith(f"{steps[0]}.") for package in self._layout.packages)
+        if shares_the_top and steps[1:]:
+            return any(
+                module == steps[1] or module.startswith(f"{steps[1]}.") for module in self._layout.files
+            )
+        return steps[0] in self._layout.tops
+
+
+class _Module:
+    def __init__(self, name: str, folder: list[str], source: str) -> None:
+        self._name, self._folder, self._block = name, folder, statements_of(source)
+        self._skips_annotations = bool(re.search(r"(?m)^from __future__ import .*annotations", source))
+        self.functions = {each.defined: each for each in self._block if each.keyword == "def"}
+
+    def uses(self, function: str = "") -> Iterator[tuple[str, Guard | None]]:
+        """Of its own statements, or those of one of its functions up to where that may return."""
+        sure = list(sure_to_run(self._block))
+        meanings = {name: f"{self._name}:{name}" for name in self.functions} | self._meanings(self._block)
+        if function:
+            if not (defined := self.functions.get(function)):
+                yield from [(f"{meanings[function]}()", None)] if function in meanings else ()
+                return
+            sure = list(sure_to_run(list(takewhile(_cannot_return, defined.body))))
+            local = set(re.findall(r"\w+", defined.text)) | _assigned(defined.body)
+            meanings = {k: v for k, v in meanings.items() if k not in local} | self._meanings(defined.body)
+        for statement, guard in sure:
+            if imports := imports_in(statement, self._folder):
+                yield from ((use, guard) for each in imports for use in {each.module, _spelt(each)})
+                continue
+            for name, attributes, call in _ATTRIBUTES.findall(self._evaluated(statement, bool(function))):
+                if name in meanings and (attributes or call):
+                    use = meanings[name] + attributes
+                    use = use if ":" in use or not attributes else f"{meanings[name]}:{attributes[1:]}"
+                    yield use + "()" * bool(call and ":" in use), guard
+
+    def _meanings(self, block: list[Statement]) -> dict[str, str]:
+        """The names that stand for one import, whichever branch runs."""
+        meanings: dict[str, set[str]] = {}
+        for statement in _outside_functions(block):
+            for each in imports_in(statement, self._folder):
+                top = each.module.partition(".")[0]
+                meanings.setdefault(each.alias or top, set()).add(_spelt(each) if each.alias else top)
+        assigned = _assigned(block)
+        return {name: min(each) for name, each in meanings.items() if len(each) == 1 and name not in assigned}
+
+    def _evaluated(self, statement: Statement, is_in_function: bool) -> str:
+        text, skips_annotations = statement.text, self._skips_annotations or is_in_function
+        if _MAY_BE_SKIPPED.search(text) or (
+            statement.keyword in ("def", "if", "with") and not statement.body
+        ):
+            return ""
+        if statement.defined:
+            return "" if statement.keyword == "def" and skips_annotations else text.partition("(")[2]
+        return text.partition("=")[2] if skips_annotations and re.match(r"[\w.]+ *:", text) else text
+
+
+def _spelt(each: Import) -> str:
+    return f"{each.module}:{each.name}" if each.name not in ("", "*") else each.module
+
+
+def _outside_functions(block: list[Statement]) -> Iterator[Statement]:
+    for statement in block:
+        yield statement
+        yield from _outside_functions(statement.body if statement.keyword != "def" else [])
+
+
+def _assigned(block: list[Statement]) -> set[str]:
+    targets = (each.defined or _ASSIGNED.match(each.text) for each in _outside_functions(block))
+    return set(
+        re.findall(r"\w+", " ".join(each if isinstance(each, str) else each[1] for each in targets if each))
     )
 
 
-def _imports(source: str, package: list[str]) -> Iterator[tuple[str, list[str]]]:
-    code = "\n" + _STRING_OR_COMMENT.sub("", source.replace("\r\n", "\n")).replace("\\\n", " ")
-    yield from _parsed(_UNCONDITIONAL.findall(code), package)
-    for is_negated, wanted, body, otherwise in _IF_INSTALLED.findall(code):
-        guarded = _parsed(_IN_A_BLOCK.findall(otherwise if is_negated else body), package)
-        yield from (each for each in guarded if each[0].partition(".")[0].lower() == wanted.lower())
-
-
-def _parsed(statements: list[tuple[str, str, str]], package: list[str]) -> Iterator[tuple[str, list[str]]]:
-    for dots, module, listed in statements:
-        names = re.findall(r"(?:^|[,(])\s*([\w.]+)", listed)
-        if dots or module:
-            base = package[: len(package) + 1 - len(dots)] if dots else []
-            yield ".".join(filter(None, [*base, module])), names
-        else:
-            yield from ((name, []) for name in names)
+def _cannot_return(statement: Statement) -> bool:
+    return not any(re.search(r"\b(return|yield)\b", each.text) for each in statement.everything())

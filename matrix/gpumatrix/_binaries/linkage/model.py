@@ -8,6 +8,11 @@ from typing import Any
 
 from .nvidia import Soname
 
+#: Among a package's `tops`: its files do not tell which modules it provides.
+ANY_MODULE = "*"
+#: As the date of a build: it was compiled on a user's machine, against the torch that is there.
+BUILT_HERE = "here"
+
 
 @dataclass(frozen=True)
 class BinaryNeeds:
@@ -33,12 +38,19 @@ class Linkage:
     binaries: Mapping[str, BinaryNeeds] = field(default_factory=dict)  # by path
     #: NVIDIA's libraries that it says it is built for, as requirements, each with the extra that asks for it.
     stated: Mapping[str, str] = field(default_factory=dict)
-    imports: tuple[str, ...] = ()  # what importing it imports from others: `module` or `module:name`
-    packages: tuple[str, ...] = ()  # its top-level Python packages
+    imports: tuple[str, ...] = ()  # what importing it takes from others, as `Imported` spells it
+    needed: tuple[str, ...] = ()  # top-level modules of others, and names that some Python lacks
+    main: str = ""  # the module that its users import
+    packages: tuple[str, ...] = ()  # the outermost Python packages that are its own
+    tops: tuple[str, ...] = ()  # all top-level modules that it may provide; empty if it was not read
+    #: For a package that it uses and does not require, the oldest version that its extras allow.
+    oldest: Mapping[str, str] = field(default_factory=dict)
+    torch_range: str = ""  # the versions of torch that it requires
+    built: str = ""  # YYYY-MM-DD, for an extension of torch
     numpy_1: str = ""  # its largest extension module, if that is compiled against NumPy 1
     requires: tuple[str, ...] = ()  # the distributions that a plain install brings with it
     supplies: tuple[Soname, ...] = ()
-    #: Of a catalogued library, its modules. Of torch, its symbols too, and "torch" if those are known.
+    #: Of a catalogued library, its modules and names. Of torch, its symbols too, and "torch" if those are known.
     offers: Container[str] = ()
 
     def to_json(self) -> dict[str, Any]:
@@ -47,29 +59,23 @@ class Linkage:
         for path, needs in sorted(self.binaries.items()):
             paths_with.setdefault(needs, []).append(path)
         binaries = [{"files": paths, **needs.to_json()} for needs, paths in paths_with.items()]
-        lists = {
-            "imports": self.imports,
-            "packages": self.packages,
-            "requires": self.requires,
-            "supplies": list(map(str, self.supplies)),
-        }
-        return _without_empty({"binaries": binaries, "stated": self.stated, "numpy_1": self.numpy_1, **lists})
+        plain = {name: getattr(self, name) for name in (*_AS_THEY_ARE, *_LISTS)}
+        return _without_empty({"binaries": binaries, **plain, "supplies": list(map(str, self.supplies))})
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], offers: Container[str]) -> Linkage:
         binaries = {}
         for group in stored.get("binaries", ()):
             binaries.update(dict.fromkeys(group["files"], BinaryNeeds.from_json(group)))
+        plain = {name: stored[name] for name in _AS_THEY_ARE if name in stored}
+        plain |= {name: tuple(stored.get(name, ())) for name in _LISTS}
         return cls(
-            binaries,
-            stored.get("stated", {}),
-            tuple(stored.get("imports", ())),
-            tuple(stored.get("packages", ())),
-            stored.get("numpy_1", ""),
-            tuple(stored.get("requires", ())),
-            tuple(map(Soname.parse, stored.get("supplies", ()))),
-            offers,
+            binaries, supplies=tuple(map(Soname.parse, stored.get("supplies", ()))), offers=offers, **plain
         )
+
+
+_AS_THEY_ARE = ("stated", "numpy_1", "main", "oldest", "torch_range", "built")
+_LISTS = ("imports", "needed", "packages", "tops", "requires")
 
 
 def _without_empty(fields: Mapping[str, Any]) -> dict[str, Any]:

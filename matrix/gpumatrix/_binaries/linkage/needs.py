@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,8 +46,9 @@ class OwnBinaries:
         }
         return found if any(each.linked or each.opened or each.symbols for each in found.values()) else {}
 
-    def compiled_against_numpy_1(self) -> str:
-        for path in self._extension_modules[:1]:
+    def compiled_against_numpy_1(self, imported: Collection[str]) -> str:
+        """`imported` are the files that importing the package loads."""
+        for path in (*self._extension_modules[:1], *(path for path in self._own if path in imported)):
             if self.links_of(path).strings & {_NUMPY_1, _NUMPY_2} == {_NUMPY_1}:
                 return path
         return ""

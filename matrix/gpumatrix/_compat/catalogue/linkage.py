@@ -42,9 +42,10 @@ def _by_settings(torch: Build) -> Linkage:
     has_same_abi = twin and len({Version(each.glibc or "0") >= _NEW_ABI for each in (torch, twin)}) == 1
     offers = linkage_of(twin).offers if twin else ()
     offers = offers if has_same_abi else _ModulesAlone(offers)
+    tops = linkage_of(twin).tops if twin else ()
     usual = find_build("torch", torch.version, "linux")
     if torch.cuda in (None, "cpu") or usual is None:
-        return Linkage(offers=offers)
+        return Linkage(tops=tops, offers=offers)
     cuda = str(torch.cuda).partition(".")[0]
     supplies = [
         Soname(library.name, library.majors[cuda])
@@ -55,7 +56,7 @@ def _by_settings(torch: Build) -> Linkage:
     supplies += [
         Soname(each.name, Version(v).major) for each, v in versions.items() if each and not each.majors
     ]
-    return Linkage(supplies=tuple(supplies), offers=offers)
+    return Linkage(tops=tops, supplies=tuple(supplies), offers=offers)
 
 
 @dataclass(frozen=True)
@@ -63,4 +64,4 @@ class _ModulesAlone:
     offers: Container[str]
 
     def __contains__(self, name: object) -> bool:
-        return str(name).startswith("torch.") and name in self.offers
+        return str(name).startswith(("torch.", "torch:")) and name in self.offers

@@ -75,6 +75,9 @@ class _OfferedNames:
         place = place_of(name, checksums) if wheel in wheels else None
         return place is not None and bool(int(sets[set_numbers[place]], 16) >> wheels[wheel] & 1)
 
+    def knows(self, name: str) -> bool:
+        return place_of(name, self._table[2]) is not None
+
     def add(self, wheel: str, names: NameSet) -> None:
         self._added[wheel] = names
 
@@ -111,4 +114,6 @@ class _NamesOfWheel:
     wheel: str
 
     def __contains__(self, name: object) -> bool:
-        return self.table.holds(self.wheel, str(name))
+        """A module's name that no release spells out may come from an extension."""
+        asked = str(name)
+        return self.table.holds(self.wheel, asked) or (":" in asked[:-1] and not self.table.knows(asked))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from ..._binaries import BinaryNeeds, Linkage, PackageCode
+from ..._binaries import Absent, BinaryNeeds, Linkage, PackageCode
 
 #: Builds of one binary, by path. It is enough that one of them loads.
 Variants = Mapping[str, BinaryNeeds]
@@ -16,9 +16,8 @@ class Member(NamedTuple):
     linkage: Linkage
     code: PackageCode | None = None
     torch_pin: str = ""  # of a package with GPU code: the very torch that its metadata asks for
-    lacks: frozenset[str] = (
-        frozenset()
-    )  # those of the others' imports from it that its files were seen to lack
+    lacks: frozenset[str] = frozenset()  # what the others take from it, and its files were seen to lack
+    absent: Absent | None = None
 
 
 class LoadProblem(NamedTuple):

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 
-from pytest_gpumatrix._core.facts import in_range, library_of, parse_version
+from pytest_gpumatrix._core.facts import in_range, library_of
 
-from ..._binaries import BinaryNeeds, Linkage, Soname, file_name, missing_module, variant_key
+from ..._binaries import (
+    BinaryNeeds,
+    Linkage,
+    Soname,
+    changing_names,
+    file_name,
+    first_dropped,
+    first_missing,
+    variant_key,
+)
 from ..fit import Host
 from ..releases import fits
 from .model import LoadProblem, Member, Variants
 from .nvidia import NvidiaSupply
+from .torch_extensions import torch_problems
 
-_TORCH_IN_NAME = re.compile(r"torch[_-]?(\d+\.\d+(?:\.\d+)?)")
-_BY_SYMBOLS = "the symbols that it takes, and those that torch exports"
+_LAST_WITH_PKG_RESOURCES = "setuptools==80.*"
 
 
 def load_problems(
     install: Mapping[str, Member], host: Host, on_system: Collection[Soname] = ()
 ) -> Iterator[LoadProblem]:
     """`on_system` are those of NVIDIA's libraries that the loader is known to find outside the install."""
+    os = "windows" if host.os == "windows" else "linux"
     nvidia = NvidiaSupply(install, on_system)
     modules = {name: entry.module for name in install if (entry := library_of(name))}
     sources = {
@@ -30,9 +39,12 @@ def load_problems(
     for name, member in install.items():
         yield from _import_problems(name, member.linkage, install, sources)
         yield from _reported_import_problems(name, install)
+        yield from _absent_problems(name, member)
+        yield from _too_old_for_extras(name, member.linkage, install)
+        yield from _shadowed(name, install) if member.code else ()
         if member.code or member.linkage.binaries:
             binaries = _loaded(member, host)
-            yield from _torch_problems(name, member, binaries, install.get("torch"))
+            yield from torch_problems(name, member, binaries, install.get("torch"), os)
             yield from nvidia.problems(name, member.linkage, binaries)
 
 
@@ -62,11 +74,32 @@ def _import_problems(
         if missing := _first_missing(linkage, module, source.linkage, source.lacks):
             why = f"importing it imports {missing}, which {other} {source.version} does not have"
             yield LoadProblem(name, "fails", why, f"its Python files, and those of {other}", other)
+    for other in changing_names().keys() & install.keys() if linkage.imports else ():
+        if dropped := _first_dropped(linkage, other, install[other].version):
+            why = f"importing it uses {dropped}, which {other} {install[other].version} does not allow"
+            yield LoadProblem(
+                name, "fails", why, f"its Python files, and the names in {other}'s releases", other
+            )
     numpy = install.get("numpy")
     if linkage.numpy_1 and numpy and in_range(numpy.version, ">=2"):
         binary = file_name(linkage.numpy_1)
         why = f"{binary} is compiled against NumPy 1, and cannot be imported beside numpy {numpy.version}"
         yield LoadProblem(name, "fails", why, "the NumPy module that it asks for", "numpy", ("numpy==1.*",))
+
+
+def _absent_problems(name: str, member: Member) -> Iterator[LoadProblem]:
+    if absent := member.absent:
+        why = f"importing it imports {absent.name}, which {absent.where} does not have"
+        is_in_setuptools = absent.name.partition(".")[0] in ("pkg_resources", "setuptools", "distutils")
+        yield LoadProblem(
+            name,
+            "fails" if absent.is_fatal else "feature",
+            why,
+            "its Python files, and the modules of Python and of the install",
+            "setuptools" if is_in_setuptools else absent.name,
+            (_LAST_WITH_PKG_RESOURCES,) * is_in_setuptools,
+            "" if absent.is_fatal else "all that imports it",
+        )
 
 
 def _reported_import_problems(name: str, install: Mapping[str, Member]) -> Iterator[LoadProblem]:
@@ -79,59 +112,32 @@ def _reported_import_problems(name: str, install: Mapping[str, Member]) -> Itera
             yield LoadProblem(demand.needs, "fails", why, f"reported: {demand.why} {demand.source}", name)
 
 
-def _torch_problems(
-    name: str, member: Member, binaries: list[Variants], torch: Member | None
-) -> Iterator[LoadProblem]:
-    extensions = [each for each in binaries if each and all(needs.symbols for needs in each.values())]
-    if torch is None:
-        if any(needs.is_main for each in extensions for needs in each.values()):
-            why = "it is an extension of torch, and works only where torch is installed beside it"
-            yield LoadProblem(name, "system", why, _BY_SYMBOLS, "torch", lost="all that needs torch")
-    elif (
-        member.torch_pin
-        and parse_version(torch.version)
-        and not in_range(torch.version, f"=={member.torch_pin}")
-    ):
-        why = f"it is compiled against torch {member.torch_pin}, and the install has torch {torch.version}"
-        yield LoadProblem(name, "fails", why, "its metadata", "torch")
-    elif extensions and torch.code and "torch" in torch.linkage.offers:
-        yield from _symbol_problems(name, extensions, torch)
-    elif extensions and not member.torch_pin:
-        why = f"it takes symbols from torch, and those of torch {torch.version} are not known"
-        yield LoadProblem(name, "doubt", why, _BY_SYMBOLS, "torch")
+def _too_old_for_extras(name: str, linkage: Linkage, install: Mapping[str, Member]) -> Iterator[LoadProblem]:
+    """No resolver looks at an extra that was not asked for, while the package uses what it finds."""
+    for other, oldest in linkage.oldest.items():
+        if other in install and not fits(install[other].version, f">={oldest}"):
+            why = f"it needs {other} {oldest} or newer, and the install has {install[other].version}"
+            yield LoadProblem(name, "feature", why, "its extras", other, lost=f"what it does with {other}")
 
 
-def _symbol_problems(name: str, extensions: list[Variants], torch: Member) -> Iterator[LoadProblem]:
-    for variants in extensions:
-        built_for = {path: found[1] for path in variants if (found := _TORCH_IN_NAME.search(file_name(path)))}
-        if len(set(built_for.values())) > 1 and not any(
-            in_range(torch.version, f"=={v}.*") for v in built_for.values()
-        ):
-            path = max(built_for)
-            why = f"it loads a library named after torch's version, as {file_name(path)}, "
-            why += f"and has none for {torch.version}"
-            yield LoadProblem(name, "fails", why, "the names of its files", "torch")
-            return
-        missing = {path: _unexported(needs, torch.linkage) for path, needs in variants.items()}
-        path = min(missing, key=lambda path: len(missing[path]))
-        if symbols := missing[path]:
-            which = f"{len(symbols)} symbols" if symbols[1:] else "a symbol"
-            example = min(symbols, key=len)
-            why = f"{file_name(path)} needs {which} that torch {torch.version} does not export ({example})"
-            if variants[path].is_main:
-                yield LoadProblem(name, "fails", why, _BY_SYMBOLS, "torch")
-                return
-            yield LoadProblem(name, "feature", why, _BY_SYMBOLS, "torch", lost=f"what {file_name(path)} does")
-
-
-@lru_cache(maxsize=4096)
-def _unexported(needs: BinaryNeeds, torch: Linkage) -> list[str]:
-    return [symbol for symbol in needs.symbols if symbol not in torch.offers]
+def _shadowed(name: str, install: Mapping[str, Member]) -> Iterator[LoadProblem]:
+    """As onnxruntime does to onnxruntime-gpu."""
+    main = install[name].linkage.main
+    for other in (each for each in install if each != name and main and install[each].linkage.main == main):
+        why = f"{other} installs the module {main} too, and whichever is installed last overwrites the other"
+        yield LoadProblem(
+            name, "feature", f"{why}. Keep one of them", "the files of both", other, lost="the GPU"
+        )
 
 
 @lru_cache(maxsize=16384)
 def _first_missing(importer: Linkage, module: str, other: Linkage, lacks: frozenset[str]) -> str | None:
     if lacking := lacks.intersection(importer.imports):
-        return min(lacking).replace(":", ".")
-    wanted = (name for name in importer.imports if name.startswith(f"{module}."))
-    return next(filter(None, (missing_module(name, other.offers) for name in wanted)), None)
+        return min(lacking).replace(":", ".").removesuffix("()")
+    wanted = (use for use in importer.imports if use.startswith((f"{module}.", f"{module}:")))
+    return next(filter(None, (first_missing(use, other.offers) for use in wanted)), None)
+
+
+@lru_cache(maxsize=16384)
+def _first_dropped(importer: Linkage, provider: str, version: str) -> str | None:
+    return first_dropped(importer.imports, provider, version)

@@ -77,10 +77,10 @@ class Auditor:
 
 @cache
 def with_its_libraries(build):
-    """An empty torch stands for NVIDIA's wheels too, which the real one requires."""
+    """An empty wheel stands for what the real one requires too, such as NVIDIA's wheels for torch."""
     parts = filter(None, pinned_builds(build).values()) if build.package == "torch" else ()
     supplies = tuple(each for part in parts for each in linkage_of(part).supplies)
-    return replace(linkage_of(build), supplies=linkage_of(build).supplies + supplies)
+    return replace(linkage_of(build), needed=(), supplies=linkage_of(build).supplies + supplies)
 
 
 @pytest.fixture

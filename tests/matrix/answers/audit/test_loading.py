@@ -1,5 +1,7 @@
 """Will it load? None of these packages has a library entry."""
 
+import zipfile
+
 import pytest
 
 from tests.support.binaries import library
@@ -16,6 +18,14 @@ def package(project):
         project.wheel(name.replace("-", "_"), version, code, requires, files, tag)
 
     return make
+
+
+def rewrite(wheel, date=(2026, 1, 1), keep=bool):
+    with zipfile.ZipFile(wheel) as old:
+        files = {path: old.read(path) for path in filter(keep, old.namelist())}
+    with zipfile.ZipFile(wheel, "w") as new:
+        for path, data in files.items():
+            new.writestr(zipfile.ZipInfo(path, (*date, 0, 0, 0)), data)
 
 
 def verdicts(packages):
@@ -97,6 +107,7 @@ class TestTorch:
     def test_the_catalogue_knows_its_symbols_and_the_fix_moves_it(self, audit, package):
         extension = linked_elf(needs=["libtorch_cpu.so"], takes=[UNTIL_2_3, "malloc"], weak=[SINCE_2_10])
         package("ext", {"ext/_C.so": extension}, requires=["torch"])
+        rewrite(next(audit.project.wheels.glob("ext-*")), (2024, 6, 10))
         audit.catalogued("torch", "2.3.1")
         audit.catalogued("torch", "2.4.0")
         packages = audit.packages("ext==1", "torch==2.4.0")
@@ -104,6 +115,26 @@ class TestTorch:
         assert UNTIL_2_3 in packages["ext"]["why"]
         assert packages["ext"]["pins"] == {"torch": "2.3.1"}
         assert "scanning torch" not in audit.err
+
+    @pytest.mark.parametrize(
+        ("version", "built", "requires", "fitting", "otherwise"),
+        [
+            ("1", (2025, 10, 15), [], "2.9.1", "unknown"),
+            ("1", (2025, 9, 8), [], "2.8.0", "unknown"),
+            ("1", (2025, 9, 8), ['torch>=2.9; os_name == "nt"'], "2.9.1", "unknown"),
+            ("1+cu12torch2.8cxx11abi", (2025, 10, 15), [], "2.8.0", "blocked"),
+        ],
+    )
+    def test_the_same_symbols_do_not_prove_the_same_c_plus_plus_interface(
+        self, audit, package, version, built, requires, fitting, otherwise
+    ):
+        extension = linked_elf(needs=["libc10.so"], takes=["_ZN3c1019UndefinedTensorImpl10_singletonE"])
+        package("ext", {"ext/_C.so": extension}, version, requires=requires)
+        rewrite(next(audit.project.wheels.glob("ext-*")), built)
+        for torch in ("2.8.0", "2.9.1"):
+            audit.catalogued("torch", torch)
+            expected = {} if torch == fitting else {"ext": otherwise}
+            assert verdicts(audit.packages("ext", f"torch=={torch}")) == expected
 
     def test_a_symbol_of_the_package_s_own_is_not_torch_s(self, audit, package):
         own = "_ZN5torch5extra4helpEv"
@@ -151,6 +182,15 @@ FAILING = [
     "from lib.lazy import gone",
     "from lib.relay import gone",
     "from .inner import x",
+    "import absent.gone",
+    "import lib\nlib.part.gone()",
+    "import lib.part as p\nclass A(p.Gone):\n    pass",
+    "from lib import part\ndef f(\n    x: part.Gone,\n):\n    pass",
+    "import lib\ndef check():\n    lib.gone()\ncheck()",
+    "from lib.part import only_a_local",
+    "try:\n    import lib.gone\nexcept ImportError:\n    raise SystemExit",
+    "type Newer[T] = list[T]\nimport lib.gone",
+    "from shared.space import gone",
     "if not is_lib_available():\n    pass\nelse:\n    import lib\n    from lib.gone import x",
 ]
 HARMLESS = [
@@ -162,7 +202,15 @@ HARMLESS = [
     "from lib.star import anything\nfrom lib.dynamic import anything",
     "import sys\nsys.modules['lib.gone'] = sys\nimport lib.gone",
     "from lib.relay import here",
-    "import absent.gone",
+    "import lib\nlib.here.anything\nx = lib.gone if hasattr(lib, 'gone') else None",
+    "import lib\nlib.gone = 1\nlib.gone.real",
+    "from __future__ import annotations\nimport lib\nx: lib.Gone = 1\ndef f(x: lib.Gone):\n    pass",
+    "import lib\ndef check():\n    if old:\n        return\n    lib.gone()\ncheck()",
+    "import lib\ndef check(lib):\n    lib.gone()\ncheck(1)",
+    "from lib import hidden\nhidden.attribute",
+    "def is_lib_available():\n    return version >= 2\nif is_lib_available():\n    import lib.gone",
+    "if is_absent_available():\n    import absent",
+    "import shared.space",
     "import sys\nsys.path.insert(0, vendored)\nimport lib.gone",
 ]
 
@@ -171,15 +219,19 @@ class TestImports:
     def test_only_an_import_that_surely_fails_blocks_and_the_importer_is_blamed(self, audit, package):
         lazy = "if TYPE_CHECKING:\n" + "    from .part import listed\n" * 10 + "def __getattr__(name): ..."
         modules = {
-            "part": "here = 1",
+            "part": "here = 1\ndef f():\n    only_a_local = 1",
+            "hidden": "def hidden(): ...",
             "star": "from os import *",
             "relay": "from .part import *",
             "lazy": lazy,
             "dynamic": "def __getattr__(n): 1",
         }
         package(
-            "lib", {f"lib/{name}.py": code for name, code in modules.items()}, code="from .part import here"
+            "lib",
+            {f"lib/{name}.py": code for name, code in modules.items()},
+            code="from .part import here\nfrom .hidden import hidden",
         )
+        package("space", {"shared/space/__init__.py": ""})
         codes = {f"p{number}": code for number, code in enumerate(FAILING + HARMLESS)}
         for name, code in codes.items():
             package(
@@ -187,9 +239,69 @@ class TestImports:
                 {f"{name}/inner.py": "import lib.gone", f"{name}/vendored/lib/__init__.py": ""},
                 code=code,
             )
-        packages = audit.packages("lib==1", *(f"{name}==1" for name in codes))
+        packages = audit.packages("lib==1", "space==1", *(f"{name}==1" for name in codes))
         assert [code for name, code in codes.items() if packages[name]["verdict"] == "blocked"] == FAILING
         assert packages["lib"]["verdict"] == "clear"
+
+    def test_a_lazy_package_needs_the_modules_that_its_others_import(self, audit, package):
+        package("lib")
+        for name, users in (("core", 6), ("corner", 1)):
+            files = {f"{name}/m{number}.py": "from .base import (\n    x,\n)" for number in range(users)}
+            package(name, files | {f"{name}/base.py": "import absent\nfrom lib import gone"})
+        assert verdicts(audit.packages("lib==1", "core==1", "corner==1")) == {"core": "blocked"}
+
+    @pytest.mark.parametrize(
+        ("code", "lacking", "having"),
+        [
+            ("import numpy as np\nx = np.float", ["numpy==1.24.0"], ["numpy==1.23.5"]),
+            (
+                "from google.protobuf import descriptor as d\nd.Descriptor(x)",
+                ["protobuf==4"],
+                ["protobuf==3"],
+            ),
+            ("import torch\nx = torch.xpu.empty_cache", ["torch==2.2.2"], ["torch==2.3.1"]),
+            ("from torch.library import register_fake", ["torch==2.3.1"], ["torch==2.4.0"]),
+            ("from collections import Mapping", ["--python", "3.10"], ["--python", "3.9"]),
+            ("import audioop", ["--python", "3.13"], ["--python", "3.12"]),
+            ("import distutils", ["--python", "3.12"], ["setuptools==80", "--python", "3.12"]),
+            ("import pkg_resources", ["setuptools==82", "--python", "3.12"], ["setuptools==80"]),
+        ],
+    )
+    def test_a_name_that_only_some_releases_have(self, audit, package, code, lacking, having):
+        for version in ("1.23.5", "1.24.0"):
+            package("numpy", version=version, code="def __getattr__(name): ...")
+        for version in "34":
+            package("protobuf", {"google/protobuf/descriptor.py": ""}, version)
+        for version in ("2.2.2", "2.3.1", "2.4.0"):
+            audit.catalogued("torch", version)
+        package("setuptools", {"pkg_resources/__init__.py": "", "_distutils_hack/__init__.py": ""}, "80")
+        package("setuptools", version="82")
+        package("app", code=code)
+        assert verdicts(audit.packages("app==1", *lacking)) == {"app": "blocked"}
+        assert verdicts(audit.packages("app==1", *having)) == {}
+
+    def test_an_absent_module_only_limits_what_may_never_be_imported_or_awaits_torch(self, audit, package):
+        package("inner", code="import fcntl", tag=WINDOWS)
+        package("eager", code="import inner", requires=["inner"], tag=WINDOWS)
+        package("lazy", requires=["inner"], tag=WINDOWS)
+        assert verdicts(audit.packages("eager==1", os="windows")) == {"inner": "blocked"}
+        assert verdicts(audit.packages("lazy==1", os="windows")) == {"inner": "limited"}
+        package("model", code="import torch, sympy")
+        assert verdicts(audit.packages("model==1")) == {"model": "limited"}
+
+    def test_an_extra_that_was_not_asked_for_still_tells_which_versions_fit(self, audit, package):
+        package("app", requires=['peft>=0.17; extra == "training"', 'peft==0.1; extra == "test"'])
+        for version, expected in (("0.1", {"app": "limited"}), ("0.17", {})):
+            package("peft", version=version)
+            assert verdicts(audit.packages("app==1", f"peft=={version}")) == expected
+
+    def test_a_build_for_the_cpu_may_overwrite_the_one_for_the_gpu(self, audit, package):
+        package("kit")
+        package("kit-gpu", {"kit/__init__.py": "", "kit/a.py": "", "kit/k.so": library("sm_75")})
+        (wheel,) = audit.project.wheels.glob("kit_gpu-*")
+        rewrite(wheel, keep=lambda path: not path.startswith("kit_gpu/"))
+        assert verdicts(audit.packages("kit-gpu==1")) == {}
+        assert verdicts(audit.packages("kit-gpu==1", "kit==1")) == {"kit-gpu": "limited"}
 
     def test_the_catalogue_knows_modules_and_imports(self, audit):
         for name, version in (("torch", "2.6.0"), ("triton", "3.2.0"), ("bitsandbytes", "0.44.1")):

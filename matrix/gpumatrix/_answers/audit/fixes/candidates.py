@@ -85,6 +85,7 @@ class Candidates:
                 or linkage.binaries
                 or linkage.numpy_1
                 or each.lacks
+                or each.absent
                 or not lacking.isdisjoint(linkage.imports)
             )
             needs = needs or any(module.startswith(("torch", "triton")) for module in linkage.imports)
@@ -93,10 +94,10 @@ class Candidates:
         return {name: each for name, each in self.contents.items() if matters(name, each)}
 
     def _adding(self, requirements: Sequence[str]) -> Iterator[Candidate]:
-        """NVIDIA's libraries in the newest catalogued release that serves the cards, or NumPy 1."""
+        """NVIDIA's libraries in the newest catalogued release that serves the cards, or an older package."""
         needs, chosen = list(map(Requirement, requirements)), {}
-        if [need.name for need in needs] == ["numpy"]:
-            yield Candidate({"numpy": str(needs[0].specifier).removeprefix("==")})
+        if [need.name for need in needs] in (["numpy"], ["setuptools"]):
+            yield Candidate({needs[0].name: str(needs[0].specifier).removeprefix("==")})
         for need in needs:
             fitting = [
                 build

@@ -32,6 +32,8 @@ class Resolution:
     #: PyTorch's index did not answer, so the catalogue answered for it.
     without_torch_index: bool = False
     unaccounted: tuple[Unaccounted, ...] = ()
+    #: False where pins are missing: after a failure, or on top of another environment.
+    is_whole: bool = True
 
 
 class Unsatisfiable(UserError):
@@ -196,7 +198,15 @@ class _Search:
             unaccounted.append(Unaccounted("--prefer-binary", "pip may take an older wheel, and no source"))
         pins |= self._set_aside
         unaccounted += request.unaccounted({name: pin.version for name, pin in pins.items()})
-        return Resolution(pins, request.sources_with_ties, "", False, self._has_catalogue, tuple(unaccounted))
+        return Resolution(
+            pins,
+            request.sources_with_ties,
+            "",
+            False,
+            self._has_catalogue,
+            tuple(unaccounted),
+            not unaccounted,
+        )
 
     def _exact_pins(self, why: str) -> Resolution:
         pins = {
@@ -204,7 +214,9 @@ class _Search:
             for name, need in self._request.needs
             if (exact := re.fullmatch(r"===?([^,*]+)", str(need.specifier)))
         }
-        return Resolution(pins | self._set_aside, self._request.sources_with_ties, why, is_out_of_reach=True)
+        return Resolution(
+            pins | self._set_aside, self._request.sources_with_ties, why, is_out_of_reach=True, is_whole=False
+        )
 
 
 def _lacks_a_package(platform: Platform, pins: dict[str, Pin], outcome: Outcome) -> bool:

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...._binaries import Inventory, Linkage, LooseKernels, PackageCode, has_gpu_job
+from ...._binaries import (
+    ANY_MODULE,
+    Absent,
+    Inventory,
+    Linkage,
+    LooseKernels,
+    PackageCode,
+    absent_imports,
+    has_gpu_job,
+)
 from ...._compat import Member
 from ...._compat.catalogue import Build, linkage_of
 from ..resolving import Pin
@@ -26,6 +35,7 @@ class Content:
     torch_pin: str = ""  # for a package with GPU code: the torch that its metadata pins
     loose: LooseKernels | None = None
     lacks: frozenset[str] = frozenset()  # what others import from it in vain
+    absent: Absent | None = None
 
     @classmethod
     def of_build(cls, build: Build, pin: Pin | None = None) -> Content:
@@ -48,11 +58,23 @@ class Content:
     @cached_property
     def member(self) -> Member:
         code = self.code.code if isinstance(self.code, Build) else self.code
-        return Member(self.pin.version, self.linkage, code, self.torch_pin, self.lacks)
+        return Member(self.pin.version, self.linkage, code, self.torch_pin, self.lacks, self.absent)
 
 
 def required_by(name: str, contents: Mapping[str, Content]) -> list[Content]:
     return [each for each in contents.values() if name in each.linkage.requires]
+
+
+def with_absent_imports(
+    contents: Mapping[str, Content], python: str, os: str, beside: Collection[str] = ()
+) -> dict[str, Content]:
+    """For a whole install. A package that hides its needs may bring any module."""
+    linkages = {name: each.linkage for name, each in contents.items()}
+    beside = [*beside, *(ANY_MODULE for each in contents.values() if each.pin.hides_needs)]
+    found = dict(absent_imports(linkages, python, os, beside))
+    return {
+        name: replace(each, absent=found[name]) if name in found else each for name, each in contents.items()
+    }
 
 
 def without_unused_kernels(

@@ -25,7 +25,7 @@ from ...._binaries import (
 )
 from ...._compat.catalogue import Build, find_build, is_published_as, pinned_builds
 from ..resolving import Pin, Platform, Resolution, file_in, file_key, remembered
-from .content import Content, without_unused_kernels
+from .content import Content, with_absent_imports, without_unused_kernels
 
 _DOWNLOADS_AT_ONCE = 6
 _FROM_SOURCE = "it is built from its source as it installs"
@@ -64,6 +64,8 @@ def contents_of(
             answers = pool.starmap(reader.with_lacks, asked, chunksize=1)
     contents |= {content.pin.name: content for content in answers if content}
     contents = without_unused_kernels({name: contents[name] for name in resolution.pins}, reader.uses)
+    if resolution.is_whole:
+        contents = with_absent_imports(contents, platform.minor, platform.os)
     return _brought_by_torch(contents, resolution, platform) | contents
 
 
@@ -152,7 +154,7 @@ class _Reader:
         if pin.folder:
             return find and find()
         key = file_key(pin.url, pin.sha256), self.platform.os, _entry_key(pin.name), question
-        return remembered("packages", key, find and find_twice)
+        return remembered("contents", key, find and find_twice)
 
     @contextmanager
     def _files(self, pin: Pin) -> Iterator[WheelFiles | SourceFiles]:

@@ -1,0 +1,65 @@
+"""What importing a package needs, and neither Python nor any package of the install has."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from pytest_gpumatrix._core.facts import in_range, library_of
+
+from .changing import first_dropped, is_in_python
+from .model import ANY_MODULE, Linkage
+
+#: `python -m venv` installs a setuptools that has these, and pip keeps it.
+_FROM_SETUPTOOLS, _VENV_HAS_IT = ("pkg_resources", "setuptools"), "<3.12"
+
+
+class Absent(NamedTuple):
+    name: str
+    where: str  # "Python 3.12", "Python on Windows" or "the install"
+    #: False if nothing may ever import the package, or if the environment may well have the name.
+    is_fatal: bool
+
+
+def absent_imports(
+    install: Mapping[str, Linkage], python: str, os: str, beside: Collection[str] = ()
+) -> Iterator[tuple[str, Absent]]:
+    """By package. `beside` are top-level modules that no package accounts for."""
+    tops = {name: _tops(name, linkage) for name, linkage in install.items()}
+    there = {*beside, *(top for each in tops.values() for top in each)}
+    there |= {"distutils"} if "_distutils_hack" in there else set()
+    imported = _surely_imported(install, tops)
+    # Requirements often leave torch out, and with it all that torch brings.
+    awaits_torch = "torch" not in there and any("torch" in each.needed for each in install.values())
+    venv_brings = _FROM_SETUPTOOLS if in_range(python, _VENV_HAS_IT) else ()
+    for name, linkage in install.items():
+        uses = [use for use in linkage.needed if use.partition(":")[0].partition(".")[0] not in there]
+        if name not in imported:
+            is_a_part = (entry := library_of(name)) and entry.part_of  # torch works without it
+            uses = [use for use in uses if use not in venv_brings and not is_a_part]
+        if dropped := first_dropped(uses, "python", python):
+            yield name, Absent(dropped, f"Python {python}", name in imported)
+        elif os == "windows" and (dropped := first_dropped(uses, "windows", python)):
+            yield name, Absent(dropped, "Python on Windows", name in imported)
+        elif ANY_MODULE not in there and (modules := [use for use in uses if not is_in_python(use)]):
+            module = min(modules, key=lambda each: (each != "torch", each in venv_brings))
+            is_fatal = name in imported and not awaits_torch and module not in venv_brings
+            yield name, Absent(module, "the install", is_fatal)
+
+
+def _tops(name: str, linkage: Linkage) -> Collection[str]:
+    if linkage.tops or not (entry := library_of(name)):
+        return linkage.tops or ["nvidia" if name.startswith("nvidia-") else ANY_MODULE]
+    return [entry.module.partition(".")[0]]
+
+
+def _surely_imported(install: Mapping[str, Linkage], tops: Mapping[str, Collection[str]]) -> list[str]:
+    """The packages that no other requires, and what importing those imports."""
+    required = {name for linkage in install.values() for name in linkage.requires}
+    imported = [name for name in install if name not in required]
+    for name in imported:
+        needed = set(install[name].needed)
+        imported += [
+            other for other in install if other not in imported and not needed.isdisjoint(tops[other])
+        ]
+    return imported

@@ -1,0 +1,73 @@
+"""Which modules a package's files make."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection
+from functools import cached_property
+
+_MODULE_FILE = re.compile(
+    r"(?:[^/]+\.data/(?:pure|plat)lib/)?((?:\w+/)*\w+)(?:\.py|(?:\.[\w-]+)?\.(?:so|pyd))"
+)
+_SHARED = re.compile(r"declare_namespace|extend_path")
+_NO_PRODUCT = re.compile(r"(^|\.)(tests?|testing|examples?|docs?|benchmarks?|scripts|conftest|setup)(\.|$)")
+
+
+def with_parents(module: str) -> list[str]:
+    parts = module.split(".")
+    return [".".join(parts[: count + 1]) for count in range(len(parts))]
+
+
+def is_product(module: str) -> bool:
+    """Not a test or an example."""
+    return not _NO_PRODUCT.search(module)
+
+
+class Layout:
+    def __init__(self, paths: Collection[str], read: Callable[[str], str]) -> None:
+        self.paths, self.read = set(paths), read
+        found = map(_MODULE_FILE.fullmatch, sorted(paths, key=lambda path: not path.endswith(".py")))
+        #: By module. As in Python, an extension hides a source file of its name.
+        self.files = {each[1].removesuffix("/__init__").replace("/", "."): each[0] for each in found if each}
+
+    def source(self, module: str) -> str | None:
+        """None for an extension, and for a folder without `__init__.py`."""
+        path = self.files.get(module, "")
+        return self.read(path) if path.endswith(".py") else None
+
+    def folder(self, module: str) -> list[str]:
+        parts = module.split(".")
+        return parts if "/__init__." in self.files[module] else parts[:-1]
+
+    @cached_property
+    def tops(self) -> set[str]:
+        return {module.partition(".")[0] for module in self.files}
+
+    @cached_property
+    def packages(self) -> list[str]:
+        """The outermost ones that are its own, such as `yaml` and `google.protobuf`, the largest first."""
+        owners = (next(filter(self._is_own, with_parents(module)[:2]), "") for module in sorted(self.files))
+        return [package for package, _ in Counter(filter(None, owners)).most_common()]
+
+    def main(self, distribution: str) -> str:
+        """What its users import; empty if nothing tells."""
+        singles = sorted(self.tops & self.files.keys())
+        names = list(filter(is_product, self.packages + singles))
+        named = (
+            name for name in names if f"{distribution}-".startswith(re.sub(r"[._]|$", "-", name.lower()))
+        )
+        return max(named, key=len, default=names[0] if names else "")
+
+    def _is_own(self, package: str) -> bool:
+        return "/__init__." in self.files.get(package, "") and package not in self._shared
+
+    @cached_property
+    def _shared(self) -> set[str]:
+        """Namespaces of the older kind, which have an `__init__.py` and no code besides."""
+        sources = {top: self.source(top) or "" for top in self.tops}
+        return {
+            top
+            for top, text in sources.items()
+            if _SHARED.search(text) and not re.search(r"(?m)^from \.", text)
+        }
