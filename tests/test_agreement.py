@@ -11,12 +11,12 @@ from packaging.version import Version
 
 from gpumatrix._answers.advise import Advice, recommend
 from gpumatrix._answers.audit import verdicts
-from gpumatrix._answers.audit.resolving import Pin
 from gpumatrix._answers.doctor import diagnose
 from gpumatrix._answers.doctor.builds import library_findings, torch_findings
 from gpumatrix._answers.doctor.notice import Setup
 from gpumatrix._answers.scan import Question, judge
 from gpumatrix._base import Interpreter
+from gpumatrix._base.resolving import Pin
 from gpumatrix._binaries import GpuCode, PackageCode, Target, has_gpu_job
 from gpumatrix._cli import main
 from gpumatrix._compat import (

@@ -1,4 +1,4 @@
-"""Finds the names that only some releases of Python, NumPy and Pillow have, by importing each release.
+"""Finds the names that only some releases of Python, NumPy, Pillow and SciPy have, by importing each.
 
 python -m tools.catalogue.changing_names PYTHON...   (one interpreter for each minor release from 3.8 up)
 """
@@ -23,7 +23,11 @@ functools importlib importlib.abc importlib.metadata importlib.resources inspect
 platform re types typing unittest warnings
 """
 #: Their modules make names as they run. Each has its first release that counts.
-_PACKAGES = {"numpy": ("1.19", "numpy"), "pillow": ("8.0", "PIL.Image")}
+_PACKAGES = {
+    "numpy": ("1.19", "numpy"),
+    "pillow": ("8.0", "PIL.Image"),
+    "scipy": ("1.7", "scipy scipy.linalg scipy.ndimage scipy.optimize scipy.signal scipy.special scipy.stats"),
+}
 _PROBE = """
 import importlib, json, pkgutil, sys, types, warnings
 warnings.simplefilter("ignore")
@@ -79,7 +83,7 @@ def main(pythons: Sequence[str]) -> None:
     data = json.loads(DATA_FILE.read_bytes())
     commands = {_minor(python): [python, "-I", "-S"] for python in pythons}
     data["lacking"]["python"] = _lacking(commands, _OF_PYTHON.split(), data["depends_on_the_build"].split())
-    for package, (first, module) in _PACKAGES.items():
+    for package, (first, modules) in _PACKAGES.items():
         listed = sorted(releases(list_files(package, read_pip_settings())))
         last_patches = {f"{each.major}.{each.minor}": each for each in listed if each >= Version(first)}
         commands = {}
@@ -94,7 +98,7 @@ def main(pythons: Sequence[str]) -> None:
             ]
             ways = ([*run, f"--python={python}", "python"] for python in pythons)
             commands[minor] = next(filter(_starts, ways))
-        data["lacking"][package] = _lacking(commands, [module])
+        data["lacking"][package] = _lacking(commands, modules.split())
     DATA_FILE.write_text(json.dumps(data, indent=2) + "\n", encoding="utf-8")
 
 

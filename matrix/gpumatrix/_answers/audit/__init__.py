@@ -3,13 +3,16 @@
 from .auditing import Audit, Cell, audit, audit_environment, audit_pylock
 from .fixes import nearest_fix
 from .output import as_json, as_markdown, as_text, obstacles
+from .resolving import Resolver, Unsatisfiable
 from .subject import read_subject
 from .verdicts import Target
 
 __all__ = [
     "Audit",
     "Cell",
+    "Resolver",
     "Target",
+    "Unsatisfiable",
     "as_json",
     "as_markdown",
     "as_text",

@@ -13,9 +13,10 @@ from pytest_gpumatrix._core.hardware import this_os
 
 from ..._base import Interpreter, UserError
 from ..._base.index import PipSettings, read_pip_settings
+from ..._base.resolving import Platform, pins_in_pylock
 from .fixes import Setup, with_fixes
 from .installed import Installed
-from .resolving import Platform, Resolution, Resolver, Unsatisfiable, pins_in_pylock
+from .resolving import Resolution, Resolver, Unsatisfiable
 from .subject import Subject
 from .verdicts import Content, PackageVerdict, Target, Verdict, contents_of, judge, verdict_of
 
@@ -96,7 +97,8 @@ def audit_pylock(
     pins = {pin.name: pin for pin in pins_in_pylock(packages, platform, Path.cwd())}
     inherited = Installed(parent).contents() if parent else {}
     return _cells(
-        inherited | contents_of(Resolution(pins, sources, is_whole=False), platform, progress), targets
+        inherited | contents_of(Resolution(pins, sources), platform, progress, is_partial=bool(parent)),
+        targets,
     )
 
 

@@ -16,6 +16,7 @@ from pytest_gpumatrix._core.hardware import this_os
 
 from ..._base import Interpreter, UserError
 from ..._base.config import Wanted
+from ..._base.resolving import Pin
 from ..._binaries import (
     InstalledFiles,
     PackageCode,
@@ -30,7 +31,6 @@ from ..._binaries import (
     wanted_from_each,
 )
 from ..scan import scan_interpreter
-from .resolving import Pin
 from .verdicts import Content, with_absent_imports, without_unused_kernels
 
 

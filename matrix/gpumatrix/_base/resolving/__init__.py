@@ -1,6 +1,6 @@
 """The one way in which `run` and `audit` ask uv for the files that a project's own installer would take."""
 
-from .pins import GLIBC, HASH_MISMATCH, Pin, Platform, file_in, pin_of, pins_in_pylock
+from .pins import GLIBC, HASH_MISMATCH, Pin, Platform, file_in, pin_of, pins_in_pylock, version_in
 from .request import Request, placeholder_wheel
 
 __all__ = [
@@ -13,4 +13,5 @@ __all__ = [
     "pin_of",
     "pins_in_pylock",
     "placeholder_wheel",
+    "version_in",
 ]

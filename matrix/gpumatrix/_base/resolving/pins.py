@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -65,6 +66,12 @@ class Pin:
 
 def file_in(url: str) -> str:
     return unquote(urlsplit(url).path.rpartition("/")[2])
+
+
+def version_in(url: str) -> str:
+    """Empty unless it is named as a wheel or a source archive is."""
+    found = re.search(r"-(\d[^-]*?)(?:-.*\.whl|\.tar\.gz|\.zip)$", file_in(url))
+    return found[1] if found else ""
 
 
 def pin_of(name: str, version: str, files: Iterable[tuple[str, str]], platform: Platform) -> Pin:

@@ -6,7 +6,7 @@ import html
 import os
 import re
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cached_property
@@ -17,11 +17,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ..config import USUAL_INDEXES, LockedFile, Unaccounted, Wanted, read_toml, stale_lock, toml_lines
-from ..index import PYPI, PipSettings, is_torch_index, local_path, refusal
+from ..index import PYPI, NotFound, PipSettings, Unreachable, is_torch_index, local_path, probe, refusal
 from ..uv import as_url, source_flags, source_variables, write_lines
 from .pins import Platform
 
-_PROJECT = {"name": "gpumatrix-request", "version": "0"}
 _UV_INDEX_VARIABLES = re.compile(r"UV_(DEFAULT_INDEX|INDEX|(EXTRA_)?INDEX_URL)")
 
 
@@ -63,15 +62,9 @@ class Request:
 
     def with_login(self, url: str) -> str:
         """With that of the index on the same host, if it has one."""
-        parts, hosts = (
-            urlsplit(url),
-            (urlsplit(index).netloc for index in self.sources_with_ties.extra_index_urls),
-        )
-        known = (
-            host
-            for host in (*hosts, urlsplit(self.sources.index_url).netloc)
-            if host.endswith(f"@{parts.netloc}")
-        )
+        parts = urlsplit(url)
+        hosts = (urlsplit(index).netloc for index in self.sources_with_ties.indexes)
+        known = (host for host in hosts if host.endswith(f"@{parts.netloc}"))
         return parts._replace(netloc=next(known, parts.netloc)).geturl()
 
     def tie_of(self, name: str) -> str:
@@ -119,6 +112,13 @@ class Request:
                 if why := refusal(url, dict(self.needs), sources, counts_403=url in self.wanted.indexes):
                     yield url, why
 
+    def silent_index(self, ask: Callable[[str, PipSettings], Unreachable | None] = probe) -> str:
+        """Why one of the places that uv must look in does not answer; empty if all do."""
+        asked = {url: name for name, _ in self.needs for url in self.sources_of(name).indexes}
+        pages = (*(f"{url.rstrip('/')}/{name}/" for url, name in asked.items()), *self.sources.find_links)
+        errors = (ask(page, self.sources) for page in pages)
+        return next((str(error) for error in errors if error and not isinstance(error, NotFound)), "")
+
     def unaccounted(self, versions: dict[str, str]) -> list[Unaccounted]:
         """`versions` are those that were resolved."""
         lacking = [
@@ -139,9 +139,8 @@ class Request:
             f"{need}{''.join(f' --hash={f.hash}' for f in hashed.get(name, ()) if f.hash)}"
             for name, need in self.needs
         ]
-        inputs = [write_lines(folder / "wanted.in", [*builds, *lines]).name]
-        if tied := self._write_ties(folder):
-            inputs.append("pyproject.toml")
+        inputs, tied = [write_lines(folder / "wanted.in", [*builds, *lines]).name], self._write_ties(folder)
+        inputs += ["pyproject.toml"] if tied else []
         words = ["pip", verb, *(f"--requirement={name}" if verb == "install" else name for name in inputs)]
         if verb == "compile":
             # `==2.7.1` would also take 2.7.1+cpu.
@@ -151,10 +150,7 @@ class Request:
             write_lines(folder / "overrides.in", wanted.overrides)
             words += ["--constraint=limits.in", "--override=overrides.in", "--no-header", "--quiet"]
             words += [f"--constraint={as_url(place)}" for place in sources.constraints]
-        if wanted.build_constraints:
-            words.append(
-                f"--build-constraints={write_lines(folder / 'build.in', wanted.build_constraints).name}"
-            )
+        words.append(f"--build-constraints={write_lines(folder / 'build.in', wanted.build_constraints).name}")
         words += [] if tied else ["--no-sources"]
         words += ["--prerelease=allow"] if "--pre" in sources.options else []
         if sources.no_index and tied:  # --no-index would switch the ties off too
@@ -166,22 +162,18 @@ class Request:
         named = environ.pop("UV_CONFIG_FILE", "")
         if environ.pop("UV_NO_CONFIG", "") or named or not is_usual:
             words.append("--config-file=uv.toml")
-        if wanted.settings or "--config-file=uv.toml" in words:
-            own = read_toml(Path(named)) if named and is_usual else {}
-            write_lines(folder / "uv.toml", toml_lines(own | wanted.settings))
-            if not tied:  # or uv would look for its settings beside a pyproject.toml further up
-                write_lines(folder / "pyproject.toml", toml_lines({"project": _PROJECT}))
+        own = read_toml(Path(named)) if named and is_usual else {}
+        write_lines(folder / "uv.toml", toml_lines(own | wanted.settings))
         strategy = wanted.settings.get("index-strategy", "unsafe-best-match")  # the second is pip's way
         return [*words, *source_flags(sources, links, strategy)], source_variables(sources, environ)
 
     def _write_ties(self, folder: Path) -> bool:
-        """The files that a lock names make an index of their own."""
+        """Tells whether there are any. The files that a lock names make an index of their own."""
         wanted, page = self.wanted, folder / "locked.html"
         locked = [file for files in self.files.values() for file in files if file.url and file.version]
         tied = {name: self.tie_of(name) for name, need in self.needs if not need.url}
         tied |= {file.package: page.as_uri() for file in locked if file.package in tied}
-        if not (ties := {name: url for name, url in tied.items() if url}):
-            return False
+        ties = {name: url for name, url in tied.items() if url}
         urls = (f"{self.with_login(file.url)}#{file.hash.replace(':', '=')}".rstrip("#") for file in locked)
         write_lines(page, (f'<a href="{html.escape(url)}">file</a>' for url in urls))
         names = {url: f"tie{number}" for number, url in enumerate(dict.fromkeys(ties.values()))}
@@ -190,9 +182,9 @@ class Request:
             for url, name in names.items()
         ]
         uv = {"sources": {name: {"index": names[url]} for name, url in ties.items()}, "index": indexes}
-        project = {**_PROJECT, "dependencies": list(ties)}
+        project = {"name": "gpumatrix-request", "version": "0", "dependencies": list(ties)}
         write_lines(folder / "pyproject.toml", toml_lines({"project": project, "tool": {"uv": uv}}))
-        return True
+        return bool(ties)
 
 
 def placeholder_wheel(

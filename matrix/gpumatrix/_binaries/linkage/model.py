@@ -39,7 +39,7 @@ class Linkage:
     #: NVIDIA's libraries that it says it is built for, as requirements, each with the extra that asks for it.
     stated: Mapping[str, str] = field(default_factory=dict)
     imports: tuple[str, ...] = ()  # what importing it takes from others, as `Imported` spells it
-    needed: tuple[str, ...] = ()  # top-level modules of others, and names that some Python lacks
+    needed: tuple[str, ...] = ()  # top-level modules, and names that some Python lacks
     main: str = ""  # the module that its users import
     packages: tuple[str, ...] = ()  # the outermost Python packages that are its own
     tops: tuple[str, ...] = ()  # all top-level modules that it may provide; empty if it was not read
@@ -50,7 +50,7 @@ class Linkage:
     numpy_1: str = ""  # its largest extension module, if that is compiled against NumPy 1
     requires: tuple[str, ...] = ()  # the distributions that a plain install brings with it
     supplies: tuple[Soname, ...] = ()
-    #: Of a catalogued library, its modules and names. Of torch, its symbols too, and "torch" if those are known.
+    #: Of a catalogued library, its modules and names. Of torch, its symbols too, and "torch" if known.
     offers: Container[str] = ()
 
     def to_json(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from pytest_gpumatrix._core.records import LIBRARIES, Package, Stack
 
 from ..._base import Interpreter, UserError, inspect_interpreter
 from ..._base.config import Config, StackSpec, Wanted
-from ..._base.index import local_path
+from ..._base.resolving import version_in
 from ..._compat import ADVISED_LIBRARIES, needs_of
 from ..._compat.catalogue import builds
 from .checkouts import Snapshot
@@ -143,11 +143,7 @@ def _names(lines: Iterable[str]) -> list[str]:
 
 def _version(pin: str) -> str:
     """A wheel's URL may hold a password or a home folder, and its name holds the version."""
-    if not pin.startswith("@"):
-        return pin
-    file = (local_path(pin[2:]) or Path(pin)).name
-    found = re.search(r"-(\d[^-]*?)(?:-|\.tar\.gz|\.zip)", file)
-    return found[1] if found else "from a URL"
+    return (version_in(pin[2:]) or "from a URL") if pin.startswith("@") else pin
 
 
 def _asked_version(need: Requirement) -> str:

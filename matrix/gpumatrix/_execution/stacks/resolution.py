@@ -12,16 +12,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, is_normalized_name
 from packaging.version import Version
 
 from pytest_gpumatrix._core.hardware import Machine
-from pytest_gpumatrix._core.machine_faults import Fault, fault_in_installation
 from pytest_gpumatrix._core.records import installed_packages
 
 from ..._base import read_text, replace_file
-from ..._base.config import StackSpec, Wanted
+from ..._base.config import StackSpec, Wanted, requirement_name
 from ..._base.index import TORCH_INDEX_VARIABLE, local_path, shown
+from ..._base.uv import gist
 from ..._compat import COMPANIONS
 from .inherit import offer_parent
 from .pythons import current_interpreter
@@ -71,9 +71,10 @@ def resolve_stack(spec: StackSpec, lines: list[str], machine: Machine, python: s
         resolver = _Resolver(spec, lines, uv, TorchBuilds(uv.request.sources, machine, python))
         found = resolver.on_parent() if spec.inherit else resolver.alone()
     except StackError as error:
-        is_offline = fault_in_installation(error.setback.detail) is Fault.INDEX_UNREACHABLE
-        if not is_offline or not (earlier := _remembered(last)):
+        if error.setback.blame == "stack":
             raise _blaming_wheelhouse(error, lines, uv) from None
+        if not ((earlier := _remembered(last)) and uv.request.silent_index()):
+            raise
         remark = "the package index cannot be reached, so the versions are those of the last run"
         return Resolution(earlier.pins, remarks=(remark,))
     if not spec.inherit:
@@ -110,10 +111,19 @@ def _local_files(uv: Uv) -> list[list[str]]:
 
 def _blaming_wheelhouse(error: StackError, lines: list[str], uv: Uv) -> StackError:
     """A dependency that nobody packed says nothing about the stack's versions."""
-    named = {canonicalize_name(Requirement(line).name) for line in lines}
-    absent = re.findall(r"([\w.-]+) was not found in the provided", " ".join(error.setback.detail.split()))
-    if uv.workspace.wheelhouse and (missing := sorted(set(absent) - named)):
-        return StackError("machine", f"the wheelhouse lacks {', '.join(missing)}", error.setback.detail)
+    if not uv.workspace.wheelhouse:
+        return error
+    packed = {canonicalize_name(re.split(r"-\d", file)[0]) for file in itertools.chain(*_local_files(uv))}
+    try:  # whichever versions they ask of each other
+        any_versions = replace(
+            uv, request=uv.request.changed(overrides=tuple(filter(is_normalized_name, packed)))
+        )
+        if packed >= {requirement_name(line) for line in lines if "@" not in line}:
+            any_versions.resolve(lines, prefer={})
+    except StackError as lack:
+        return StackError(
+            "machine", f"the wheelhouse lacks a package: {gist(lack.setback.detail)}", lack.setback.detail
+        )
     return error
 
 

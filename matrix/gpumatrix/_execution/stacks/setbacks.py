@@ -13,9 +13,12 @@ from ..._base.uv import gist, without_logins
 class StackError(Exception):
     """It costs one stack, which gets a record that says why."""
 
-    def __init__(self, blame: Literal["stack", "machine"], reason: str, detail: str = "") -> None:
+    def __init__(
+        self, blame: Literal["stack", "machine"], reason: str, detail: str = "", status: int = 0
+    ) -> None:
         super().__init__(blame, reason, detail)
         self.setback = Setback(blame, without_logins(reason), without_logins(detail))
+        self.status = status  # of the program that failed
         self.stack: Stack | None = None  # what was installed, if it got that far
 
     def __str__(self) -> str:
@@ -27,8 +30,8 @@ def failure(what: str, output: str, status: int = 1) -> StackError:
     if status in (-9, -15, -2):
         return StackError("machine", f"{what}: it was killed by signal {-status}", output)
     if fault := fault_in_installation(output):
-        return StackError("machine", f"{fault}: {gist(output)}", output)
-    return StackError("stack", f"{what}: {gist(output) or f'exit status {status}'}", output)
+        return StackError("machine", f"{fault}: {gist(output)}", output, status)
+    return StackError("stack", f"{what}: {gist(output) or f'exit status {status}'}", output, status)
 
 
 def machine_error(error: OSError) -> StackError:

@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -17,6 +16,7 @@ from packaging.utils import canonicalize_name
 
 from pytest_gpumatrix._core.hardware import this_os
 
+from ..._answers.audit import Resolver, Unsatisfiable
 from ..._base.config import Wanted, read_toml
 from ..._base.index import PipSettings, read_pip_settings
 from ..._base.resolving import Pin, Platform, Request, pins_in_pylock
@@ -73,24 +73,33 @@ class Uv:
         )
         for _, why in request.refusals():
             raise StackError("machine", f"an index refuses the login, and no other may take its place: {why}")
-        if any("*" in tie.package for tie in wanted.ties) and "--no-deps" not in flags:
-            with suppress(StackError):  # to learn which dependencies match, no stranger's source may be built
-                request = (
-                    request.with_ties_of(self._compile(request, prefer, *flags, "--no-build")) or request
-                )
-        while True:
-            # A tie holds once its package is known to be needed. Until then uv is told that it needs nothing,
-            # or it would build a stranger's source of that name to find out.
-            waiting = {tie.package for tie in wanted.ties if "*" not in tie.package} - dict(
-                request.needs
-            ).keys()
-            told = [*wanted.settings.get("dependency-metadata", ())]
-            told += [{"name": name} for name in waiting if request.tie_of(name)]
-            settings = wanted.settings | {"dependency-metadata": told} if told else wanted.settings
-            pins = self._compile(request.changed(settings=settings), prefer, *flags)
-            if not (tied := request.with_ties_of(pins)):
-                return pins
-            request = tied
+        if wanted.ties and "--no-deps" not in flags:
+            request = self._with_every_tie(request)
+        pins = self._compile(request, prefer, *flags)
+        if late := request.with_ties_of(pins):  # a checkout's build has asked for it
+            return self.resolve(late.wanted.lines, *flags, limits=limits, prefer=prefer, without=without)
+        return pins
+
+    def _with_every_tie(self, request: Request) -> Request:
+        """uv ties only what is asked for by name, and would build a stranger's source of any other name.
+
+        So nothing is built until a resolution that runs no code, as in `audit`, has found all tied packages.
+        """
+        usual = replace(request.usual, find_links=(*self.links, *request.usual.find_links))
+        try:
+            found = Resolver(usual, lambda _: None).resolve(request.wanted, request.platform)
+        except Unsatisfiable as error:
+            raise StackError("stack", f"the versions do not resolve: {error}") from None
+        if found.failure:
+            raise StackError("machine", found.failure)
+        request = request.with_ties_of(found.pins) or request
+        unread = [
+            name for name, pin in found.pins.items() if pin.hides_needs and name not in dict(request.needs)
+        ]
+        if unread and any(tie.package not in dict(request.needs) for tie in request.wanted.ties):
+            why = f"only a build would tell whether {unread[0]} needs a package that is tied to an index"
+            raise StackError("machine", f"{why}; ask for {unread[0]} by name, or use a lock file")
+        return request
 
     def describe(self, lines: Iterable[str], *inputs: str) -> list[dict[str, Any]]:
         """The name and files of each requirement, as the entries of a pylock.toml. `inputs` need no name."""
@@ -129,7 +138,12 @@ class Uv:
         variables |= env or source_variables(self.request.sources)
         variables |= {name: value for name, value in self.env.items() if value != os.environ.get(name)}
         command = [find_uv(), "--color=never", *offline, *words]
-        return run_tool(command, what, env=variables, cwd=cwd, progress=self.progress)
+        try:
+            return run_tool(command, what, env=variables, cwd=cwd, progress=self.progress)
+        except StackError as error:
+            if error.status == 2:  # uv's status for a fault of the machine or the network
+                error.setback = replace(error.setback, blame="machine")
+            raise
 
     def _compile(self, request: Request, prefer: Pins, *flags: str) -> Pins:
         """Not as a pylock.toml, for which uv would download each file whose index states no hash."""
@@ -155,7 +169,7 @@ class Uv:
             self.run(command, what, cwd, env)
         except StackError as error:
             # Offline, or for a build that imports torch, the environment's own build tools may do.
-            if not re.search(r"build-system\.requires|setup\.py|build backend", error.setback.detail):
+            if error.status not in (1, 2):
                 raise
             try:
                 self.run([*command, "--no-build-isolation"], what, cwd, env)

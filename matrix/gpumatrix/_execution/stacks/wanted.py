@@ -61,7 +61,9 @@ def with_checkouts(spec: StackSpec, config: Config, uv: Uv) -> tuple[Wanted, dic
             # uv must not read the copy's `tool.uv.sources`, whose paths lead nowhere.
             more = Wanted(own.lines, overrides=(left_out(snapshot.name),))
         else:
-            more = Wanted((snapshot.requirement(), *(line for line in own.lines if " @ " in line)))
+            more = Wanted(
+                (snapshot.requirement(), *(line for line in own.lines if own.ties or " @ " in line))
+            )
         wanted = project.wanted + more
         waiting += [each for each in own.checkouts if each not in waiting]
     return replace(wanted, is_locked=is_locked), taken
@@ -97,7 +99,7 @@ class _Project:
         """uv applies no tie inside a build, so there a tied package is named by its file."""
         lines = self.declared.build_lines
         yield from (line for line in lines if " @ " in line)
-        if any(uv.request.tie_of(requirement_name(line)) for line in lines):
+        if lines and uv.request.wanted.ties:
             tied = {
                 name: pin for name, pin in uv.resolve(lines, prefer={}).items() if uv.request.tie_of(name)
             }

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from gpumatrix._answers import audit as audit_package
-from gpumatrix._answers.audit.resolving import Pin, Unaccounted
 from gpumatrix._answers.audit.verdicts import Content, PackageVerdict, Target, judge, left_over
+from gpumatrix._base.config import Unaccounted
+from gpumatrix._base.resolving import Pin
 from pytest_gpumatrix._core.facts import resolve_gpu
 from tests.support.binaries import fatbin, library
 
@@ -95,7 +96,7 @@ def test_a_folder_is_read_as_a_source_is_and_each_time(audit, project):
     ],
 )
 def test_loose_kernels_count_only_if_something_uses_them(audit, project, own_code, user_code, verdict):
-    files = {"jit/cuda/__init__.py": "import cuda_driver", "jit/cuda/wrappers.cu": ""}
+    files = {"jit/cuda/__init__.py": "# for CUDA", "jit/cuda/wrappers.cu": ""}
     project.wheel("jit", "1", f"compile = 1\n{own_code}", files=files)
     project.wheel("sound", "1", user_code, ["jit"])
     assert audit.packages("sound==1")["jit"]["verdict"] == verdict

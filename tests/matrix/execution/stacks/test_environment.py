@@ -97,7 +97,7 @@ def test_an_unreachable_index_is_the_machine_s_fault_and_spares_a_built_stack(pr
     ("packages", "blame", "reason"),
     [
         ('"lib", "old==2"', "stack", "do not resolve"),
-        ('"lonely"', "machine", "the wheelhouse lacks unpacked"),
+        ('"lonely"', "machine", "the wheelhouse lacks .* unpacked"),
     ],
 )
 def test_blame_in_a_wheelhouse(project, packages, blame, reason):

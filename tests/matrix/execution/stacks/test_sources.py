@@ -116,11 +116,11 @@ def test_the_project_s_own_sources_and_lock_hold_with_a_login(project, private, 
         assert seen == "private folder app"
 
 
-@pytest.mark.parametrize("is_git", [False, True])
-def test_a_checkout_is_built_and_run_with_the_sources_that_it_names(project, private, is_git):
+@pytest.mark.parametrize(("is_git", "tool"), [(False, "inhouse"), (True, "inhouse"), (False, "outer")])
+def test_a_checkout_is_built_and_run_with_the_sources_that_it_names(project, private, is_git, tool):
     source = write_source(project.root / "app", "app")
     file, backend = source / "pyproject.toml", source / "backend.py"
-    text = file.read_text().replace("requires = []", 'requires = ["inhouse"]')
+    text = file.read_text().replace("requires = []", f'requires = ["{tool}"]')
     file.write_text(f'{text}dependencies = ["inhouse"]\n{UV_TIE.replace("URL", private.url)}')
     backend.write_text(f"import inhouse\nassert inhouse.ORIGIN == 'private'\n{backend.read_text()}")
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org"]
@@ -130,8 +130,9 @@ def test_a_checkout_is_built_and_run_with_the_sources_that_it_names(project, pri
     assert evaluate(project.prepare(), ORIGIN) == "private"
 
 
+@pytest.mark.parametrize("tie", [UV_TIE, PDM_TIE], ids=["uv", "PDM"])
 def test_a_stranger_s_source_is_not_built_to_learn_that_a_dependency_is_tied(
-    project, private, tmp_path, monkeypatch
+    project, private, tmp_path, monkeypatch, tie
 ):
     monkeypatch.delenv("UV_NO_CONFIG")
     for wheel in private.public.folder.glob("inhouse-*"):
@@ -140,11 +141,14 @@ def test_a_stranger_s_source_is_not_built_to_learn_that_a_dependency_is_tied(
     (source / "pyproject.toml").write_text(
         '[build-system]\nrequires = []\nbuild-backend = "b"\nbackend-path = ["."]'
     )
+    (source / "PKG-INFO").write_text("Metadata-Version: 2.1\nName: inhouse\nVersion: 99.0\n")
     (source / "b.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     shutil.make_archive(private.public.folder / source.name, "gztar", tmp_path, source.name)
-    project.write("pyproject.toml", APP + UV_TIE.replace("URL", private.url))
+    project.write("pyproject.toml", APP + tie.replace("URL", private.url))
+    write_wheel(private.public.folder, "outer", "1", requires=["inhouse>1"])
+    write_wheel(private.folder, "inhouse", "1.5")
     project.configure('[stacks.a]\npackages = ["outer"]')
-    assert project.plan().resolution.pins == {"outer": "1", "inhouse": "1.0"}
+    assert project.plan().resolution.pins == {"outer": "1", "inhouse": "1.5"}
     assert not (tmp_path / "ran").exists()
 
 

@@ -15,6 +15,7 @@ from packaging.version import Version
 from pytest_gpumatrix._core.facts import in_range, library_of, parse_version
 
 from ...._base.index import PipSettings, Unreachable, list_files, releases
+from ...._base.resolving import Pin, Platform
 from ...._binaries import library_in_wheel
 from ...._compat import (
     COMPANIONS,
@@ -29,7 +30,6 @@ from ...._compat import (
     torch_builds,
 )
 from ...._compat.catalogue import Build, builds, pinned_builds
-from ..resolving import Pin, Platform
 from ..verdicts import Content, PackageVerdict, Target
 
 #: What a change of torch weighs besides its distance, in releases: a line for PyTorch's index, and the

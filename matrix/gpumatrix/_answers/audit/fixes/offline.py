@@ -9,9 +9,9 @@ from packaging.version import Version
 from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import GpuModel, in_range
 
+from ...._base.resolving import Pin, Platform
 from ...._compat import demands, fits
 from ...._compat.catalogue import Build, builds, find_build, pinned_builds
-from ..resolving import Pin, Platform
 from ..verdicts import Content, PackageVerdict, Target, judge
 from .candidates import Candidates
 from .outcome import harms

@@ -12,7 +12,8 @@ from packaging.utils import canonicalize_name
 from ...._base import RunError
 from ...._base.config import Wanted, requirement_name
 from ...._base.index import Unreachable, is_torch_index
-from ..resolving import Platform, Resolution, Resolver, Unsatisfiable
+from ...._base.resolving import Platform
+from ..resolving import Resolution, Resolver, Unsatisfiable
 from ..verdicts import Content, PackageVerdict, Target, contents_of, judge, left_over
 from . import outcome
 from .candidates import WITH_TORCH, Candidate, Candidates

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from pytest_gpumatrix._core.facts import library_of
 
-from ...._base import RunError
+from ...._base import RunError, remembered
 from ...._base.config import requirement_name
 from ...._compat import indexes_of
-from ..resolving import Unsatisfiable, remembered
+from ..resolving import Unsatisfiable
 from ..verdicts import PackageVerdict, Target
 from .candidates import WITH_TORCH
 from .search import Change, Setup, as_lines

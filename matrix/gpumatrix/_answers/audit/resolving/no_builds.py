@@ -7,12 +7,9 @@ Python that notes the source's folder and exits as it starts. We read that folde
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 import tempfile
-import weakref
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,64 +43,34 @@ class Outcome(NamedTuple):
 
 class UvWithoutBuilds:
     def __init__(self) -> None:
-        try:
-            self._top = Path(tempfile.mkdtemp(prefix="gpumatrix-"))
-        except OSError as error:
-            raise RunError(f"no temporary folder can be made: {error.strerror}") from None
-        weakref.finalize(self, shutil.rmtree, self._top, ignore_errors=True)
-        self._python, self._cache = self._top / "python", list[str]()
-        words = [
-            "venv",
-            "--quiet",
-            "--no-config",
-            "--no-project",
-            "--python",
-            sys.executable,
-            str(self._python),
-        ]
-        while (done := ask_uv([*words, *self._cache], self._top)).returncode:
-            if not self.do_without_cache():
-                raise RunError(f"uv does not run: {gist(done.stderr)}")
+        self._temporary = tempfile.TemporaryDirectory(prefix="gpumatrix-", ignore_cleanup_errors=True)
+        self._top = Path(self._temporary.name)
+        self._python = self._top / "python"
+        #: In place of uv's own, once that seems damaged or unwritable.
+        self.has_own_cache = False
+        words = ["venv", "--no-cache", "--no-config", "--no-project", f"--python={sys.executable}", "python"]
+        if (done := ask_uv(words, self._top)).returncode:
+            raise RunError(f"uv does not run: {gist(done.stderr)}")
         packages = next(self._python.glob("[Ll]ib/**/site-packages"))
         (packages / "guard.pth").write_text(f"import os; exec({_GUARD!r}, {{'os': os}})\n", encoding="ascii")
 
-    def do_without_cache(self) -> bool:
-        """For when uv's own cache may be damaged or unwritable. False if that was tried already."""
-        is_new, self._cache = not self._cache, [f"--cache-dir={self._top / 'cache'}"]
-        return is_new
-
-    def compile(
-        self, request: Request, placeholders: Mapping[Pin, Iterable[str]], is_universal: bool
-    ) -> Outcome:
-        with self._scratch() as folder:
-            (wheels := folder / "placeholders").mkdir()
-            for pin, needs in placeholders.items():
-                placeholder_wheel(wheels, pin.name, pin.version, list(needs))
-            words, variables = request.write(folder, "compile", [str(wheels)])
-            os_name, processor, python = request.platform
-            words += ["--no-build-isolation", f"--python={self._python}", f"--python-version={python}"]
-            words += [
-                "--universal"
-                if is_universal
-                else f"--python-platform={platform_name(os_name, processor, GLIBC)}"
-            ]
-            words += ["--output-file=pylock.toml", *self._cache, *["--no-deps"] * request.wanted.is_locked]
-            variables.pop("UV_NO_CACHE", None)  # the sources' folders must outlast uv
-            done = ask_uv(words, folder, {"UV_HTTP_RETRIES": "1"} | variables | {_VARIABLE: str(folder)})
-            packages = (
-                [] if done.returncode else read_toml(folder / "pylock.toml", limit=2**26).get("packages", [])
-            )
-            sources = [
-                Path(os.fsdecode(note.read_bytes()))
-                for note in folder.glob("*.source")
-                if note.stat().st_size
-            ]
-        return Outcome(done.returncode, without_logins(done.stderr), packages, sources, folder)
-
-    @contextmanager
-    def _scratch(self) -> Iterator[Path]:
-        try:
-            with tempfile.TemporaryDirectory(dir=self._top) as name:
-                yield Path(name)
-        except OSError as error:
-            raise RunError(f"uv's input cannot be written into {self._top}: {error.strerror}") from None
+    def compile(self, request: Request, placeholders: Mapping[Pin, list[str]], is_universal: bool) -> Outcome:
+        folder = Path(tempfile.mkdtemp(dir=self._top))
+        (wheels := folder / "placeholders").mkdir()
+        for pin, needs in placeholders.items():
+            placeholder_wheel(wheels, pin.name, pin.version, needs)
+        words, variables = request.write(folder, "compile", [str(wheels)])
+        os_name, processor, python = request.platform
+        system = f"--python-platform={platform_name(os_name, processor, GLIBC)}"
+        words += ["--no-build-isolation", f"--python={self._python}", f"--python-version={python}"]
+        words += ["--universal" if is_universal else system, "--output-file=pylock.toml"]
+        words += ["--no-deps"] if request.wanted.is_locked else []
+        words += [f"--cache-dir={self._top / 'cache'}"] if self.has_own_cache else []
+        variables.pop("UV_NO_CACHE", None)  # the sources' folders must outlast uv
+        done = ask_uv(words, folder, {"UV_HTTP_RETRIES": "1"} | variables | {_VARIABLE: str(folder)})
+        lock = {} if done.returncode else read_toml(folder / "pylock.toml", limit=2**26)
+        notes = filter(None, map(Path.read_bytes, folder.glob("*.source")))
+        sources = [Path(os.fsdecode(note)) for note in notes]
+        return Outcome(
+            done.returncode, without_logins(done.stderr), lock.get("packages", []), sources, folder
+        )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ...._base.resolving import Pin
 from ...._binaries import (
     ANY_MODULE,
     Absent,
@@ -18,7 +19,6 @@ from ...._binaries import (
 )
 from ...._compat import Member
 from ...._compat.catalogue import Build, linkage_of
-from ..resolving import Pin
 from .model import Proof
 
 _NEEDS_NOTHING = Linkage()

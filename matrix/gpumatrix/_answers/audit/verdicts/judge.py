@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from pytest_gpumatrix._core import can_prefetch
 from pytest_gpumatrix._core.facts import Condition, KnownIssue, Situation, known_issues, library_of
 
+from ...._base.config import Unaccounted
 from ...._compat import (
     COMPANIONS,
     Host,
@@ -22,7 +23,6 @@ from ...._compat import (
     runs_on,
 )
 from ...._compat.catalogue import find_build
-from ..resolving import Unaccounted
 from .content import Content, required_by
 from .kernels import by_kernels
 from .model import WORST_FIRST, Obstacle, PackageVerdict, Remedy, Target

@@ -12,8 +12,9 @@ from typing import Any
 
 from pytest_gpumatrix._core.facts import library_of
 
-from ...._base import UserError, hash_on_disk
+from ...._base import UserError, file_key, hash_on_disk, remembered
 from ...._base.index import Unreachable, open_url, torch_index
+from ...._base.resolving import Pin, Platform, file_in
 from ...._binaries import (
     Inventory,
     SourceFiles,
@@ -24,7 +25,7 @@ from ...._binaries import (
     wanted_from_each,
 )
 from ...._compat.catalogue import Build, find_build, is_published_as, pinned_builds
-from ..resolving import Pin, Platform, Resolution, file_in, file_key, remembered
+from ..resolving import Resolution
 from .content import Content, with_absent_imports, without_unused_kernels
 
 _DOWNLOADS_AT_ONCE = 6
@@ -32,9 +33,17 @@ _FROM_SOURCE = "it is built from its source as it installs"
 
 
 def contents_of(
-    resolution: Resolution, platform: Platform, progress: Callable[[str], None], *, strict: bool = False
+    resolution: Resolution,
+    platform: Platform,
+    progress: Callable[[str], None],
+    *,
+    strict: bool = False,
+    is_partial: bool = False,
 ) -> dict[str, Content]:
-    """A file that cannot be downloaded is a doubt, or with `strict` raises `Unreachable`."""
+    """A file that cannot be downloaded is a doubt, or with `strict` raises `Unreachable`.
+
+    `is_partial` is for pins that go on top of another environment.
+    """
     reader = _Reader(resolution, platform, strict)
     known = {name: reader.known(pin) for name, pin in resolution.pins.items()}
     waiting = [resolution.pins[name] for name, content in known.items() if not content]
@@ -64,7 +73,7 @@ def contents_of(
             answers = pool.starmap(reader.with_lacks, asked, chunksize=1)
     contents |= {content.pin.name: content for content in answers if content}
     contents = without_unused_kernels({name: contents[name] for name in resolution.pins}, reader.uses)
-    if resolution.is_whole:
+    if not (resolution.failure or resolution.unaccounted or is_partial):
         contents = with_absent_imports(contents, platform.minor, platform.os)
     return _brought_by_torch(contents, resolution, platform) | contents
 
@@ -192,7 +201,7 @@ def _brought_by_torch(
 ) -> dict[str, Content]:
     """NVIDIA's libraries lie inside torch's wheel for Windows, and are unlisted without an index."""
     torch = contents["torch"].code if "torch" in contents else None
-    if not isinstance(torch, Build) or not (platform.os == "windows" or resolution.is_out_of_reach):
+    if not isinstance(torch, Build) or not (platform.os == "windows" or resolution.failure):
         return {}
     parts = {name: build for name, build in pinned_builds(torch).items() if build}
     return {
