@@ -26,7 +26,10 @@ platform re types typing unittest warnings
 _PACKAGES = {
     "numpy": ("1.19", "numpy"),
     "pillow": ("8.0", "PIL.Image"),
-    "scipy": ("1.7", "scipy scipy.linalg scipy.ndimage scipy.optimize scipy.signal scipy.special scipy.stats"),
+    "scipy": (
+        "1.7",
+        "scipy scipy.linalg scipy.ndimage scipy.signal scipy.special scipy.stats",
+    ),
 }
 _PROBE = """
 import importlib, json, pkgutil, sys, types, warnings

@@ -20,7 +20,7 @@ def read_linkage(file: IO[bytes], build: Build) -> Linkage:
     tops = {entry.module for entry in libraries().values()}
     imports = tuple(use for use in linkage.imports if re.split("[.:]", use)[0] in tops)
     needed = tuple(each for each in linkage.needed if canonicalize_name(each) not in linkage.requires)
-    linkage = replace(linkage, imports=imports, needed=needed, packages=(), oldest={})
+    linkage = replace(linkage, imports=imports, part_imports=(), needed=needed, packages=(), oldest={})
     if "torch" not in build.pins:
         return linkage
     # Its pin tells which torch has all that it takes.

@@ -161,6 +161,7 @@ class _Reader:
             needs,
             (dict(self._stated()) or dict(self._in_build_info())) if self._code else {},
             imports=tuple(sorted(imported.others)),
+            part_imports=tuple(sorted(imported.of_parts)),
             needed=tuple(sorted(imported.needed)),
             main=layout.main(self._name),
             packages=tuple(layout.packages),
@@ -198,12 +199,12 @@ class _Reader:
         }
 
     def _oldest_in_extras(self) -> dict[str, str]:
-        """Of torch's neighbours and of what it imports. Upper bounds in extras are too often left over."""
+        """Of what it imports, and of the fine-tuning libraries. Upper bounds in extras are often stale."""
         used = {canonicalize_name(re.split("[.:]", use)[0]) for use in self._imported.others}
         found: dict[str, list[Version]] = {}
         for need in self._requirements:
             name, extra = canonicalize_name(need.name), _EXTRA.search(str(need.marker))
-            is_used = name in used or ((entry := library_of(name)) and entry.in_suite)
+            is_used = name in used or ((entry := library_of(name)) and entry.advised)
             if is_used and extra and not _FOR_DEVELOPERS.search(extra[1]):
                 bounds = (parse_version(each.version) for each in need.specifier if each.operator == ">=")
                 found.setdefault(name, []).append(max(filter(None, bounds), default=Version("0")))

@@ -18,6 +18,7 @@ from .statements import Guard, Import, Statement, imports_in, statements_of, sur
 _IMPORT_LINE = re.compile(r"^(?:from|import) [^\n#(]*", re.MULTILINE)
 #: A module belongs to the core if this share of the package's modules import it, and at least so many.
 _CORE_SHARE, _CORE_USERS = 0.1, 5
+_BARE = 4  # so many modules hold little more than a version
 _ATTRIBUTES = re.compile(r"(?<![\w.])(\w+)((?:\.\w+)*)(\()?")
 _MAY_BE_SKIPPED = re.compile(r".\bif\b|\b(and|or|for|lambda)\b|^type ")
 _ASSIGNED = re.compile(r"([\w, ()]+)(?::[^=]*)?=")
@@ -33,6 +34,7 @@ class Imported(NamedTuple):
     others: set[str]
     #: What it cannot be imported without: others' top-level modules, and the names that some Python lacks.
     needed: set[str]
+    of_parts: set[str]  # as `others`, for the modules that its users must import by themselves
 
 
 def imported_at_start(main: str, layout: Layout) -> Imported:
@@ -42,7 +44,16 @@ def imported_at_start(main: str, layout: Layout) -> Imported:
     own, sure = set(run.own), set(run.taken(run.unguarded))
     needed = {use if is_in_python(use) else re.split("[.:]", use)[0] for use in sure}
     run.follow(_core(main, layout))
-    return Imported(own, {use for use in run.taken(run.others()) if not is_in_python(use)}, needed)
+    others = run.others()
+    run.follow(_parts(main, layout) if len(own) <= _BARE else [])
+    return Imported(own, others, needed, run.others() - others)
+
+
+def _parts(main: str, layout: Layout) -> list[str]:
+    """The public modules right below the package, unless it loads them itself on first use."""
+    if re.search(r"__getattr__|sys\.modules", layout.source(main) or ""):
+        return []
+    return [each for each in layout.files if re.fullmatch(rf"{main}\.[^\W_]\w*", each) and is_product(each)]
 
 
 def _core(main: str, layout: Layout) -> list[str]:
@@ -87,7 +98,8 @@ class _Run:
             for function in functions
             if any(re.search(r"(?<!-)[<>]|compare", each.text) for each in function.everything())
         }
-        return {use for use, guard in self._others if guard not in choosy}
+        uses = self.taken(use for use, guard in self._others if guard not in choosy)
+        return {use for use in uses if not is_in_python(use)}
 
     def taken(self, uses: Iterable[str]) -> Iterator[str]:
         for use in uses:

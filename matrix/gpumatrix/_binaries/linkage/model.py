@@ -39,6 +39,7 @@ class Linkage:
     #: NVIDIA's libraries that it says it is built for, as requirements, each with the extra that asks for it.
     stated: Mapping[str, str] = field(default_factory=dict)
     imports: tuple[str, ...] = ()  # what importing it takes from others, as `Imported` spells it
+    part_imports: tuple[str, ...] = ()  # the same for the modules that its users import by themselves
     needed: tuple[str, ...] = ()  # top-level modules, and names that some Python lacks
     main: str = ""  # the module that its users import
     packages: tuple[str, ...] = ()  # the outermost Python packages that are its own
@@ -75,7 +76,7 @@ class Linkage:
 
 
 _AS_THEY_ARE = ("stated", "numpy_1", "main", "oldest", "torch_range", "built")
-_LISTS = ("imports", "needed", "packages", "tops", "requires")
+_LISTS = ("imports", "part_imports", "needed", "packages", "tops", "requires")
 
 
 def _without_empty(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -46,7 +46,9 @@ def wanted_from_each(install: Mapping[str, Linkage]) -> dict[str, list[str]]:
         for package in linkage.packages:
             owners.setdefault(package, []).append(name)
     wanted: dict[str, list[str]] = {}
-    for each in sorted({each for linkage in install.values() for each in linkage.imports}):
+    for each in sorted(
+        {each for linkage in install.values() for each in (*linkage.imports, *linkage.part_imports)}
+    ):
         steps = with_parents(each.partition(":")[0])[:2]
         if len(found := [owner for step in steps for owner in owners.get(step, ())]) == 1:
             wanted.setdefault(found[0], []).append(each)
@@ -133,7 +135,7 @@ class Offers:
         makes_names = any(map(_MAKES_NAMES.search, code))
         bound.update(name for line in code if line.startswith("global ") for name in _WORD.findall(line))
         for statement in _at_top_level(block):
-            makes_names |= bool(_MAKES_NAMES_OUTSIDE_FUNCTIONS.search(statement.text))
+            makes_names |= _makes_names(statement)
             if imports := imports_in(statement, folder):
                 stars += [each.module for each in imports if each.name == "*"]
                 bound.update(
@@ -149,6 +151,18 @@ class Offers:
             makes_names and not (is_lazy and not (stars and "def __getattr__" in text))
         )
         return _Namespace(bound, set(_QUOTED_WORD.findall(text)), is_open), stars
+
+
+def _makes_names(statement: Statement) -> bool:
+    """A `__getattr__` that only compares the name, or has a table of deprecations, spells its names out."""
+    if (asked := re.match(r"def __getattr__\(\s*(\w+)", statement.text)) and statement.body:
+        lines = (each.text for inner in statement.body for each in inner.everything())
+        return any(
+            re.search(rf"\b{asked[1]}\b(?! ==)", line) for line in lines if not line.startswith("raise")
+        )
+    return (
+        bool(_MAKES_NAMES_OUTSIDE_FUNCTIONS.search(statement.text)) and "_deprecations)" not in statement.text
+    )
 
 
 def _at_top_level(block: list[Statement]) -> Iterator[Statement]:

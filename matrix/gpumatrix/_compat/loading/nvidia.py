@@ -10,7 +10,8 @@ from typing import NamedTuple
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from pytest_gpumatrix._core.facts import library_of, parse_version
+from pytest_gpumatrix._core import Capability
+from pytest_gpumatrix._core.facts import library_of, parse_version, toolkit_range
 
 from ..._binaries import BinaryNeeds, Linkage, Soname, library_in_wheel, nvidia_libraries
 from .model import LoadProblem, Member, Variants
@@ -137,6 +138,15 @@ def _opened_by_entry(name: str) -> list[Soname]:
     if not (entry and cuda):
         return []
     return [Soname(each, nvidia_libraries()[each].majors.get(cuda[1])) for each in entry.opens]
+
+
+def compiler_problems(name: str, cc: Capability) -> Iterator[LoadProblem]:
+    """Of a package that compiles its kernels for the very card, with the NVRTC of one major release."""
+    targets = toolkit_range(cc)
+    for library, major in _opened_by_entry(name):
+        if targets and library == "NVRTC" and major and major < targets.first.major:
+            why = f"it compiles its kernels with NVRTC {major}, and this card needs CUDA {targets.first}"
+            yield LoadProblem(name, "fails", why, "NVIDIA's table of toolkits")
 
 
 def _cuda_of(sonames: Sequence[Soname]) -> str:

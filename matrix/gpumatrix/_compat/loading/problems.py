@@ -20,7 +20,7 @@ from ..._binaries import (
 from ..fit import Host
 from ..releases import fits
 from .model import LoadProblem, Member, Variants
-from .nvidia import NvidiaSupply
+from .nvidia import NvidiaSupply, compiler_problems
 from .torch_extensions import torch_problems
 
 _LAST_WITH_PKG_RESOURCES = "setuptools==80.*"
@@ -34,7 +34,9 @@ def load_problems(
     nvidia = NvidiaSupply(install, on_system)
     modules = {name: entry.module for name in install if (entry := library_of(name))}
     sources = {
-        name: modules.get(name, "") for name, member in install.items() if member.lacks or name in modules
+        name: modules.get(name, "")
+        for name, member in install.items()
+        if member.lacks or name in modules or name in changing_names()
     }
     for name, member in install.items():
         yield from _import_problems(name, member.linkage, install, sources)
@@ -46,6 +48,7 @@ def load_problems(
             binaries = _loaded(member, host)
             yield from torch_problems(name, member, binaries, install.get("torch"), os)
             yield from nvidia.problems(name, member.linkage, binaries)
+            yield from compiler_problems(name, host.cc)
 
 
 def _loaded(member: Member, host: Host) -> list[Variants]:
@@ -69,17 +72,20 @@ def _import_problems(
     name: str, linkage: Linkage, install: Mapping[str, Member], modules: Mapping[str, str]
 ) -> Iterator[LoadProblem]:
     """`modules` has each package that may lack something, with its top-level module if it has an entry."""
-    for other, module in modules.items() if linkage.imports else ():
-        source = install[other]
-        if missing := _first_missing(linkage, module, source.linkage, source.lacks):
-            why = f"importing it imports {missing}, which {other} {source.version} does not have"
-            yield LoadProblem(name, "fails", why, f"its Python files, and those of {other}", other)
-    for other in changing_names().keys() & install.keys() if linkage.imports else ():
-        if dropped := _first_dropped(linkage, other, install[other].version):
-            why = f"importing it uses {dropped}, which {other} {install[other].version} does not allow"
-            yield LoadProblem(
-                name, "fails", why, f"its Python files, and the names in {other}'s releases", other
-            )
+    for other, module in modules.items() if linkage.imports or linkage.part_imports else ():
+        source, evidence = install[other], f"its Python files, and those of {other}"
+        for of_parts in (False, True):
+            if missing := _first_missing(
+                linkage, of_parts, other, module, source.version, source.linkage, source.lacks
+            ):
+                why = f"imports {missing}, which {other} {source.version} does not have"
+                if of_parts:
+                    yield LoadProblem(
+                        name, "feature", f"one of its modules {why}", evidence, other, lost="that module"
+                    )
+                else:
+                    yield LoadProblem(name, "fails", f"importing it {why}", evidence, other)
+                break
     numpy = install.get("numpy")
     if linkage.numpy_1 and numpy and in_range(numpy.version, ">=2"):
         binary = file_name(linkage.numpy_1)
@@ -131,13 +137,19 @@ def _shadowed(name: str, install: Mapping[str, Member]) -> Iterator[LoadProblem]
 
 
 @lru_cache(maxsize=16384)
-def _first_missing(importer: Linkage, module: str, other: Linkage, lacks: frozenset[str]) -> str | None:
-    if lacking := lacks.intersection(importer.imports):
+def _first_missing(
+    importer: Linkage,
+    of_parts: bool,
+    name: str,
+    module: str,
+    version: str,
+    other: Linkage,
+    lacks: frozenset[str],
+) -> str | None:
+    """What the importer takes in vain from that version of the package `name`."""
+    uses = importer.part_imports if of_parts else importer.imports
+    if lacking := lacks.intersection(uses):
         return min(lacking).replace(":", ".").removesuffix("()")
-    wanted = (use for use in importer.imports if use.startswith((f"{module}.", f"{module}:")))
-    return next(filter(None, (first_missing(use, other.offers) for use in wanted)), None)
-
-
-@lru_cache(maxsize=16384)
-def _first_dropped(importer: Linkage, provider: str, version: str) -> str | None:
-    return first_dropped(importer.imports, provider, version)
+    wanted = (use for use in uses if use.startswith((f"{module}.", f"{module}:")))
+    missing = filter(None, (first_missing(use, other.offers) for use in wanted))
+    return next(missing, None) or first_dropped(uses, name, version)

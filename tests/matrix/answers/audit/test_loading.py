@@ -191,6 +191,8 @@ FAILING = [
     "try:\n    import lib.gone\nexcept ImportError:\n    raise SystemExit",
     "type Newer[T] = list[T]\nimport lib.gone",
     "from shared.space import gone",
+    "from lib.renamed import gone",
+    "from lib.tabled import gone",
     "if not is_lib_available():\n    pass\nelse:\n    import lib\n    from lib.gone import x",
 ]
 HARMLESS = [
@@ -211,6 +213,7 @@ HARMLESS = [
     "def is_lib_available():\n    return version >= 2\nif is_lib_available():\n    import lib.gone",
     "if is_absent_available():\n    import absent",
     "import shared.space",
+    "from lib.renamed import old\nfrom lib.tabled import old\nfrom lib.forwarding import anything",
     "import sys\nsys.path.insert(0, vendored)\nimport lib.gone",
 ]
 
@@ -220,6 +223,9 @@ class TestImports:
         lazy = "if TYPE_CHECKING:\n" + "    from .part import listed\n" * 10 + "def __getattr__(name): ..."
         modules = {
             "part": "here = 1\ndef f():\n    only_a_local = 1",
+            "renamed": "def __getattr__(n):\n    if n == 'old':\n        return 1\n    raise Error(n)",
+            "tabled": "_deprecations = {'old': 1}\n__getattr__ = deprecated(__name__, _deprecations)",
+            "forwarding": "def __getattr__(n):\n    return getattr(other, n)",
             "hidden": "def hidden(): ...",
             "star": "from os import *",
             "relay": "from .part import *",
@@ -243,12 +249,15 @@ class TestImports:
         assert [code for name, code in codes.items() if packages[name]["verdict"] == "blocked"] == FAILING
         assert packages["lib"]["verdict"] == "clear"
 
-    def test_a_lazy_package_needs_the_modules_that_its_others_import(self, audit, package):
+    def test_a_package_with_an_empty_init_needs_its_core_and_may_lose_another_module(self, audit, package):
         package("lib")
         for name, users in (("core", 6), ("corner", 1)):
             files = {f"{name}/m{number}.py": "from .base import (\n    x,\n)" for number in range(users)}
             package(name, files | {f"{name}/base.py": "import absent\nfrom lib import gone"})
-        assert verdicts(audit.packages("lib==1", "core==1", "corner==1")) == {"core": "blocked"}
+        assert verdicts(audit.packages("lib==1", "core==1", "corner==1")) == {
+            "core": "blocked",
+            "corner": "limited",
+        }
 
     @pytest.mark.parametrize(
         ("code", "lacking", "having"),
@@ -262,6 +271,7 @@ class TestImports:
             ("import torch\nx = torch.xpu.empty_cache", ["torch==2.2.2"], ["torch==2.3.1"]),
             ("from torch.library import register_fake", ["torch==2.3.1"], ["torch==2.4.0"]),
             ("from collections import Mapping", ["--python", "3.10"], ["--python", "3.9"]),
+            ("from scipy.linalg import triu", ["scipy==1.15.2"], ["scipy==1.10.1"]),
             ("import audioop", ["--python", "3.13"], ["--python", "3.12"]),
             ("import distutils", ["--python", "3.12"], ["setuptools==80", "--python", "3.12"]),
             ("import pkg_resources", ["setuptools==82", "--python", "3.12"], ["setuptools==80"]),
@@ -270,6 +280,8 @@ class TestImports:
     def test_a_name_that_only_some_releases_have(self, audit, package, code, lacking, having):
         for version in ("1.23.5", "1.24.0"):
             package("numpy", version=version, code="def __getattr__(name): ...")
+        for version in ("1.10.1", "1.15.2"):
+            package("scipy", {"scipy/linalg/__init__.py": "from ._compiled import *"}, version)
         for version in "34":
             package("protobuf", {"google/protobuf/descriptor.py": ""}, version)
         for version in ("2.2.2", "2.3.1", "2.4.0"):
@@ -332,6 +344,12 @@ def test_what_a_card_loses_of_a_library_is_said(audit, package):
     package("libs", {f"libs/{name}": linked_elf() for name in ("libcublas.so.12", "libcudnn_ops.so.9")})
     targets = audit("ctranslate2==4.5.0", "libs==1", gpus=["P40", "T4", "RTX 5080"])
     assert [each["packages"]["ctranslate2"]["lost"] for each in targets.values()] == [["fp16"], [], ["int8"]]
+
+
+def test_cupy_needs_an_nvrtc_that_knows_the_card(audit):
+    audit.catalogued("cupy-cuda11x", "13.6.0")
+    targets = audit("cupy-cuda11x==13.6.0", gpus=["T4", "RTX 5080"])
+    assert [each["verdict"] for each in targets.values()] == ["limited", "blocked"]
 
 
 def test_a_package_that_fetches_kernels_is_named(audit, package):

@@ -86,7 +86,7 @@ class Candidates:
                 or linkage.numpy_1
                 or each.lacks
                 or each.absent
-                or not lacking.isdisjoint(linkage.imports)
+                or not lacking.isdisjoint(linkage.imports + linkage.part_imports)
             )
             needs = needs or any(module.startswith(("torch", "triton")) for module in linkage.imports)
             return bool(library_of(name) or name == "numpy" or needs or linkage.supplies)
