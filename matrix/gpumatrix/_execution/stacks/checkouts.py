@@ -9,11 +9,15 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+
+from pytest_gpumatrix._core.records import find_distribution, read_source
 
 from ..._base.config import Checkout
 from ..._base.index import shown
@@ -32,6 +36,13 @@ _CODE = re.compile(
 _NEVER_SOURCE = re.compile(
     r"\.(git|hg|nox|tox|gpumatrix|hypothesis|\w+_cache)|__pycache__|node_modules|.*\.egg-info"
 )
+_IMPORTS_TORCH = re.compile(r"(?m)^\s*(import|from) torch\b")
+_BUILD_REQUIRES = re.compile(r"(?m)^\s*(build-system\.)?requires\s*=\s*\[")
+_LEGACY_BUILD = """
+[build-system]
+requires = ["setuptools", "torch"]
+build-backend = "setuptools.build_meta:__legacy__"
+"""
 _NAMES_A_COMMAND = 100  # Windows takes only short command lines
 _LARGEST_EXTRA = 2**24  # a larger file outside every package is a checkpoint or a data set
 
@@ -78,23 +89,35 @@ def _of_folder(checkout: Checkout, workspace: Workspace) -> tuple[Path, str]:
         if is_work_tree:  # a version that comes from tags needs the history
             _git(draft, "clone", "--quiet", "--shared", "--no-checkout", top, ".")
             _git(draft, "reset", "--quiet")
-            # A file that is merely left out must not make the copy count as edited since its tag.
             tracked = filter(None, _git(draft, "ls-files", "-z").split("\0"))
-            left_out = [name for name in tracked if name not in files and os.path.lexists(top / name)]
-            for start in range(0, len(left_out), _NAMES_A_COMMAND):
-                _git(
-                    draft,
-                    "update-index",
-                    "--assume-unchanged",
-                    "--",
-                    *left_out[start : start + _NAMES_A_COMMAND],
-                )
+            _as_unedited(
+                draft, [name for name in tracked if name not in files and os.path.lexists(top / name)]
+            )
         for name in files:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(top / name, draft / name)
+        _declare_torch(draft)
 
     key = content.hexdigest()[:12]
     return workspace.made_once("checkouts", key, copy), f"path:{key}"
+
+
+def _as_unedited(copy: Path, names: Sequence[str]) -> None:
+    """What we leave out or change must not give a version from tags the next release's number."""
+    for start in range(0, len(names), _NAMES_A_COMMAND):
+        _git(copy, "update-index", "--assume-unchanged", "--", *names[start : start + _NAMES_A_COMMAND])
+
+
+def _declare_torch(copy: Path) -> None:
+    """Many extensions expect torch to be there, and cannot even tell their names without one."""
+    if not _IMPORTS_TORCH.search(read_source(copy / "setup.py")) or find_distribution("torch", sys.path):
+        return
+    file = copy / "pyproject.toml"
+    text, found = _BUILD_REQUIRES.subn(r'\g<0>"torch", ', read_source(file), count=1)
+    if file.exists():
+        with suppress(StackError):  # git may not know the file
+            _as_unedited(copy, [file.name])
+    file.write_text(text if found else text + _LEGACY_BUILD, encoding="utf-8")
 
 
 def _nearest_tag(top: Path) -> str:
@@ -144,6 +167,7 @@ def _of_git(checkout: Checkout, workspace: Workspace) -> tuple[Path, str]:
         if (draft / ".gitmodules").exists():
             _git(draft, "remote", "set-url", "origin", checkout.location)  # submodule URLs may be relative
             _git(draft, "submodule", "update", "--quiet", "--init", "--recursive")
+        _declare_torch(draft / checkout.subdirectory)
 
     return workspace.made_once("checkouts", commit[:16], check_out), f"git:{commit}"
 

@@ -173,8 +173,8 @@ class Uv:
                 raise
             try:
                 self.run([*command, "--no-build-isolation"], what, cwd, env)
-            except StackError:
-                raise error from None
+            except StackError as again:
+                raise (again if "No module named 'torch'" in error.setback.detail else error) from None
 
 
 @cache

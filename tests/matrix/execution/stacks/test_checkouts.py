@@ -132,13 +132,17 @@ def test_a_version_from_tags_is_that_of_the_work_tree(project):
     assert described().endswith("-dirty")
 
 
-def test_an_extension_is_compiled_with_the_stack_s_torch(project):
+@pytest.mark.parametrize("requires", ["['torch']", "[]"])
+def test_an_extension_is_compiled_with_the_stack_s_torch(project, requires, monkeypatch):
+    monkeypatch.setattr("gpumatrix._execution.stacks.checkouts.find_distribution", lambda *_: None)
+    project.write("lib/setup.py", "import torch")
     for version in ("2.7.1", "2.11.0"):
         project.wheel("torch", version)
     source = write_source(project.root / "lib", "lib")
     for name, old, new in (
         ("backend.py", 'os.environ.get("CMAKE_ARGS", "")', "__import__('torch').VERSION"),
-        ("pyproject.toml", "requires = []", "requires = ['torch']"),
+        ("pyproject.toml", "requires = []", f"requires = {requires}"),
+        ("backend.py", "import os", "import torch, os"),
     ):
         project.write(f"lib/{name}", (source / name).read_text(encoding="utf-8").replace(old, new))
     project.configure('[stacks.a]\npackages = ["./lib", "torch==2.7.1"]')
