@@ -25,4 +25,5 @@ def read_linkage(file: IO[bytes], build: Build) -> Linkage:
         return linkage
     # Its pin tells which torch has all that it takes.
     binaries = {path: replace(needs, symbols=()) for path, needs in linkage.binaries.items()}
-    return replace(linkage, binaries=binaries, imports=())
+    imports = tuple(use for use in imports if not re.match(r"(torch|triton)\b", use))
+    return replace(linkage, binaries=binaries, imports=imports)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -40,6 +40,7 @@ from .package import PackageCode, file_name
 from .package_files import PackageFiles, text_of
 
 _EXTRA = re.compile(r'extra == "([^"]+)"')
+_MOST_SINGLE_READS = 20  # each is a request to a server, and so is reading all files in their order
 _PTH = re.compile(r"[^/]+\.pth")
 _FOR_DEVELOPERS = re.compile(r"dev|test|doc|lint|quality|bench|example|typ|^ci$|min|pin|strict|lock")
 _BUILD_INFO = re.compile(r"/(build_info|version|version/__init__)\.py$")
@@ -86,7 +87,16 @@ def take_inventory(
 
 def lacking_imports(files: PackageFiles, wanted: Collection[str]) -> list[str]:
     """Those of the imports from this package that surely fail."""
-    return list(Offers(Layout(files.paths, cache(partial(text_of, files)))).lacking(wanted))
+    texts: dict[str, str] = {}
+
+    def read(path: str) -> str:
+        if path not in texts and len(texts) == _MOST_SINGLE_READS and files.is_sequential:
+            texts.update((each, text_of(files, each)) for each in files.paths if each.endswith(".py"))
+        if path not in texts:
+            texts[path] = text_of(files, path)
+        return texts[path]
+
+    return list(Offers(Layout(files.paths, read)).lacking(wanted))
 
 
 class _Reader:

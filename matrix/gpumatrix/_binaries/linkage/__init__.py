@@ -6,7 +6,7 @@ from .imports import Imported, imported_at_start
 from .layout import Layout
 from .links import TORCH_LIBRARY, LinkReader, Links
 from .model import ANY_MODULE, BUILT_HERE, BinaryNeeds, Linkage
-from .modules import Offers, first_missing, wanted_from_each
+from .modules import Offers, asked_for, first_missing, wanted_from_each
 from .names import NameSet, place_of
 from .needs import OwnBinaries, variant_key
 from .nvidia import NvidiaLibrary, Soname, library_in_wheel, nvidia_libraries, supplied_by
@@ -28,6 +28,7 @@ __all__ = [
     "OwnBinaries",
     "Soname",
     "absent_imports",
+    "asked_for",
     "changing_names",
     "first_dropped",
     "first_missing",

@@ -9,6 +9,7 @@ from pytest_gpumatrix._core.facts import in_range, library_of
 
 from .changing import first_dropped, is_in_python
 from .model import ANY_MODULE, Linkage
+from .modules import asked_for
 
 #: `python -m venv` installs a setuptools that has these, and pip keeps it.
 _FROM_SETUPTOOLS, _VENV_HAS_IT = ("pkg_resources", "setuptools"), "<3.12"
@@ -54,9 +55,8 @@ def _tops(name: str, linkage: Linkage) -> Collection[str]:
 
 
 def _surely_imported(install: Mapping[str, Linkage], tops: Mapping[str, Collection[str]]) -> list[str]:
-    """The packages that no other requires, and what importing those imports."""
-    required = {name for linkage in install.values() for name in linkage.requires}
-    imported = [name for name in install if name not in required]
+    """The packages that were asked for, and what importing those imports."""
+    imported = asked_for(install)
     for name in imported:
         needed = set(install[name].needed)
         imported += [

@@ -18,7 +18,7 @@ from .statements import Guard, Import, Statement, imports_in, statements_of, sur
 _IMPORT_LINE = re.compile(r"^(?:from|import) [^\n#(]*", re.MULTILINE)
 #: A module belongs to the core if this share of the package's modules import it, and at least so many.
 _CORE_SHARE, _CORE_USERS = 0.1, 5
-_BARE = 4  # so many modules hold little more than a version
+_FEW_PARTS = 150
 _ATTRIBUTES = re.compile(r"(?<![\w.])(\w+)((?:\.\w+)*)(\()?")
 _MAY_BE_SKIPPED = re.compile(r".\bif\b|\b(and|or|for|lambda)\b|^type ")
 _ASSIGNED = re.compile(r"([\w, ()]+)(?::[^=]*)?=")
@@ -45,15 +45,21 @@ def imported_at_start(main: str, layout: Layout) -> Imported:
     needed = {use if is_in_python(use) else re.split("[.:]", use)[0] for use in sure}
     run.follow(_core(main, layout))
     others = run.others()
-    run.follow(_parts(main, layout) if len(own) <= _BARE else [])
-    return Imported(own, others, needed, run.others() - others)
+    run.follow(_parts(main, layout))
+    sure_ones = others - {
+        use for use in others if use.startswith("pkg_resources")
+    }  # `needed` has the rule for it
+    return Imported(own, sure_ones, needed, run.others() - sure_ones)
 
 
 def _parts(main: str, layout: Layout) -> list[str]:
-    """The public modules right below the package, unless it loads them itself on first use."""
+    """Its public modules, or of many the outermost. None for a package that loads them on first use."""
     if re.search(r"__getattr__|sys\.modules", layout.source(main) or ""):
         return []
-    return [each for each in layout.files if re.fullmatch(rf"{main}\.[^\W_]\w*", each) and is_product(each)]
+    public = [
+        each for each in layout.files if re.fullmatch(rf"{main}(\.[^\W_]\w*)+", each) and is_product(each)
+    ]
+    return [each for each in public if len(public) <= _FEW_PARTS or each.rpartition(".")[0] == main]
 
 
 def _core(main: str, layout: Layout) -> list[str]:

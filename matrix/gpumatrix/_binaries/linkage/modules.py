@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Container, Iterator, Mapping
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from .layout import Layout, is_product, with_parents
@@ -16,6 +17,8 @@ _MAKES_NAMES = re.compile(r"\b(globals|exec|initpkg)\(|sys\.modules|global_enum"
 _MAKES_NAMES_OUTSIDE_FUNCTIONS = re.compile(r"\b(locals|vars|setattr)\(|^(def )?__getattr__")
 #: A package that loads its names on first use imports many of its modules for type checkers.
 _FOR_TYPE_CHECKERS, _MANY = re.compile(r"^    from \.\w", re.MULTILINE), 10
+_TAKES_ALL_NAMES, _MANY_STARS = re.compile(r"\bfrom +[\w.]+[\s\\]+import\s*\*"), 20
+_LISTS_ALL = re.compile(r"""^__all__ = [\[(][\s"',\w]*[\])]\s*\Z""", re.MULTILINE)  # as its last statement
 _QUOTED_WORD, _WORD = re.compile(r"""["'](\w+)["']"""), re.compile(r"(?<![\w.])[^\W\d]\w*")
 #: The catalogue lists the names of the modules that other packages commonly reach into.
 _LISTED = re.compile(r"\w+(\.(?!_inductor|onnx\.|ao\.)\w+){0,2}")
@@ -33,10 +36,16 @@ def first_missing(use: str, offers: Container[str]) -> str | None:
             return step if f"{step.rpartition('.')[0]}." in offers else None
     for name in filter(None, names.split(".")):
         if f"{module}.{name}" not in offers:
-            is_missing = f"{module}:" in offers and f"{module}:{name}" not in offers
+            is_missing = f"{module}:{name}" not in offers and f"{module}:" in offers
             return f"{module}.{name}" if is_missing and not name.startswith("__") else None
         module = f"{module}.{name}"
     return None
+
+
+def asked_for(install: Mapping[str, Linkage]) -> list[str]:
+    """The packages that no other requires."""
+    required = {name for linkage in install.values() for name in linkage.requires}
+    return [name for name in install if name not in required]
 
 
 def wanted_from_each(install: Mapping[str, Linkage]) -> dict[str, list[str]]:
@@ -46,9 +55,8 @@ def wanted_from_each(install: Mapping[str, Linkage]) -> dict[str, list[str]]:
         for package in linkage.packages:
             owners.setdefault(package, []).append(name)
     wanted: dict[str, list[str]] = {}
-    for each in sorted(
-        {each for linkage in install.values() for each in (*linkage.imports, *linkage.part_imports)}
-    ):
+    uses = {use for linkage in install.values() for use in linkage.imports}
+    for each in sorted(uses.union(*(install[name].part_imports for name in asked_for(install)))):
         steps = with_parents(each.partition(":")[0])[:2]
         if len(found := [owner for step in steps for owner in owners.get(step, ())]) == 1:
             wanted.setdefault(found[0], []).append(each)
@@ -56,6 +64,8 @@ def wanted_from_each(install: Mapping[str, Linkage]) -> dict[str, list[str]]:
 
 
 class _Namespace(NamedTuple):
+    """Of one module, without what it takes with `import *`."""
+
     bound: set[str]  # without the package's own modules
     quoted: set[str]  # as in `__all__`
     is_open: bool  # it may make other names as it runs
@@ -73,14 +83,15 @@ class Offers:
                 rf"""["'](?:\{{__name__\}}|{top})((?:\.\w+)+)["']""", layout.source(top) or ""
             )
             self._modules |= {parent for alias in aliases for parent in with_parents(top + alias)}
-        self._namespace = cache(self._with_stars)
+        self._namespace = cache(self._own_names)
 
     def __contains__(self, asked: object) -> bool:
         module, is_name, name = str(asked).partition(":")
         if not is_name:
             return module[:-1] in self._packages if module.endswith(".") else module in self._modules
-        found = self._namespace(module)
-        return name in found.bound | found.quoted if name else not (found.is_open or self._is_hidden(module))
+        if name:
+            return any(self._binds(each, name, each != module) for each in self._with_stars(module))
+        return not (self._is_open(module) or self._is_hidden(module))
 
     def lacking(self, wanted: Collection[str]) -> Iterator[str]:
         """Those that surely fail."""
@@ -98,13 +109,31 @@ class Offers:
             if _LISTED.fullmatch(module) and is_product(module):
                 yield ":".join(module.rpartition(".")[::2]).lstrip(":")
                 if module == "torch" or f"{module}:" in self:
-                    found = self._namespace(module)
-                    yield from (f"{module}:{name}" for name in ("", *found.bound, *found.quoted))
+                    spaces = map(self._namespace, self._with_stars(module))
+                    names = (name for each in spaces for name in each.bound | each.quoted)
+                    yield from (f"{module}:{name}" for name in ("", *names))
+
+    def _binds(self, module: str, name: str, is_starred: bool) -> bool:
+        if name not in (text := self._text(module)):  # many times faster than parsing
+            return False
+        found = self._namespace(module)
+        return name in found.quoted or (name in found.bound and not (is_starred and _LISTS_ALL.search(text)))
+
+    def _is_open(self, module: str) -> bool:
+        text = self._text(module)
+        if len(_FOR_TYPE_CHECKERS.findall(text.partition("TYPE_CHECKING:")[2])) >= _MANY:
+            return "def __getattr__" in text and bool(_TAKES_ALL_NAMES.search(text))
+        return any(self._namespace(each).is_open for each in self._with_stars(module))
 
     def _is_hidden(self, module: str) -> bool:
         """By a function or class of its name, as after `from .load import load`."""
         parent, _, name = module.rpartition(".")
-        return bool(parent) and (name in self._namespace(parent).bound or self._is_hidden(parent))
+        if not parent:
+            return False
+        has_name = (
+            name in self._namespace(each).bound for each in islice(self._with_stars(parent), _MANY_STARS)
+        )
+        return any(has_name) or self._is_hidden(parent)
 
     def _may_make(self, parent: str, module: str) -> bool:
         source, last = self._layout.source(parent), module.rpartition(".")[2]
@@ -114,30 +143,33 @@ class Offers:
             re.search(rf"""["']\.?{last}["']|\b{last} *=|import .*\b{last}\b""", source)
         )
 
-    def _with_stars(self, module: str) -> _Namespace:
-        reached, bound, quoted, is_open = [module], set[str](), set[str](), False
-        for each in reached:
-            found, stars = self._own_names(each)
-            bound |= found.bound
-            quoted |= found.quoted
-            is_open |= found.is_open
-            reached += [star for star in stars if star not in reached]
-        return _Namespace(bound, quoted, is_open)
-
-    def _own_names(self, module: str) -> tuple[_Namespace, list[str]]:
-        """And the modules from which it takes all names."""
-        source, stem = self._layout.source(module), module.replace(".", "/")
+    def _text(self, module: str) -> str:
+        """For an extension, its stub."""
+        stem = module.replace(".", "/")
         stubs = (path for path in (f"{stem}.pyi", f"{stem}/__init__.pyi") if path in self._layout.paths)
-        text = source or "".join(map(self._layout.read, stubs))
-        folder = self._layout.folder(module) if source else module.split(".")
-        bound, stars, block = set[str](), [], statements_of(text)
+        return self._layout.source(module) or "".join(map(self._layout.read, stubs))
+
+    def _folder(self, module: str) -> list[str]:
+        return self._layout.folder(module) if self._layout.source(module) else module.split(".")
+
+    def _with_stars(self, module: str) -> Iterator[str]:
+        """And the modules from which it takes all names."""
+        reached = [module]
+        for each in reached:
+            yield each
+            found = _TAKES_ALL_NAMES.findall(self._text(each))
+            lines = (Statement(" ".join(line.replace("\\", " ").split()), []) for line in found)
+            stars = (star.module for line in lines for star in imports_in(line, self._folder(each)))
+            reached += [star for star in dict.fromkeys(stars) if star not in reached]
+
+    def _own_names(self, module: str) -> _Namespace:
+        block, folder = statements_of(text := self._text(module)), self._folder(module)
         code = [each.text for statement in block for each in statement.everything()]
-        makes_names = any(map(_MAKES_NAMES.search, code))
-        bound.update(name for line in code if line.startswith("global ") for name in _WORD.findall(line))
+        is_open = self._layout.source(module) is None or any(map(_MAKES_NAMES.search, code))
+        bound = {name for line in code if line.startswith("global ") for name in _WORD.findall(line)}
         for statement in _at_top_level(block):
-            makes_names |= _makes_names(statement)
+            is_open |= _makes_names(statement)
             if imports := imports_in(statement, folder):
-                stars += [each.module for each in imports if each.name == "*"]
                 bound.update(
                     name
                     for each in imports
@@ -146,11 +178,7 @@ class Offers:
                 )
             else:
                 bound.update([statement.defined] if statement.defined else _WORD.findall(statement.text))
-        is_lazy = len(_FOR_TYPE_CHECKERS.findall(text.partition("TYPE_CHECKING:")[2])) >= _MANY
-        is_open = source is None or (
-            makes_names and not (is_lazy and not (stars and "def __getattr__" in text))
-        )
-        return _Namespace(bound, set(_QUOTED_WORD.findall(text)), is_open), stars
+        return _Namespace(bound, set(_QUOTED_WORD.findall(text)), is_open)
 
 
 def _makes_names(statement: Statement) -> bool:

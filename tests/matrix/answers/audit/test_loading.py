@@ -193,6 +193,7 @@ FAILING = [
     "from shared.space import gone",
     "from lib.renamed import gone",
     "from lib.tabled import gone",
+    "from lib.starry import gone",
     "if not is_lib_available():\n    pass\nelse:\n    import lib\n    from lib.gone import x",
 ]
 HARMLESS = [
@@ -213,6 +214,7 @@ HARMLESS = [
     "def is_lib_available():\n    return version >= 2\nif is_lib_available():\n    import lib.gone",
     "if is_absent_available():\n    import absent",
     "import shared.space",
+    "from lib.starry import Model",
     "from lib.renamed import old\nfrom lib.tabled import old\nfrom lib.forwarding import anything",
     "import sys\nsys.path.insert(0, vendored)\nimport lib.gone",
 ]
@@ -221,11 +223,18 @@ HARMLESS = [
 class TestImports:
     def test_only_an_import_that_surely_fails_blocks_and_the_importer_is_blamed(self, audit, package):
         lazy = "if TYPE_CHECKING:\n" + "    from .part import listed\n" * 10 + "def __getattr__(name): ..."
+        starry = (
+            "if TYPE_CHECKING:\n"
+            + "    from .part import here\n" * 10
+            + "    from .typo import *\n    from .model import *"
+        )
         modules = {
             "part": "here = 1\ndef f():\n    only_a_local = 1",
             "renamed": "def __getattr__(n):\n    if n == 'old':\n        return 1\n    raise Error(n)",
             "tabled": "_deprecations = {'old': 1}\n__getattr__ = deprecated(__name__, _deprecations)",
             "forwarding": "def __getattr__(n):\n    return getattr(other, n)",
+            "starry": starry,
+            "model": "import gone\nModel = 1\n__all__ = ['Model']\n",
             "hidden": "def hidden(): ...",
             "star": "from os import *",
             "relay": "from .part import *",
@@ -291,6 +300,13 @@ class TestImports:
         package("app", code=code)
         assert verdicts(audit.packages("app==1", *lacking)) == {"app": "blocked"}
         assert verdicts(audit.packages("app==1", *having)) == {}
+
+    def test_another_module_counts_only_in_a_package_that_was_asked_for(self, audit, package):
+        package("setuptools", version="82")
+        package("board", {"board/tools/command.py": "import pkg_resources"}, requires=["setuptools"])
+        package("frame", requires=["board"])
+        assert verdicts(audit.packages("board==1")) == {"board": "limited"}
+        assert verdicts(audit.packages("frame==1")) == {}
 
     def test_an_absent_module_only_limits_what_may_never_be_imported_or_awaits_torch(self, audit, package):
         package("inner", code="import fcntl", tag=WINDOWS)
