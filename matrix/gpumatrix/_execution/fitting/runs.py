@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from pytest_gpumatrix._core.hardware import Profile, this_os
+from pytest_gpumatrix._core.proof import is_refusal
 from pytest_gpumatrix._emulation import Observed
 
 from ..._base import UserError, one_line
@@ -21,6 +23,8 @@ Verdict = Literal["fits", "tight", "no", "unknown"]
 
 #: Libraries keep a few tables on the card for good.
 _LEFT_BEHIND = 2**20
+_STATUS = re.compile(r"It exited with status 1\b")
+_LACKING = re.compile(r"not (?:yet )?(?:support|compatible|implemented)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -156,7 +160,10 @@ def _obstacle(
     if outcome.clear:
         return None
     if outcome.status in ("untested", "hangs"):
-        return Run(settings, "unknown", outcome.reason)
+        return Run(settings, "unknown", _STATUS.sub("The libraries failed", outcome.reason))
     if outcome.status == "fails" and reply.said.get("out_of_memory"):
         return Run(settings, "no", ran_out="work" if request == "work" else "load")
-    return Run(settings, "no", outcome.reason, outcome.fix)
+    reason, error = _STATUS.sub("The libraries failed", outcome.reason), error_line(reply.ended.output)
+    is_refused = observed.ended_on_refusal or outcome.fix or is_refusal(error) or _LACKING.search(error)
+    # Any other error may come from the recipe, which cannot suit every model.
+    return Run(settings, "no" if is_refused else "unknown", reason, outcome.fix)

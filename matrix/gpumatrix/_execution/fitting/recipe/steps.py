@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 import transformers
+from accelerate.utils import convert_to_fp32
 
 from .blueprint import Blueprint
 from .inputs import batch_for
@@ -59,14 +60,19 @@ def _train(model: Any, blueprint: Blueprint, settings: dict[str, Any]) -> dict[s
         config.use_cache = False  # as transformers' Trainer sets it
     for _ in range(2):
         optimizer.zero_grad()
-        with torch.autocast("cuda", dtype, enabled=dtype != torch.float32):
-            loss = model(**batch).loss
-        loss.backward()
+        _loss(model, batch, dtype).backward()
         optimizer.step()
     if any(each.grad is None for name, each in trained.items() if "expert" in name):
         raise Unproved("some of the model's experts were given no tokens, so their memory is not known")
     state = [value for values in optimizer.state.values() for value in values.values()]
     return {"gradients": _bytes([each.grad for each in trained.values()]), "optimizer": _bytes(state)}
+
+
+def _loss(model: Any, batch: dict[str, Any], dtype: torch.dtype) -> Any:
+    """In mixed precision, transformers' Trainer makes a copy of all outputs in fp32."""
+    with torch.autocast("cuda", dtype, enabled=dtype != torch.float32):
+        outputs = model(**batch)
+    return convert_to_fp32(outputs).loss
 
 
 def _switch_checkpointing(model: Any, verb: str, *options: object) -> None:
