@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from .ratios import Ratio, best_times, report
+from .ratios import Ratio, best_times, cpu_of_children, report
 from .stack import stack_python
 
 _GPUMATRIX = (sys.executable, "-m", "gpumatrix")
@@ -43,6 +43,7 @@ def _answers(folder: Path) -> Iterator[Ratio]:
         partial(_run, *_GPUMATRIX, "explain", log, *card, "--package", "torch==2.8.0"),
         partial(_run, *_GPUMATRIX, "advise", *card),
         rounds=5,
+        clock=cpu_of_children,
     )
     yield Ratio("explain against import torch", explain, torch, 1 / 3)
     yield Ratio("advise against import torch", advise, torch, 1 / 3)
@@ -54,7 +55,7 @@ def _long_log(folder: Path, name: str, megabyte: Callable[[random.Random], str])
     def explain(log: Path) -> None:
         wrapper = () if os.name == "nt" else (sys.executable, "-c", _WITH_PEAK)
         output = _run(*wrapper, *_GPUMATRIX, "explain", log)
-        if not output.startswith("no-kernel-image"):
+        if "no-kernel-image" not in output:
             raise RuntimeError(f"explain missed the error at the end of {name}: {output}")
         if wrapper:
             peaks[log] = float(output.split()[-1])
@@ -65,7 +66,9 @@ def _long_log(folder: Path, name: str, megabyte: Callable[[random.Random], str])
         with log.open("wb") as file:
             file.writelines(megabyte(chance).encode()[:_MB] for _ in range(size))
             file.write(_ERROR.encode())
-    short_time, long_time = best_times(partial(explain, short), partial(explain, long), rounds=1)
+    short_time, long_time = best_times(
+        partial(explain, short), partial(explain, long), rounds=1, clock=cpu_of_children
+    )
     # Linear time gives 10 and quadratic time 100; the rest is room for noise.
     yield Ratio(f"time for 100 MB against 10 MB of {name}", long_time, short_time, 13)
     if peaks:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from benchmarks.ratios import Ratio, report
+from benchmarks.ratios import Ratio, best_times, cpu_of_children, report
 from pytest_gpumatrix._core.records import Package, RecordWriter, read_record
 
 _REAL_RECORDS = Path(__file__).parents[1] / "reports" / "runs"
@@ -26,7 +26,7 @@ def measure() -> Iterator[Ratio]:
         (folder / "test_a.py").write_text(tests, encoding="utf-8")
         cpu_times(folder, ["gpumatrix", "run", "--here", "--records", "one"], rounds=1)
         bare, one, run = cpu_times(
-            folder, ["pytest"], ["gpumatrix", "report", "one"], ["gpumatrix", "run", "--here"]
+            folder, ["pytest"], ["gpumatrix", "report", "one"], ["gpumatrix", "run", "--here"], rounds=7
         )
         yield Ratio("report of one record against pytest", one, bare, 2)
         yield Ratio("run --here against pytest", run, bare, 4)
@@ -53,18 +53,10 @@ def write_stacks(folder: Path, count: int) -> None:
 
 def cpu_times(folder: Path, *commands: Sequence[str], rounds: int = 3) -> list[float]:
     """Each module's best, with all its processes. Other plugins would only slow the baseline."""
-    best = [float("inf")] * len(commands)
     env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    for _ in range(rounds):
-        for position, command in enumerate(commands):
-            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-            subprocess.run(
-                [sys.executable, "-m", *command], cwd=folder, env=env, check=True, capture_output=True
-            )
-            best[position] = min(
-                best[position], sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-            )
-    return best
+    run = partial(subprocess.run, cwd=folder, env=env, check=True, capture_output=True)
+    jobs = (partial(run, [sys.executable, "-m", *command]) for command in commands)
+    return best_times(*jobs, rounds=rounds, clock=cpu_of_children)
 
 
 if __name__ == "__main__":

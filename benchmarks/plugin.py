@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .ratios import Ratio, best_times, report
+from .ratios import Ratio, best_times, cpu_of_children, report
 from .stack import WITH_PLUGIN, stack_python
 
 _FILES, _TESTS_A_FILE = 100, 100
@@ -34,12 +34,15 @@ def measure() -> Iterator[Ratio]:
         for name, source in {**files, "test_gated.py": _GATED, "test_skipif.py": _SKIPIF}.items():
             Path(scratch, name).write_text(source, encoding="utf-8")
 
-        ours, plain = best_times(*(partial(pytest, "many", plugin=on) for on in (True, False)), rounds=7)
+        ours, plain = best_times(
+            *(partial(pytest, "many", plugin=on) for on in (True, False)), rounds=7, clock=cpu_of_children
+        )
         yield Ratio("10,000 unmarked tests, against no plugin", ours, plain, limit=1.05)
         ours, plain = best_times(
             partial(pytest, "test_gated.py", plugin=True),
             partial(pytest, "test_skipif.py", plugin=False),
             rounds=5,
+            clock=cpu_of_children,
         )
         yield Ratio("one gated test, against skipif with torch", ours, plain, limit=1 / 5)
 

@@ -39,14 +39,25 @@ class Ratio:
         )
 
 
-def best_times(*jobs: Callable[[], object], rounds: int = 3) -> list[float]:
+def cpu_of_children() -> float:
+    """A clock for jobs that are whole programs. A busy machine disturbs it far less than the wall's."""
+    if sys.platform == "win32":
+        return time.perf_counter()
+    import resource
+
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def best_times(
+    *jobs: Callable[[], object], rounds: int = 3, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """Each job's shortest time. They take turns, so that a busy spell of the machine hits all alike."""
     best = [float("inf")] * len(jobs)
     for _ in range(rounds):
         for position, job in enumerate(jobs):
-            start = time.perf_counter()
+            start = clock()
             job()
-            best[position] = min(best[position], time.perf_counter() - start)
+            best[position] = min(best[position], clock() - start)
     return best
 
 

@@ -1,4 +1,4 @@
-"""`gpumatrix run --resume` with nothing to do, against the run itself: the built-in stacks and suite."""
+"""`gpumatrix run --resume` with nothing to do, against the run itself: the built-in stacks, on the CPU."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def measure() -> Iterator[Ratio]:
 
 
 def _run(folder: str, *words: str, expect: str = "") -> None:
-    command = [sys.executable, "-m", "gpumatrix", "run", *words]
+    command = [sys.executable, "-m", "gpumatrix", "run", "--simulate", "none", *words]
     run = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
     if run.returncode or expect not in run.stdout:
         raise RuntimeError(f"the run went wrong:\n{run.stdout[-3000:]}{run.stderr[-3000:]}")

@@ -231,4 +231,4 @@ class SessionInfo:
                 raise pytest.UsageError(f"gpumatrix: {error}") from None
         if self._early_probe and self._early_probe.view == View.current():
             return self._early_probe
-        return ProbeResult(probe(), View.current())
+        return ProbeResult(probe(with_toolkit=self.recording), View.current())

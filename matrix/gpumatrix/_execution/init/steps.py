@@ -109,7 +109,7 @@ def _has_a_pages_site(root: Path) -> bool:
     if any(_DEPLOYS_PAGES.search(file.read_bytes()) for file in workflows):
         return True
     with suppress(ProgramError):
-        branches = ["git", "-C", root, "branch", "--all", "--list", "gh-pages", "*/gh-pages"]
+        branches = ["git", "-C", str(root), "branch", "--all", "--list", "gh-pages", "*/gh-pages"]
         return bool(run_program(branches, seconds=30).stdout)
     return False
 

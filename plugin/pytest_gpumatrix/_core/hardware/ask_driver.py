@@ -6,7 +6,10 @@ import ctypes
 import json
 import re
 import sys
-from typing import Any
+
+TYPE_CHECKING = False  # importing `typing` would take a fifth of its time
+if TYPE_CHECKING:
+    from typing import Any
 
 _INVALID_VALUE = 1
 _NO_DEVICE = 100

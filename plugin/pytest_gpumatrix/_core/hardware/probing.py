@@ -27,7 +27,9 @@ _MEANINGS = {
 }
 
 
-def probe(seconds: float = _PROBE_SECONDS, environment: Mapping[str, str] = os.environ) -> Machine:
+def probe(
+    seconds: float = _PROBE_SECONDS, environment: Mapping[str, str] = os.environ, *, with_toolkit: bool = True
+) -> Machine:
     """The real hardware, also where this process runs under a profile. A simulation has only its own card."""
     answer = _ask_driver(seconds, dict(environment))
     problem = answer.get("problem", "")
@@ -39,7 +41,7 @@ def probe(seconds: float = _PROBE_SECONDS, environment: Mapping[str, str] = os.e
         processor={"amd64": "x86_64", "arm64": "aarch64"}.get(cpu := platform.machine().lower(), cpu),
         driver=Driver(answer["state"], answer.get("version"), answer.get("cuda"), problem),
         gpus=tuple(Card(**{**card, "cc": Capability(*card["cc"])}) for card in answer.get("gpus", ())),
-        toolkit=nvcc_version(nvcc) if (nvcc := find_nvcc()) else None,
+        toolkit=nvcc_version(nvcc) if with_toolkit and (nvcc := find_nvcc()) else None,
         glibc=version if library == "glibc" else None,
     )
 
