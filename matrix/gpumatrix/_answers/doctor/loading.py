@@ -43,9 +43,9 @@ def loading_findings(setup: Setup) -> Iterator[Notice]:
         install[name] = install[name]._replace(
             lacks=frozenset(installed_lacking(distributions[name], wanted))
         )
-    python, found = environment.interpreter.minor, modules_in_folders(environment.interpreter.search_path)
+    python, there = environment.interpreter.minor, modules_in_folders(environment.interpreter.search_path)
     linkages = {name: each.linkage for name, each in install.items()}
-    for name, absent in absent_imports(linkages, python, needs.platform, found):
+    for name, absent in absent_imports(linkages, python, needs.platform, there):
         install[name] = install[name]._replace(absent=absent)
     outside = libraries_in_prefix(environment.interpreter.prefix) | libraries_on_system(needs.platform)
     hosts = [needs.host(card, environment.cuda) for card in needs.cards]

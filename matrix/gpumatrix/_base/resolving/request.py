@@ -6,7 +6,7 @@ import html
 import os
 import re
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cached_property
@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ..config import USUAL_INDEXES, LockedFile, Unaccounted, Wanted, read_toml, stale_lock, toml_lines
-from ..index import PYPI, NotFound, PipSettings, Unreachable, is_torch_index, local_path, probe, refusal
+from ..index import PYPI, NotFound, PipSettings, is_torch_index, local_path, probe, refusal
 from ..uv import as_url, source_flags, source_variables, write_lines
 from .pins import Platform
 
@@ -112,11 +112,11 @@ class Request:
                 if why := refusal(url, dict(self.needs), sources, counts_403=url in self.wanted.indexes):
                     yield url, why
 
-    def silent_index(self, ask: Callable[[str, PipSettings], Unreachable | None] = probe) -> str:
+    def silent_index(self) -> str:
         """Why one of the places that uv must look in does not answer; empty if all do."""
         asked = {url: name for name, _ in self.needs for url in self.sources_of(name).indexes}
         pages = (*(f"{url.rstrip('/')}/{name}/" for url, name in asked.items()), *self.sources.find_links)
-        errors = (ask(page, self.sources) for page in pages)
+        errors = (probe(page, self.sources) for page in pages)
         return next((str(error) for error in errors if error and not isinstance(error, NotFound)), "")
 
     def unaccounted(self, versions: dict[str, str]) -> list[Unaccounted]:
@@ -162,8 +162,9 @@ class Request:
         named = environ.pop("UV_CONFIG_FILE", "")
         if environ.pop("UV_NO_CONFIG", "") or named or not is_usual:
             words.append("--config-file=uv.toml")
-        own = read_toml(Path(named)) if named and is_usual else {}
-        write_lines(folder / "uv.toml", toml_lines(own | wanted.settings))
+        if wanted.settings or "--config-file=uv.toml" in words:
+            own = read_toml(Path(named)) if named and is_usual else {}
+            write_lines(folder / "uv.toml", toml_lines(own | wanted.settings))
         strategy = wanted.settings.get("index-strategy", "unsafe-best-match")  # the second is pip's way
         return [*words, *source_flags(sources, links, strategy)], source_variables(sources, environ)
 
@@ -183,7 +184,8 @@ class Request:
         ]
         uv = {"sources": {name: {"index": names[url]} for name, url in ties.items()}, "index": indexes}
         project = {"name": "gpumatrix-request", "version": "0", "dependencies": list(ties)}
-        write_lines(folder / "pyproject.toml", toml_lines({"project": project, "tool": {"uv": uv}}))
+        if ties or wanted.settings:  # without it, uv takes its settings from a project further up
+            write_lines(folder / "pyproject.toml", toml_lines({"project": project, "tool": {"uv": uv}}))
         return bool(ties)
 
 

@@ -93,13 +93,14 @@ class Uv:
         if found.failure:
             raise StackError("machine", found.failure)
         request = request.with_ties_of(found.pins) or request
-        unread = [
-            name for name, pin in found.pins.items() if pin.hides_needs and name not in dict(request.needs)
-        ]
-        if unread and any(tie.package not in dict(request.needs) for tie in request.wanted.ties):
-            why = f"only a build would tell whether {unread[0]} needs a package that is tied to an index"
-            raise StackError("machine", f"{why}; ask for {unread[0]} by name, or use a lock file")
-        return request
+        # A build may reveal more. uv can refuse the sources of a name, but not those of a pattern.
+        waiting = {tie.package for tie in request.wanted.ties} - dict(request.needs).keys()
+        unread = next((pin.name for pin in found.pins.values() if pin.hides_needs and pin.version), "")
+        if unread and any("*" in name for name in waiting):
+            why = f"only a build would tell whether {unread} needs a package that is tied to an index"
+            raise StackError("machine", f"{why}; use a lock file")
+        only_wheels = (f"--only-binary {name}" for name in waiting if "*" not in name)
+        return request.changed(options=(*request.wanted.options, *only_wheels))
 
     def describe(self, lines: Iterable[str], *inputs: str) -> list[dict[str, Any]]:
         """The name and files of each requirement, as the entries of a pylock.toml. `inputs` need no name."""

@@ -62,7 +62,7 @@ class _Search:
     def __init__(self, resolver: Resolver, request: Request, checkouts: dict[str, Pin]) -> None:
         self._resolver, self._request = resolver, request
         self._set_aside = checkouts | dict(self._known_without_uv())  # uv sees neither these nor their needs
-        self._placeholders: dict[Pin, list[str]] | None = None  # for PyTorch's index
+        self._placeholders: dict[Pin, list[str]] = {}  # for PyTorch's index
         # Each source costs a round, so those of an earlier run are tried first. Their hashes must hold.
         self._key = request.platform, request.sources.indexes, request.sources.find_links
         kept = remembered("archives", self._key, None) or ()
@@ -88,9 +88,10 @@ class _Search:
                 else:
                     return self._resolution(pins, hashes)
             elif outcome.sources:
-                self._read(outcome.sources)
+                if not self._read(outcome.sources):
+                    break
             elif outcome.status != 1:
-                if failure := request.silent_index(self._resolver.probe):
+                if failure := request.silent_index():
                     return self._exact_pins(failure)
                 if self._resolver.uv.has_own_cache:
                     return self._exact_pins(f"uv could not resolve them: {gist(outcome.complaint)}")
@@ -101,9 +102,7 @@ class _Search:
                 self._sources, self._hashes = {}, {}
             elif complaint is None:
                 is_universal, complaint = not is_universal, outcome.complaint or "uv gave no reason"
-            elif failure := next((why for _, why in request.refusals()), "") or request.silent_index(
-                self._resolver.probe
-            ):
+            elif failure := next((why for _, why in request.refusals()), "") or request.silent_index():
                 return self._exact_pins(failure)
             else:
                 raise Unsatisfiable(complaint)
@@ -131,24 +130,22 @@ class _Search:
         lines = tuple(str(need) for name, need in self._request.needs if name not in self._set_aside)
         if not lines:
             return Outcome(0, "", [], [], Path())
-        read = [
-            {"name": s.name, "version": s.version, "requires-dist": s.requires}
-            for s in self._sources.values()
-        ]
+        known = [*wanted.settings.get("dependency-metadata", ()), *map(Source.for_uv, self._sources.values())]
         overrides = (*wanted.overrides, *map(left_out, self._set_aside))
-        settings = wanted.settings | {
-            "dependency-metadata": [*wanted.settings.get("dependency-metadata", ()), *read]
-        }
+        settings = wanted.settings | {"dependency-metadata": known}
         request = self._request.changed(lines=lines, overrides=overrides, settings=settings)
-        return self._resolver.uv.compile(request, self._placeholders or {}, is_universal)
+        return self._resolver.uv.compile(request, self._placeholders, is_universal)
 
-    def _read(self, folders: list[Path]) -> None:
+    def _read(self, folders: list[Path]) -> bool:
+        """Tells whether any was new."""
+        before = len(self._sources) + len(self._set_aside)
         for source in map(read_source, folders):
             if source.version:
                 self._sources[source.name, source.version] = source
             else:
                 problem = "another package asks for its source by an address"
                 self._set_aside[source.name] = Pin(source.name, "", "unseen", problem=problem)
+        return len(self._sources) + len(self._set_aside) > before
 
     def _do_without_torch_index(self) -> None:
         request = self._request
@@ -158,12 +155,11 @@ class _Search:
             self._request, self._placeholders = found
 
     def _resolution(self, pins: dict[str, Pin], hashes: dict[tuple[str, str], str | None]) -> Resolution:
-        request, placeholders = self._request, {(p.name, p.version): p for p in self._placeholders or ()}
+        request, placeholders = self._request, {(p.name, p.version): p for p in self._placeholders}
         if self._sources.keys() - self._hashes.keys():
             hashes |= self._hashes
-            remember(
-                "archives", self._key, [(s, hashes[k]) for k, s in self._sources.items() if hashes.get(k)]
-            )
+            hashed = [(source, hashes[key]) for key, source in self._sources.items() if hashes.get(key)]
+            remember("archives", self._key, hashed)
         for name, pin in pins.items():
             source = self._sources.get((name, pin.version))
             if "/placeholders/" in pin.url:
@@ -178,9 +174,7 @@ class _Search:
             unaccounted.append(Unaccounted("--prefer-binary", "pip may take an older wheel, and no source"))
         pins |= self._set_aside
         unaccounted += request.unaccounted({name: pin.version for name, pin in pins.items()})
-        return Resolution(
-            pins, request.sources_with_ties, "", self._placeholders is not None, tuple(unaccounted)
-        )
+        return Resolution(pins, request.sources_with_ties, "", bool(placeholders), tuple(unaccounted))
 
     def _exact_pins(self, why: str) -> Resolution:
         pins = {
@@ -193,8 +187,6 @@ class _Search:
 
 def _lacks_a_package(platform: Platform, pins: dict[str, Pin], outcome: Outcome) -> bool:
     """Whether one that is needed has no wheel for this system, even with another Python."""
-    absent = (
-        each for each in outcome.packages if each["name"] in pins and pins[each["name"]].kind == "absent"
-    )
+    absent = (each for each in outcome.packages if (pin := pins.get(each["name"])) and pin.kind == "absent")
     others = [platform._replace(python=f"3.{minor}") for minor in range(8, 20)]
     return any(not any(other.best_wheel(dict(files_in_pylock(each))) for other in others) for each in absent)

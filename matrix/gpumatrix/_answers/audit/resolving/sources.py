@@ -23,6 +23,9 @@ class Source(NamedTuple):
     requires: list[str]
     is_whole: bool  # a build would find no others
 
+    def for_uv(self) -> dict[str, object]:
+        return {"name": self.name, "version": self.version, "requires-dist": self.requires}
+
 
 def read_source(folder: Path) -> Source:
     """Of a source archive that uv has unpacked."""
@@ -39,14 +42,10 @@ def read_source(folder: Path) -> Source:
     if not is_whole and (declared := _declared_in(folder, [])):
         requires, is_whole = list(declared.lines), not declared.checkouts
     try:
-        return Source(
-            canonicalize_name(stated.name),
-            stated.version,
-            [str(Requirement(each)) for each in requires],
-            is_whole,
-        )
+        requires = [str(Requirement(each)) for each in requires]
     except InvalidRequirement:
-        return Source(canonicalize_name(stated.name), stated.version, [], False)
+        requires, is_whole = [], False
+    return Source(canonicalize_name(stated.name), stated.version, requires, is_whole)
 
 
 def without_checkouts(wanted: Wanted, platform: Platform) -> tuple[Wanted, dict[str, Pin]]:
@@ -56,10 +55,8 @@ def without_checkouts(wanted: Wanted, platform: Platform) -> tuple[Wanted, dict[
         if platform.holds(checkout.marker) and checkout not in seen:
             seen.add(checkout)
             name = _package_name(checkout.name or Path(checkout.location).name.removesuffix(".git"))
-            folder, extras = (
-                "" if checkout.git else checkout.location,
-                re.findall(r"[\w.-]+", checkout.extras),
-            )
+            folder = "" if checkout.git else checkout.location
+            extras = re.findall(r"[\w.-]+", checkout.extras)
             if more := _declared_in(Path(folder), extras) if folder and not wanted.is_locked else None:
                 wanted += replace(more, is_for_uv=False)
                 waiting += more.checkouts
