@@ -27,6 +27,6 @@ class LoadProblem(NamedTuple):
     outcome: Literal["fails", "system", "feature", "doubt"]
     why: str  # a clause about the package
     evidence: str
-    other: str = ""  # the distribution that is at odds with it; empty where NVIDIA's libraries are missing
+    other: str = ""  # the distribution that is at odds with it; empty where no other release would help
     requirements: tuple[str, ...] = ()  # what would bring the missing libraries, or the right version
     lost: str = ""

@@ -133,9 +133,7 @@ def _shadowed(name: str, install: Mapping[str, Member]) -> Iterator[LoadProblem]
     main = install[name].linkage.main
     for other in (each for each in install if each != name and main and install[each].linkage.main == main):
         why = f"{other} installs the module {main} too, and whichever is installed last overwrites the other"
-        yield LoadProblem(
-            name, "feature", f"{why}. Keep one of them", "the files of both", other, lost="the GPU"
-        )
+        yield LoadProblem(name, "feature", f"{why}. Keep one of them", "the files of both", lost="the GPU")
 
 
 @lru_cache(maxsize=16384)
