@@ -60,7 +60,7 @@ def _run(model: str, settings: fitting.Settings, card: Profile, environment: Env
         f"{model}, {settings.method} in {settings.quantize}, {card.name}: {run.verdict} {run.reason}",
         flush=True,
     )
-    if run.verdict == "unknown":
+    if run.verdict == "unknown" and model not in _SMALLEST:  # or else the feature has no entry
         raise SystemExit("The table would have a gap, so it stays as it was.")
     return run
 

@@ -24,7 +24,7 @@ Verdict = Literal["fits", "tight", "no", "unknown"]
 #: Libraries keep a few tables on the card for good.
 _LEFT_BEHIND = 2**20
 _STATUS = re.compile(r"It exited with status 1\b")
-_LACKING = re.compile(r"not (?:yet )?(?:support|compatible|implemented)", re.IGNORECASE)
+_LACKING = re.compile(r"not (?:yet )?(?:support|compatible|implemented)|incompatible", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -151,10 +151,10 @@ def _with(observed: Observed, at_start: Observed) -> Observed:
 def _obstacle(
     request: str, reply: Reply, observed: Observed, profile: Profile, settings: Settings
 ) -> Run | None:
-    """None where the request was carried out. Only the work has to prove that it used the card."""
+    """None where the request was carried out. Only finished work must prove that it used the card."""
     if unproved := reply.said.get("unproved"):
         return Run(settings, "unknown", sentence(unproved.capitalize()))
-    if request != "work":
+    if request != "work" or reply.ended.exit_code:
         observed = replace(observed, launches=observed.launches or 1)
     outcome = judge(profile, reply.ended, observed, newer=False, os=this_os()).headline
     if outcome.clear:

@@ -96,7 +96,7 @@ class Blueprint:
 
     def _context(self, skeleton: Any) -> int | None:
         keys = ("max_target_positions", "max_position_embeddings", "max_seq_len")
-        most = next(filter(None, (getattr(self.text, key, None) for key in keys)), None)
+        most = next((most for key in keys if (most := getattr(self.text, key, None) or 0) > 0), None)
         # RoBERTa's family counts positions from after the padding token.
         tables = [module for name, module in skeleton.named_modules() if name.endswith("position_embeddings")]
         padding = next((getattr(table, "padding_idx", None) for table in tables), None)
