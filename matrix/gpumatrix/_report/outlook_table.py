@@ -26,6 +26,7 @@ MEANINGS = {
     "slow": "it works or is expected to, but slowly, as the card has no hardware for it",
     "no": "it does not work with these versions",
     "card too old": "no version can help",
+    "card too small": "not even a 1B model fits in its memory",
     "unknown": "nothing that ran speaks for the card",
 }
 
@@ -68,6 +69,8 @@ def _shared_versions(stacks: Sequence[CheckedStack]) -> dict[str, str]:
 
 
 def _word(found: Outlook) -> str:
+    if found.is_too_small:
+        return "card too small"
     if found.is_hardware_limit:
         return "card too old"
     if found.is_slow:

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.model_sizes import small_table  # noqa: F401
+
 pytestmark = pytest.mark.slow
 PHONE = {"viewport": {"width": 360, "height": 740}}
 RUNS = Path(__file__).parents[3] / "reports" / "runs"
@@ -45,6 +47,25 @@ def test_no_card_s_page_contradicts_its_install_line(visit, published):
             assert not {*answer["hopeful"]} & {*answer["against"]}, name
             for package, version in re.findall(r"(\w+)==([\d.]+)", answer["line"]):
                 assert not answer["builds"] or f"{package} {version}" in answer["builds"], name
+
+
+@pytest.mark.usefixtures("small_table")
+def test_a_card_s_page_gives_the_largest_models_at_its_own_sizes(visit, report, tmp_path):
+    report(RUNS, "--stack", "newest-torch-2.11", "--page-only")
+    page = visit("card=rtx+3060", tmp_path / "out", **PHONE)
+    rows = page.locator("#models tbody tr")
+    expect(rows).to_have_text(["8 GBMiddle 8BTiny 1B", "12 GBMiddle 8BMiddle 8B"])
+    expect(page.locator("#models")).to_contain_text("QLoRA: batch 1, 512 tokens, rank 16")
+    expect(page.locator("#models pre").last).to_contain_text(
+        "fit MODEL --gpu 'GeForce RTX 3060 12GB' --method"
+    )
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    page.evaluate("go({ card: 'GT 1030' })")
+
+    expect(rows).to_have_text(["2 GBTiny 1Bnot even Tiny 1B"])
+    expect(page.locator(".outlook > .limit")).to_contain_text("Not even Tiny 1B fits in 2 GB")
+    expect(page.locator(".chip.expected[data-feature=qlora-training]")).to_have_count(0)
 
 
 def test_a_k80_is_told_one_thing(visit, published):

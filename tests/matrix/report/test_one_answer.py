@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 from functools import cache
 
 import pytest
@@ -77,7 +78,7 @@ def test_the_readme_s_table_is_in_words_and_agrees_too(published):
         features = advised(row[0], "linux")["checked"]["features"]
         for feature, column in columns.items():
             word = "slow" if features[feature]["is_slow"] else features[feature]["outlook"]
-            assert row[column].strip("*").replace("card too old", "no") == word
+            assert re.sub("card too (old|small)", "no", row[column].strip("*")) == word
     assert rows[0][columns["bf16"]] == "card too old"
 
 

@@ -1,7 +1,7 @@
 """What to install for a card."""
 
 from .advice import Advice, advise
-from .checked import drawbacks
+from .checked import drawbacks, how_sizes_are_known
 from .older_drivers import for_older_drivers
 from .output import as_json, as_text, each_in_brief
 from .question import stated_needs
@@ -17,6 +17,7 @@ __all__ = [
     "drawbacks",
     "each_in_brief",
     "for_older_drivers",
+    "how_sizes_are_known",
     "recommend",
     "stated_needs",
     "with_runs",

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..._compat import Limit, Needs, hardware_limits
-from ..._table import CheckedStack, Outlook, in_words, settling_command
+from ..._compat import Limit, Needs, command_line, hardware_limits
+from ..._table import FEATURE_WORDS, CheckedStack, ModelThatFits, Outlook, in_words, settling_command
 from .wrapping import wrapped
 
 _TITLES = {"works": "Works", "expected": "Expected to work", "no": "Will not work", "unknown": "Not known"}
@@ -27,6 +27,25 @@ def checked_text(checked: CheckedStack, wanted: tuple[str, ...], title: str) -> 
             yield wrapped(f"{in_words(features)}: {_reason(found, heading)}")
     if unknown := [feature for features in sections[_TITLES["unknown"]].values() for feature in features]:
         yield f"  To find out: {settling_command(unknown)}"
+
+
+def models_text(checked: CheckedStack, os: str) -> Iterator[str]:
+    models = checked.largest_models
+    if not models:
+        return
+    yield from ("", "The largest common model that fits:")
+    for each in models:
+        yield f"  {each.card} {each.gibibytes:g} GB, {FEATURE_WORDS[each.feature]}: {each.words}"
+    yield wrapped(how_sizes_are_known(models))
+    for each in {each.feature: each for each in models}.values():
+        words = ["gpumatrix", "fit", "MODEL", "--gpu", f"{each.card} {each.gibibytes:g}GB", *each.options]
+        yield f"  For another model with {FEATURE_WORDS[each.feature]}: {command_line(words, os)}"
+
+
+def how_sizes_are_known(models: Sequence[ModelThatFits]) -> str:
+    settings = dict.fromkeys(f"{FEATURE_WORDS[each.feature]}: {each.settings}." for each in models)
+    torches = " and ".join(dict.fromkeys(each.packages["torch"] for each in models))
+    return f"Simulated on Linux with torch {torches}, and nothing else on the card. {' '.join(settings)}"
 
 
 def drawbacks(checked: CheckedStack, needs: Needs) -> list[Limit]:

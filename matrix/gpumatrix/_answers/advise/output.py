@@ -11,7 +11,7 @@ from pytest_gpumatrix._core.facts import GpuModel
 from ..._compat import Limit, Needs, hardware_limits
 from ..._table import CheckedStack, in_words
 from .advice import Advice, dropped_by_driver, from_pypi_alone
-from .checked import checked_text, drawbacks, install_text
+from .checked import checked_text, drawbacks, install_text, models_text
 from .wrapping import wrapped
 
 _UNTRIED = "Install, though it is untried:"
@@ -92,6 +92,7 @@ def _checked_first(advice: Advice, checked: CheckedStack) -> Iterator[str]:
     yield from (f"Warning: {limit.why} to {limit.instead}.\n" for limit in of_the_driver)
     yield from checked_text(checked, needs.features, "Install the checked stack:")
     yield from _wanted(advice, of_the_card)
+    yield from models_text(checked, needs.os)
     units = [limit for limit in of_the_card if limit.rules_out and limit.features[0] not in checked.features]
     yield from _limits("The card also lacks", units, needs)
     yield from _limits("Take care", drawbacks(checked, needs), needs)

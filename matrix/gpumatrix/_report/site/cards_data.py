@@ -9,9 +9,17 @@ from typing import Any
 from pytest_gpumatrix._core import CAPABILITIES
 from pytest_gpumatrix._core.facts import OSES, GpuModel, all_models, processor_of
 
-from ..._answers.advise import drawbacks, for_older_drivers, recommend
+from ..._answers.advise import drawbacks, for_older_drivers, how_sizes_are_known, recommend
 from ..._compat import Limit, Needs, hardware_limits, needs_for
-from ..._table import FEATURE_WORDS, CheckedStack, Column, checked_stack, in_words, outlook_key
+from ..._table import (
+    FEATURE_WORDS,
+    CheckedStack,
+    Column,
+    checked_stack,
+    in_words,
+    largest_models,
+    outlook_key,
+)
 from ..content import Content
 from ..details import to_json
 from .index_data import oses_of
@@ -30,13 +38,17 @@ def cards_part(content: Content) -> str:
     ]
     guide = _Guide(content)
     answers: dict[Hashable, int] = {}
-    cards = {}
+    stacks: dict[Hashable, dict[str, CheckedStack | None]] = {}
+    cards, models = {}, {}
     for name, card in _cards(content):
         key = outlook_key(content.experience, card)
         if key not in answers:
-            answers[key] = guide.shared[{os: guide.shared[guide.answer(card, os)] for os in oses}]
+            stacks[key] = {os: guide.checked(card, os) for os in oses}
+            own = {os: guide.shared[guide.answer(card, os, stack)] for os, stack in stacks[key].items()}
+            answers[key] = guide.shared[own]
         cards[name] = answers[key]
-    return to_json({"cards": cards, "shared": guide.shared.values})
+        models[name] = guide.shared[{os: guide.models(card, stack) for os, stack in stacks[key].items()}]
+    return to_json({"cards": cards, "models": models, "shared": guide.shared.values})
 
 
 def _cards(content: Content) -> Iterator[tuple[str, GpuModel]]:
@@ -58,10 +70,22 @@ class _Guide:
         self._older: dict[Hashable, int] = {}
         self.shared = Numbering()
 
-    def answer(self, card: GpuModel, os: str) -> dict[str, Any]:
+    def checked(self, card: GpuModel, os: str) -> CheckedStack | None:
+        experience = self._content.experience
+        return checked_stack(experience, needs_for([card], os), _CARD) if experience else None
+
+    def models(self, card: GpuModel, checked: CheckedStack | None) -> int | None:
+        """Cards that share an answer may differ in size."""
+        found = list(largest_models([card], checked.features)) if checked else []
+        if not found:
+            return None
+        rows = [[each.gibibytes, each.feature, each.words] for each in found]
+        options = {each.feature: each.options for each in found}
+        return self.shared[{"rows": rows, "basis": self.shared[[how_sizes_are_known(found), options]]}]
+
+    def answer(self, card: GpuModel, os: str, checked: CheckedStack | None) -> dict[str, Any]:
         experience, shared = self._content.experience, self.shared
         needs, newest = needs_for([card], os), _newest(_any_like(card), os)
-        checked = checked_stack(experience, needs, _CARD) if experience else None
         cuda = checked.cuda if checked else newest["cuda"]
         alike = _any_like(card), os, checked and checked.install
         if alike not in self._older:

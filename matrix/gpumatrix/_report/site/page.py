@@ -34,7 +34,7 @@ _ASSETS = Path(__file__).parent / "assets"
 #: In JSON. An escaped backslash and a whole surrogate pair are matched only to be stepped over.
 _CONTROL = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(u(?:00[0189].|202[a-e]|206[6-9]|d[89a-f]..)))")
 _SCRIPTS = (
-    *("dom", "state", "marks", "commands", "search", "answer", "glance", "card_results"),
+    *("dom", "state", "marks", "commands", "search", "models", "answer", "glance", "card_results"),
     *("overview", "cell", "cell_history", "timeline", "kernels", "main"),
 )
 _STYLES = ("page", "answer", "marks", "tables")

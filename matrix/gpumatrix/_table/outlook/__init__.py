@@ -4,6 +4,7 @@ from .checked_stack import CheckedStack, checked_stack, outlook_key
 from .experience import Experience, experience_of, settings_of
 from .features import FEATURE_WORDS, in_words
 from .from_runs import settling_command
+from .models import ModelThatFits, largest_models
 from .published import PUBLISHED_FILE, as_lines, published_experience
 from .question import PROSPECTS, Outlook
 
@@ -13,11 +14,13 @@ __all__ = [
     "PUBLISHED_FILE",
     "CheckedStack",
     "Experience",
+    "ModelThatFits",
     "Outlook",
     "as_lines",
     "checked_stack",
     "experience_of",
     "in_words",
+    "largest_models",
     "outlook_key",
     "published_experience",
     "settings_of",

@@ -27,6 +27,7 @@ from ..vocabulary import version_order
 from .experience import Experience
 from .features import FEATURES, TOOLKIT
 from .from_runs import had_versions, outlook_of, results_that_hold_at_its_size
+from .models import ModelThatFits, at_its_size, largest_models, sizes_too_small
 from .question import PROSPECTS, Outlook, Question
 
 _LLAMA = "llama-cpp-python"
@@ -44,6 +45,7 @@ class CheckedStack:
     notes: tuple[str, ...]
     features: dict[str, Outlook]  # the most wanted first
     settings: tuple[str, ...] = ()  # the variables to set, as NAME=VALUE
+    largest_models: tuple[ModelThatFits, ...] = ()
 
 
 def checked_stack(experience: Experience, needs: Needs, name: str | None = None) -> CheckedStack | None:
@@ -62,20 +64,24 @@ def checked_stack(experience: Experience, needs: Needs, name: str | None = None)
     label = "" if torch.index == "pypi" else f"+{torch.index}"
     packages = {**versions, "torch": torch.version + label}
     features = judge.features(torch, {**versions, **apart})
+    for card in needs.cards:
+        features = {name: at_its_size(found, card, name) for name, found in features.items()}
     choice = Choice(packages, tuple(packages), torch.cuda or "", torch)
     notes = (*requirement_notes(needs, choice), *_notes_on(apart, needs))
     settings = tuple(sorted({setting for found in features.values() for setting in found.settings}))
     install = install_line(packages, needs.os)
-    return CheckedStack(packages, install, choice.cuda, apart, notes, features, settings)
+    models = tuple(largest_models(needs.cards, features))
+    return CheckedStack(packages, install, choice.cuda, apart, notes, features, settings, models)
 
 
 def outlook_key(experience: Experience, card: GpuModel) -> Hashable:
-    """Cards with the same key have the same checked stack and outlooks, but for their names."""
+    """Cards with the same key have the same checked stack and outlooks, but for their names and models."""
     ran = any(card.name in (runs.emulated_card, runs.real_card) for runs in experience)
     limits = tuple(limit.features for limit in hardware_limits(needs_for([card], "linux")))
     return (
         card.cc,
         results_that_hold_at_its_size(experience, card),
+        tuple(sizes_too_small(card, feature) for feature in FEATURES),
         processor_of(card),
         limits,
         card.name if ran else None,

@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from typing import Literal, get_args
 
 from pytest_gpumatrix._core import Capability
-from pytest_gpumatrix._core.facts import GpuModel, Situation, all_models, allowance, sold_sizes, total_memory
+from pytest_gpumatrix._core.facts import GpuModel, Situation, all_models, sold_sizes, total_memory
 
-from ..._compat import Needs
+from ..._compat import Needs, room_of
 from ..._compat.catalogue import Build
 
 #: Worst first.
@@ -25,6 +25,7 @@ class Outlook:
     instead: str = ""  # for `no`: what to use
     command: str = ""  # for `unknown`: what would settle it, on such a card with the stack installed
     is_hardware_limit: bool = False  # no version of any library would change it
+    is_too_small: bool = False  # that limit is its memory
     is_slow: bool = False  # it runs, though the card has no hardware for it
     settings: tuple[str, ...] = ()  # the variables that its passes were got with, as NAME=VALUE
 
@@ -57,8 +58,7 @@ def least_memory(card: GpuModel) -> int | None:
 @cache
 def room_for_a_run(card: GpuModel) -> int:
     """Its least memory, less what the driver and the CUDA context take."""
-    memory = least_memory(card) or 0
-    return memory - sum(allowance(memory, card.cc, card.name))
+    return room_of(least_memory(card) or 0, card.cc, card.name)
 
 
 @cache

@@ -283,6 +283,8 @@ def test_removing_evidence_never_improves_an_outlook(card, os, seed):
     fewer_passes = keeping(lambda seen: is_fault(seen) or chance.random() < 0.6)
     no_passes = keeping(lambda seen: is_fault(seen) and chance.random() < 0.6)
     for name, feature in OUTLOOK_FEATURES.items():
+        if stack.features[name].is_too_small:
+            continue  # no run has a say in that
         before = PROSPECTS.index(stack.features[name].outlook)
         assert PROSPECTS.index(outlook_of(fewer_passes, question, feature).outlook) <= before
         assert outlook_of(no_passes, question, feature).outlook in ("no", "unknown")

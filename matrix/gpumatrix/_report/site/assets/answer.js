@@ -70,6 +70,7 @@ function checkedAdvice(place) {
     settings.map((setting) => h("p", null, "Set ", h("code", null, setting), " in the environment, as the checks did.")),
     driverNeeds(place, notes),
     h("details", { class: "quiet", id: "needs" }, h("summary", null, `Which Python it needs${notes.some((note) => note.includes("llama")) ? ", and how to add llama.cpp" : ""}`), noteList(notes.filter((note) => !isAboutTheDriver(note)))),
+    modelsSection(place),
     h("h3", null, "What to expect of it"),
     h("div", { class: "outlook" },
       VERDICTS.map(([kind, symbol, title, holds]) => verdictGroup(kind, symbol, title, features.filter(holds)))),
@@ -79,7 +80,7 @@ function checkedAdvice(place) {
 
 // The group's title gives it. A library's name keeps its small letter.
 const withoutVerdict = (why) =>
-  why.replace(/^(?:Works\.|Expected to work\.|Not known:|A limit of the card:) /, "").replace(/^(?:it|no|nothing|needs|the)\b/, (word) => word[0].toUpperCase() + word.slice(1));
+  why.replace(/^(?:Works\.|Expected to work\.|Not known:|A limit of the card:) /, "").replace(/^(?:it|no|not|nothing|needs|the)\b/, (word) => word[0].toUpperCase() + word.slice(1));
 
 // Features that rest on the same evidence share one sentence.
 function verdictGroup(kind, symbol, title, features) {

@@ -1,9 +1,9 @@
 // Well-known cards by the main features, for a reader who has named no card yet.
-const GLANCE_KINDS = { works: "works", expected: "expected", slow: "expected", no: "fails", unknown: "unknown", "card too old": "limit" };
+const GLANCE_KINDS = { works: "works", expected: "expected", slow: "expected", no: "fails", unknown: "unknown", "card too old": "limit", "card too small": "limit" };
 
 function glanceSection(place) {
   const { cards, features, meanings } = index.glance;
-  const wordFor = ({ outlook, is_hardware_limit: isLimit, is_slow: isSlow }) => (isLimit ? "card too old" : isSlow ? "slow" : outlook);
+  const wordFor = ({ outlook, is_hardware_limit: isLimit, is_too_small: isSmall, is_slow: isSlow }) => (isSmall ? "card too small" : isLimit ? "card too old" : isSlow ? "slow" : outlook);
   const rows = cards.flatMap((name) => {
     const checked = answerFor(exactCard(name), place.os)?.checked;
     return checked ? [[name, features.map((feature) => wordFor(checked.features.find((each) => each.name === feature)))]] : [];
