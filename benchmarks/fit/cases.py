@@ -78,4 +78,15 @@ PEAKS = (
     Case("BART large", "RTX 4090", "--method qlora --batch 4"),
 )
 #: These come within a tenth of the card's size, from either side, and test the verdict.
-EDGES: tuple[Case, ...] = ()
+EDGES = (
+    Case("BERT base", "RTX 3070", "--method full --seq 128 --batch 68"),
+    Case("BERT base", "RTX 3070", "--method full --seq 128 --batch 74"),
+    Case("Qwen3 1.7B", "RTX 4090", "--method full --seq 2240"),
+    Case("Qwen3 1.7B", "RTX 4090", "--method full --seq 2624"),
+    Case("Llama 3.2 1B", "RTX 2060 6GB", "--method lora --seq 576"),
+    Case("Llama 3.2 1B", "RTX 2060 6GB", "--method lora --seq 704"),
+    Case("Llama 3.2 3B", "T4", "--method infer --seq 5504"),
+    Case("Llama 3.2 3B", "T4", "--method infer --seq 6144"),
+    Case("Mistral 7B", "RTX 3060 12GB", "--method qlora --checkpointing --seq 4864"),
+    Case("Mistral 7B", "RTX 3060 12GB", "--method qlora --checkpointing --seq 6912"),
+)

@@ -14,6 +14,7 @@ from pytest_gpumatrix._core.hardware import Profile
 
 from ..._base import UserError
 from ..stacks import Environment
+from ..try_command import sentence
 from .model_config import ModelConfig
 from .runs import Run, Runner
 from .search import largest, most_of, smallest_change
@@ -58,18 +59,22 @@ def answers_for(
 def _answer_for(
     question: Question,
     profile: Profile,
-    environment: Environment | None,
+    environment: Environment | NoStack,
     progress: Callable[[Profile, Settings], None],
 ) -> Answer:
     assert profile.cc
-    if environment is None:
-        reason = f"No checked stack has code for compute capability {profile.cc}."
-        fix = (
-            "gpumatrix advise tells whether any versions do, and --python names an environment that has them."
-        )
-        return Answer(profile, Run(question.settings, "no", reason, fix))
+    if isinstance(environment, NoStack):
+        return Answer(profile, Run(question.settings, "no", sentence(f"There is no stack: {environment}")))
     packages = packages_of(environment)
-    _require_libraries(question.settings, packages, environment)
+    needed = ("transformers", "accelerate", *question.settings.libraries)
+    if lacking := " and ".join(name for name in needed if name not in packages):
+        if question.python:
+            raise UserError(
+                f"{question.python} lacks {lacking}; install what it lacks, or leave --python out"
+            )
+        reason = f"No release of {lacking} serves the card."
+        fix = "Use weights that are not quantized, and one of torch's own optimizers."
+        return Answer(profile, Run(question.settings, "no", reason, fix), packages)
     with closing(
         Runner(question.config, profile, environment, lambda each: progress(profile, each))
     ) as runner:
@@ -90,19 +95,10 @@ def _answer_for(
         return replace(answer, run=found, change=smallest_change(found, run))
 
 
-def _environments(question: Question, profiles: Sequence[Profile]) -> Iterator[Environment | None]:
+def _environments(question: Question, profiles: Sequence[Profile]) -> Iterator[Environment | NoStack]:
     own = own_environment(question.python) if question.python else None
     for profile in profiles:
         try:
             yield own or checked_environment(profile)
-        except NoStack:
-            yield None
-
-
-def _require_libraries(settings: Settings, packages: dict[str, str], environment: Environment) -> None:
-    needed = ("transformers", "accelerate", *settings.libraries)
-    if lacking := [name for name in needed if name not in packages]:
-        raise UserError(
-            f"{environment.interpreter.executable} lacks {' and '.join(lacking)}; install what it lacks, "
-            "or leave --python out to use the card's checked stack"
-        )
+        except NoStack as lack:
+            yield lack

@@ -11,10 +11,11 @@ from pytest_gpumatrix._core.facts import GpuModel
 from pytest_gpumatrix._core.hardware import Profile
 from pytest_gpumatrix._simulation import obstacle
 
+from ..._answers.advise import Advice, advise
 from ..._base import RunError, UserError, inspect_interpreter
 from ..._base.config import Config, StackSpec
 from ..._compat import needs_for
-from ..._table import checked_stack, published_experience
+from ..._table import CheckedStack, checked_stack, published_experience
 from ..runner import Task, machine_of, plan_for_card
 from ..stacks import Environment, StackError, Workspace, machine_error, prepare
 
@@ -23,7 +24,7 @@ _LIBRARIES = ("torch", "transformers", "peft", "bitsandbytes", "accelerate")
 
 
 class NoStack(Exception):
-    """No versions serve the card."""
+    """No versions serve the card. The message says why."""
 
 
 def packages_of(environment: Environment) -> dict[str, str]:
@@ -39,14 +40,15 @@ def own_environment(python: str) -> Environment:
 
 
 def checked_environment(profile: Profile) -> Environment:
-    """Installed once. After that it needs no package index."""
+    """Installed once; after that it needs no index. A card without a checked stack gets the advised one."""
     assert profile.cc
-    checked = checked_stack(
-        published_experience(), needs_for([GpuModel(profile.card or profile.name, profile.cc)], "linux")
-    )
-    if not checked:
-        raise NoStack
-    versions = {name: Version(version).public for name, version in checked.packages.items()}
+    needs = needs_for([GpuModel(profile.card or profile.name, profile.cc)], "linux")
+    stack: CheckedStack | Advice | None = checked_stack(published_experience(), needs)
+    if not stack:
+        stack = advise(needs)
+        if not stack.packages:
+            raise NoStack(stack.problem)
+    versions = {name: Version(version).public for name, version in stack.packages.items()}
     # An older torch serves where the card's own build of this one cannot be had.
     packages = [f"{name}{'<=' if name == 'torch' else '=='}{version}" for name, version in versions.items()]
     spec = StackSpec(_NAME, tuple(packages))

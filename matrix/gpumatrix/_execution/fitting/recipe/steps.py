@@ -53,7 +53,7 @@ def _train(model: Any, blueprint: Blueprint, settings: dict[str, Any]) -> dict[s
     No loss is scaled for fp16: that takes no memory, and a step that the scaler skipped would hide the state.
     """
     trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
-    optimizer = _optimizer(settings["optimizer"], list(trained.values()))
+    optimizer = _optimizer(settings["optimizer"], model, list(trained.values()))
     dtype = DTYPES[settings["dtype"]]
     batch = batch_for(blueprint, settings["batch"], settings["seq"], DTYPES[settings["weights"]], True)
     for config in (model.config, getattr(model.config, "text_config", None) or model.config):
@@ -81,10 +81,15 @@ def _switch_checkpointing(model: Any, verb: str, *options: object) -> None:
     (renamed or getattr(model, f"gradient_checkpointing_{verb}"))(*options)
 
 
-def _optimizer(name: str, parameters: list[torch.Tensor]) -> Any:
+def _optimizer(name: str, model: Any, parameters: list[torch.Tensor]) -> Any:
     if name.endswith("bit"):
-        from bitsandbytes.optim import AdamW
+        from bitsandbytes.optim import AdamW, GlobalOptimManager
 
+        manager = GlobalOptimManager.get_instance()
+        manager.initialize()
+        for module in model.modules():
+            if isinstance(module, torch.nn.Embedding):  # for stability, as transformers' Trainer does
+                manager.register_module_override(module, "weight", {"optim_bits": 32})
         return AdamW(
             parameters, optim_bits=8 if name.endswith("_8bit") else 32, is_paged=name.startswith("paged")
         )
