@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
 from pytest_gpumatrix._core import kill_all_supervised
 from pytest_gpumatrix._core.hardware import Profile
@@ -38,7 +38,7 @@ class Answer:
     run: Run
     packages: dict[str, str] = field(default_factory=dict)
     model: Model | None = None
-    change: Run | None = None  # the nearest run that fits, where memory ran out
+    change: Run | None = None  # the nearest run that fits, where memory ran out or the largest size is tight
     maximized: str | None = None
     is_at_limit: bool = False  # the largest size is the model's or our own limit, and not the card's
 
@@ -50,7 +50,7 @@ def answers_for(
     environments = list(_environments(question, profiles))
     with ThreadPoolExecutor(min(_MOST_AT_ONCE, len(os.sched_getaffinity(0)))) as pool:
         try:
-            yield from pool.map(lambda *pair: _answer_for(question, *pair, progress), profiles, environments)
+            yield from pool.map(partial(_answer_for, question, progress), profiles, environments)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             kill_all_supervised()
@@ -58,9 +58,9 @@ def answers_for(
 
 def _answer_for(
     question: Question,
+    progress: Callable[[Profile, Settings], None],
     profile: Profile,
     environment: Environment | NoStack,
-    progress: Callable[[Profile, Settings], None],
 ) -> Answer:
     assert profile.cc
     if isinstance(environment, NoStack):
@@ -80,12 +80,14 @@ def _answer_for(
     ) as runner:
         model = runner.describe(question.settings)
         settings, run = question.settings.completed(model, profile.cc), cache(runner.run)
-        found = largest(question.maximize, settings, model, run) if question.maximize else run(settings)
+        name, most = question.maximize, most_of(question.maximize or "", settings, model)
+        found = largest(name, settings, most, run) if name else run(settings)
         answer = Answer(profile, found, packages, model)
-        if question.maximize and found.fits:
-            most = most_of(question.maximize, settings, model)
-            is_at_limit = getattr(found.settings, question.maximize) == most
-            return replace(answer, maximized=question.maximize, is_at_limit=is_at_limit)
+        if name and found.fits:
+            size = getattr(found.settings, name)
+            roomy = largest(name, settings, size, run, tight=False)
+            change = roomy if (found.verdict, roomy.verdict) == ("tight", "fits") else None
+            return replace(answer, change=change, maximized=name, is_at_limit=size == most)
         if not found.ran_out:
             return answer
         need = runner.run(found.settings, overdraft=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import re
 from dataclasses import dataclass
@@ -53,9 +54,9 @@ def _without_choices(keys: dict[str, Any]) -> dict[str, Any]:
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download, logging
+    from huggingface_hub import errors, hf_hub_download
 
-    logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         return Path(hf_hub_download(name, _FILE))
     except errors.GatedRepoError:

@@ -101,7 +101,7 @@ def _reason(answer: Answer) -> str:
         limit = ", which is the most that can be tried with this model" if answer.is_at_limit else ""
         sentences.insert(0, f"The largest {size} is {getattr(run.settings, answer.maximized)}{limit}.")
     if run.verdict == "tight":
-        sentences.append("A desktop or another program on the card may leave too little.")
+        sentences.append("That is so close that the real card may run out, above all if it drives a screen.")
     if answer.model and answer.model.context and run.settings.seq > answer.model.context:
         sentences.append(f"The model was made for {answer.model.context} tokens at most.")
     return " ".join(sentences)
@@ -111,7 +111,7 @@ def _fix(answer: Answer) -> str:
     run, change = answer.run, answer.change
     if change:
         options = " ".join(change.settings.options_against(run.settings))
-        fits = "fits tightly" if change.verdict == "tight" else "fits"
+        fits = "fits tightly" if change.verdict == "tight" else "fits with room" if run.fits else "fits"
         return f"With {options} it {fits}, and takes {in_units(change.peak_memory or 0)}."
     if run.ran_out:
         return (

@@ -53,7 +53,12 @@ class RecipeProcess:
                 variables = environment.compiling(environment.environ()) | _VARIABLES
                 variables = simulating(profile, variables, self._watch)
                 prove_preloads(variables)
-                command = [environment.interpreter.executable, *environment.python_flags, "-m", "recipe"]
+                command: list[str | Path] = [
+                    environment.interpreter.executable,
+                    *environment.python_flags,
+                    "-m",
+                    "recipe",
+                ]
                 pipe = subprocess.PIPE
                 self._program = Supervised(
                     command,

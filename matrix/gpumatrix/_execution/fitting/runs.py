@@ -49,6 +49,7 @@ class _Loaded:
     weights: int
     allocated: int
     peak_memory: int
+    was_refused: bool
 
 
 class _Stopped(Exception):
@@ -99,7 +100,9 @@ class Runner:
         parts = {"weights": loaded.weights, **{name: reply.said[name] for name in ("gradients", "optimizer")}}
         parts["activations"] = allocated - sum(parts.values())
         memory = self.profile.memory or 0
-        verdict: Verdict = "no" if peak > memory else "tight" if is_tight(peak, memory) else "fits"
+        # After a refusal torch frees its cache, and whether that suffices depends on the order of its blocks.
+        is_close = is_tight(peak, memory) or loaded.was_refused or reply.observed.out_of_memory
+        verdict: Verdict = "no" if peak > memory else "tight" if is_close else "fits"
         return Run(settings, verdict, allocated=allocated, peak_memory=peak, parts=parts)
 
     def close(self) -> None:
@@ -121,7 +124,8 @@ class Runner:
             self.describe(settings)
         reply = self._ask("load", settings, overdraft)
         weights = self._ask("tidy", settings, overdraft).said["held"]
-        self._loaded = _Loaded(settings.loading, weights, reply.said["allocated"], reply.observed.peak_memory)
+        peaks = reply.said["allocated"], reply.observed.peak_memory
+        self._loaded = _Loaded(settings.loading, weights, *peaks, bool(reply.observed.out_of_memory))
         return self._loaded
 
     def _holds_only(self, expected: int, request: str, settings: Settings) -> bool:

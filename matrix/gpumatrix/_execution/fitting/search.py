@@ -19,18 +19,23 @@ _WORTH_A_RUN = 0.01
 
 
 def smallest_change(too_large: Run, run: Running) -> Run | None:
-    """Adds changes until the model fits, the cheapest first, and then takes back each that is not needed."""
-    asked, made = too_large.settings, list[_Change]()
+    """Adds changes until the model fits, the cheapest first, and then takes back each that is not needed.
+
+    A tight fit may fail on the real card, so it is given only where no change leaves room.
+    """
+    asked, made, tight = too_large.settings, list[_Change](), None
     for sizes in _changes(too_large):
         for change in sizes:
             tried = run(_changed(asked, [*made, change]))
-            if tried.fits:
+            if tried.verdict == "fits":
                 return _without_needless(asked, made, change, tried, run)
-            if not tried.ran_out:  # the card cannot do this at all
+            if tried.fits:
+                tight = tight or tried
+            elif not tried.ran_out:  # the card cannot do this at all
                 break
         else:
             made += sizes[-1:]
-    return None
+    return tight
 
 
 def _changes(too_large: Run) -> Iterator[list[_Change]]:
@@ -53,7 +58,7 @@ def _without_needless(asked: Settings, made: list[_Change], last: _Change, best:
     for change in reversed(made):
         fewer = [each for each in made if each is not change]
         settings = _changed(asked, [*fewer, last])
-        if (tried := best if settings == best.settings else run(settings)).fits:
+        if (tried := best if settings == best.settings else run(settings)).verdict == "fits":
             made, best = fewer, tried
     return best
 
@@ -74,24 +79,20 @@ def most_of(name: str, settings: Settings, model: Model) -> int:
     return min(MOST_TOKENS // settings.batch, model.context or MOST_TOKENS)
 
 
-def largest(name: str, settings: Settings, model: Model, run: Running) -> Run:
+def largest(name: str, settings: Settings, most: int, run: Running, *, tight: bool = True) -> Run:
     """The run with the largest `batch` or `seq` that fits; or the smallest run, if none does."""
-    step, most = (1 if name == "batch" else LENGTH_STEP), most_of(name, settings, model)
+    step = 1 if name == "batch" else LENGTH_STEP
     sizes = [*range(step, most, step), most]
-
-    def at(place: int) -> Run:
-        return run(_changed(settings, [{name: sizes[place]}]))
-
     # A run that lacks memory ends early, so the search comes from above.
     best, low, high = None, -1, len(sizes)
     place = high - 1
     while high - low > 1:
-        tried = at(place)
-        if tried.fits:
+        tried = run(_changed(settings, [{name: sizes[place]}]))
+        if tried.verdict == "fits" or (tight and tried.fits):
             best, low = tried, place
-        elif tried.ran_out == "work":
+        elif tried.fits or tried.ran_out == "work":
             high = place
         else:
             return tried
-        place = (low + high) // 2 if best else high // 4
+        place = (low + high) // 2 if best else high // 4 if tight else high * 7 // 8
     return best or tried

@@ -20,7 +20,8 @@ class Unproved(Exception):
 def work(model: Any, blueprint: Blueprint, settings: dict[str, Any]) -> dict[str, int]:
     """Gives the bytes of the gradients and of the optimizer's state. The model stays as it was."""
     if settings["method"] == "infer":
-        _infer(model, blueprint, settings)
+        with torch.no_grad():
+            _infer(model, blueprint, settings)
         return {"gradients": 0, "optimizer": 0}
     plain = model.get_base_model() if hasattr(model, "get_base_model") else model
     try:
@@ -35,7 +36,6 @@ def work(model: Any, blueprint: Blueprint, settings: dict[str, Any]) -> dict[str
                 plain.disable_input_require_grads()
 
 
-@torch.no_grad()
 def _infer(model: Any, blueprint: Blueprint, settings: dict[str, Any]) -> None:
     new = settings["generated"]
     batch = batch_for(blueprint, settings["batch"], settings["seq"] - new, DTYPES[settings["dtype"]], False)
