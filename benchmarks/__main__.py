@@ -10,6 +10,7 @@ NAMES = (
     "isolation",
     "emulation",
     "simulation",
+    "fit.speed",
     "environments",
     "resume",
     "scan",

@@ -89,4 +89,15 @@ EDGES = (
     Case("Llama 3.2 3B", "T4", "--method infer --seq 6144"),
     Case("Mistral 7B", "RTX 3060 12GB", "--method qlora --checkpointing --seq 4864"),
     Case("Mistral 7B", "RTX 3060 12GB", "--method qlora --checkpointing --seq 6912"),
+    # The largest size that `--max` says fits with room, and the smallest that it says does not fit.
+    Case("T5 base", "RTX 3070", "--method full --seq 256 --batch 15"),
+    Case("T5 base", "RTX 3070", "--method full --seq 256 --batch 17"),
+    Case("a small Mixtral", "RTX 4070", "--method full --seq 256 --batch 17"),
+    Case("a small Mixtral", "RTX 4070", "--method full --seq 256 --batch 25"),
+    Case("Qwen2.5 7B", "T4", "--method qlora --checkpointing --seq 2048"),
+    Case("Qwen2.5 7B", "T4", "--method qlora --checkpointing --seq 2304"),
+    Case("Gemma 2 2B", "RTX 3060 12GB", "--method lora --checkpointing --seq 1344"),
+    Case("Gemma 2 2B", "RTX 3060 12GB", "--method lora --checkpointing --seq 1664"),
+    Case("Llama 3.1 8B", "RTX 4060", "--method infer --quantize 4bit --seq 6720"),
+    Case("Llama 3.1 8B", "RTX 4060", "--method infer --quantize 4bit --seq 8384"),
 )
