@@ -54,7 +54,8 @@ def imported_at_start(main: str, layout: Layout) -> Imported:
 
 def _parts(main: str, layout: Layout) -> list[str]:
     """Its public modules, or of many the outermost. None for a package that loads them on first use."""
-    if re.search(r"__getattr__|sys\.modules", layout.source(main) or ""):
+    code = _outside_functions(statements_of(layout.source(main) or ""))
+    if any(re.search(r"__getattr__|sys\.modules", each.text) for each in code):
         return []
     public = [
         each for each in layout.files if re.fullmatch(rf"{main}(\.[^\W_]\w*)+", each) and is_product(each)

@@ -303,7 +303,8 @@ class TestImports:
 
     def test_another_module_counts_only_in_a_package_that_was_asked_for(self, audit, package):
         package("setuptools", version="82")
-        package("board", {"board/tools/command.py": "import pkg_resources"}, requires=["setuptools"])
+        files = {"board/tools/command.py": "import pkg_resources"}
+        package("board", files, code="# it leaves sys.modules alone", requires=["setuptools"])
         package("frame", requires=["board"])
         assert verdicts(audit.packages("board==1")) == {"board": "limited"}
         assert verdicts(audit.packages("frame==1")) == {}
