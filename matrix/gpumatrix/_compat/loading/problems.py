@@ -41,7 +41,9 @@ def load_problems(
     }
     asked = asked_for({name: member.linkage for name, member in install.items()})
     for name, member in install.items():
-        yield from _import_problems(name, member.linkage, install, sources, name in asked)
+        yield from _import_problems(
+            name, member.linkage, install, sources, name in asked and not member.absent
+        )
         yield from _reported_import_problems(name, install)
         yield from _absent_problems(name, member)
         yield from _too_old_for_extras(name, member.linkage, install)
@@ -71,12 +73,12 @@ def _loaded(member: Member, host: Host) -> list[Variants]:
 
 
 def _import_problems(
-    name: str, linkage: Linkage, install: Mapping[str, Member], modules: Mapping[str, str], is_asked_for: bool
+    name: str, linkage: Linkage, install: Mapping[str, Member], modules: Mapping[str, str], with_parts: bool
 ) -> Iterator[LoadProblem]:
     """`modules` has each package that may lack something, with its top-level module if it has an entry."""
     for other, module in modules.items() if linkage.imports or linkage.part_imports else ():
         source, evidence = install[other], f"its Python files, and those of {other}"
-        for of_parts in (False, True) if is_asked_for else (False,):
+        for of_parts in (False, True) if with_parts else (False,):
             if missing := _first_missing(
                 linkage, of_parts, other, module, source.version, source.linkage, source.lacks
             ):
