@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from gpumatrix._execution.stacks.environment import prepare
 from gpumatrix._execution.stacks.pythons import current_interpreter
 from gpumatrix._execution.stacks.setbacks import StackError, failure
 from gpumatrix._execution.stacks.workspace import Workspace
@@ -227,3 +228,14 @@ def test_an_old_bitsandbytes_finds_the_stack_s_own_runtime_and_no_other(project,
             "the stack's",
             ["/driver"],
         )
+
+
+def test_a_version_that_leaves_the_index_after_it_was_resolved_is_no_fault_of_the_stack(project):
+    project.wheel("lib", "1")
+    newest = project.wheel("lib", "2")
+    project.configure('[stacks.a]\npackages = ["lib"]')
+    plan = project.plan()
+    newest.unlink()
+    with pytest.raises(StackError) as raised:
+        prepare(plan, Workspace.under(project.root), print)
+    assert raised.value.setback.blame == "machine"
