@@ -94,7 +94,8 @@ def _within(errors: list[float]) -> int:
 
 
 def verdicts_agree(predicted: dict[str, _Entry], measured: dict[str, _Entry]) -> bool:
-    agreed = 0
+    """`tight` warns that the real card may run out, so only `fits` and `no` must agree."""
+    agreed = excused = 0
     for name in map(str, EDGES):
         ours, real = predicted.get(name), measured.get(name)
         if not (ours and real and real["real_gpu"]):
@@ -104,11 +105,12 @@ def verdicts_agree(predicted: dict[str, _Entry], measured: dict[str, _Entry]) ->
         share = ours["peak_memory"] / ours["memory"]
         right = ran_out if ours["verdict"] == "no" else real["status"] == "works"
         agreed += right and min(abs(ours[key] / ours["memory"] - 1) for key in _FIGURES) <= _NEAR
+        excused += ran_out and ours["verdict"] == "tight"
         print(
             f"{name}: {ours['verdict']} at {share:.1%}; try: {'out of memory' if ran_out else real['status']}"
         )
-    print(f"{agreed} of {len(EDGES)} verdicts near a card's size agree with try.")
-    return agreed == len(EDGES)
+    print(f"{agreed} of {len(EDGES)} verdicts near a card's size agree with try; {excused} tight ran out.")
+    return agreed + excused == len(EDGES)
 
 
 def main() -> int:

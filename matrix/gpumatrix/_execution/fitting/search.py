@@ -92,7 +92,7 @@ def largest(name: str, settings: Settings, most: int, run: Running, *, tight: bo
             best, low = tried, place
         elif tried.fits or tried.ran_out == "work":
             high = place
-        else:
-            return tried
+        else:  # the size is not the cause
+            return run(_changed(settings, [{name: sizes[0]}])) if tried.ran_out else tried
         place = (low + high) // 2 if best else high // 4 if tight else high * 7 // 8
     return best or tried
