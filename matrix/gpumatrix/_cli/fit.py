@@ -59,9 +59,9 @@ def run(arguments: argparse.Namespace) -> int:
     settings, profiles = _settings(arguments), _profiles(arguments)
     if problem := obstacle():
         raise UserError(problem)
-    question = fitting.Question(
-        fitting.find_config(arguments.model), settings, arguments.max, arguments.python
-    )
+    config = fitting.find_config(arguments.model)
+    settings = replace(settings, is_published_in_fp32=config.is_fp32 and not settings.dtype)
+    question = fitting.Question(config, settings, arguments.max, arguments.python)
     with stopping_cleanly(), stdout_to_stderr(), ProgressLine() as show:
 
         def progress(profile: Profile, tried: fitting.Settings) -> None:

@@ -18,7 +18,7 @@ from ..try_command import sentence
 from .model_config import ModelConfig
 from .runs import Run, Runner
 from .search import largest, most_of, smallest_change
-from .settings import Model, Settings
+from .settings import Model, Settings, usual_dtype
 from .stack import NoStack, checked_environment, own_environment, packages_of
 
 _MOST_AT_ONCE = 4  # each takes a core, and up to 3 GB of RAM
@@ -79,22 +79,24 @@ def _answer_for(
         Runner(question.config, profile, environment, lambda each: progress(profile, each))
     ) as runner:
         model = runner.describe(question.settings)
+        if question.maximize == "seq" and not model.takes_text:
+            raise UserError(f"--max seq: {question.config.name} takes no text")
         settings, run = question.settings.completed(model, profile.cc), cache(runner.run)
         name, most = question.maximize, most_of(question.maximize or "", settings, model)
         found = largest(name, settings, most, run) if name else run(settings)
-        answer = Answer(profile, found, packages, model)
+        answer = Answer(profile, found, packages, model, maximized=name)
         if name and found.fits:
             size = getattr(found.settings, name)
             roomy = largest(name, settings, size, run, tight=False)
             change = roomy if (found.verdict, roomy.verdict) == ("tight", "fits") else None
-            return replace(answer, change=change, maximized=name, is_at_limit=size == most)
+            return replace(answer, change=change, is_at_limit=size == most)
         if not found.ran_out:
             return answer
         need = runner.run(found.settings, overdraft=True)
         if need.verdict == "no" and need.reason:  # more memory would not help
             return replace(answer, run=need)
         found = replace(found, allocated=need.allocated, peak_memory=need.peak_memory, parts=need.parts)
-        return replace(answer, run=found, change=smallest_change(found, run))
+        return replace(answer, run=found, change=smallest_change(found, usual_dtype(profile.cc), run))
 
 
 def _environments(question: Question, profiles: Sequence[Profile]) -> Iterator[Environment | NoStack]:

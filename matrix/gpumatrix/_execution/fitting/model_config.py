@@ -14,9 +14,12 @@ from ..._base import UserError, one_line, read_text
 
 _FILE = "config.json"
 _LIMIT = 4 * 2**20
-_HUB_ID = re.compile(r"(?:https://(?:huggingface\.co|hf\.co)/)?(\w[\w.-]*(?:/\w[\w.-]*)?)/?", re.ASCII)
+_HUB_ID = re.compile(
+    r"(?:https://(?:huggingface\.co|hf\.co)/)?(\w[\w.-]*(?:/\w[\w.-]*)?)(?:/|/tree/main/?)?", re.ASCII
+)
 #: They choose files to load or kernels to fetch.
 _NOT_TAKEN = re.compile(r"_.*|transformers_weights|(?:attn|experts)_implementation")
+_NO_CONFIG = f"has no {_FILE}; for an adapter or a GGUF file, name the model that it was made from"
 _LOCAL_COPY = f"or give the path of its {_FILE}"
 
 
@@ -24,6 +27,16 @@ _LOCAL_COPY = f"or give the path of its {_FILE}"
 class ModelConfig:
     name: str  # as the user gave it
     content: dict[str, Any]
+
+    @property
+    def is_fp32(self) -> bool:
+        """Checkpoints from before configs named a type are."""
+        dtype = self.content.get("dtype") or self.content.get("torch_dtype")
+        return (
+            dtype == "float32"
+            if dtype
+            else "architectures" in self.content and "text_config" not in self.content
+        )
 
 
 def find_config(model: str) -> ModelConfig:
@@ -34,6 +47,8 @@ def find_config(model: str) -> ModelConfig:
         path = _download(on_hub[1])
     elif os.path.isdir(path):
         path /= _FILE
+        if not os.path.exists(path):
+            raise UserError(f"{model}: {_NO_CONFIG}")
     try:
         content = json.loads(read_text(path, limit=_LIMIT), object_hook=_without_choices)
     except (ValueError, RecursionError) as error:
@@ -66,9 +81,9 @@ def _download(name: str) -> Path:
     except errors.LocalEntryNotFoundError as error:
         status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
         cause = f"the Hub answers with status {status}" if status else "the Hub cannot be reached"
-        problem = f"is no folder here, and {cause}; try again later, {_LOCAL_COPY}"
+        problem = f"is no folder here, and {cause}; check the name and the network, {_LOCAL_COPY}"
     except errors.EntryNotFoundError:
-        problem = f"has no {_FILE}; for an adapter or a GGUF file, name the model that it was made from"
+        problem = _NO_CONFIG
     except Exception as error:  # each release of the client has its own errors of the network
         problem = (
             f"its config cannot be fetched ({one_line(str(error))[:200]}); try again later, {_LOCAL_COPY}"

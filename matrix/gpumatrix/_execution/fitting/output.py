@@ -28,7 +28,7 @@ def as_text(name: str, answers: list[Answer]) -> Iterator[str]:
             yield ""
             size = (
                 f"{model.parameters / 1e9:.2f} billion"
-                if model.parameters >= 1e9
+                if model.parameters >= 9.995e8
                 else f"{model.parameters / 1e6:.3g} million"
             )
             yield one_line(
@@ -51,7 +51,7 @@ def as_json(answer: Answer) -> dict[str, Any]:
         "memory": profile.memory,
         "packages": answer.packages,
         "model": answer.model and asdict(answer.model),
-        "max": answer.maximized and {answer.maximized: getattr(run.settings, answer.maximized)},
+        "max": {name: getattr(run.settings, name)} if (name := answer.maximized) and run.fits else None,
         "change": change and {"options": change.settings.options_against(run.settings), **_figures(change)},
     }
 
@@ -92,19 +92,30 @@ def _reason(answer: Answer) -> str:
     if run.ran_out:
         doing = "loading" if run.ran_out == "load" else "training" if run.settings.trains else "running"
         need = f" Given room, it takes {in_units(run.peak_memory)}." if run.peak_memory else ""
-        return f"The card's {memory} ran out while {doing} the model.{need}"
+        even = f", even with {_maximized(answer, '')}" if answer.maximized else ""
+        return f"The card's {memory} ran out while {doing} the model{even}.{need}"
     if not run.fits:
         return run.reason
     sentences = [f"It takes {in_units(run.peak_memory or 0)} of {memory}."]
     if answer.maximized:
-        size = {"batch": "batch", "seq": "length"}[answer.maximized]
         limit = ", which is the most that can be tried with this model" if answer.is_at_limit else ""
-        sentences.insert(0, f"The largest {size} is {getattr(run.settings, answer.maximized)}{limit}.")
+        sentences.insert(0, f"The largest {_maximized(answer, ' is')}{limit}.")
     if run.verdict == "tight":
-        sentences.append("That is so close that the real card may run out, above all if it drives a screen.")
+        sentences.append(
+            run.reason or "That is so close that the real card may run out, above all if it drives a screen."
+        )
     if answer.model and answer.model.context and run.settings.seq > answer.model.context:
         sentences.append(f"The model was made for {answer.model.context} tokens at most.")
+    if answer.model and answer.model.takes_more:
+        sentences.append("That is for text alone; images and sound take more.")
+    if run.settings.optimizer.startswith("paged"):
+        sentences.append("The optimizer's paged state is not counted, and needs room in the machine's RAM.")
     return " ".join(sentences)
+
+
+def _maximized(answer: Answer, verb: str) -> str:
+    settings = answer.run.settings
+    return f"batch{verb} {settings.batch}" if answer.maximized == "batch" else f"length{verb} {settings.seq}"
 
 
 def _fix(answer: Answer) -> str:
@@ -115,7 +126,7 @@ def _fix(answer: Answer) -> str:
         return f"With {options} it {fits}, and takes {in_units(change.peak_memory or 0)}."
     if run.ran_out:
         return (
-            "Take a smaller model or a larger card. No setting that the card can run made it fit, "
+            "Take a smaller model or a larger card. None of the usual changes made it fit, "
             f"down to batch 1 and length {min(SHORTEST, run.settings.seq)}."
         )
     return run.fix

@@ -50,7 +50,10 @@ class RecipeProcess:
                 (folder / "recipe").symlink_to(_RECIPE)
                 self._log = resources.enter_context((folder / "log").open("a+b"))
                 self._watch = resources.enter_context(Watch.start())
-                variables = environment.compiling(environment.environ()) | _VARIABLES
+                variables = (
+                    environment.compiling(environment.environ()) | _VARIABLES | {"TMPDIR": str(folder)}
+                )
+                variables.pop("PYTORCH_NO_CUDA_MEMORY_CACHING", None)  # torch would count nothing
                 variables = simulating(profile, variables, self._watch)
                 prove_preloads(variables)
                 command: list[str | Path] = [

@@ -14,7 +14,7 @@ from pytest_gpumatrix._emulation import Observed
 from ..._base import UserError, one_line
 from ..._compat import is_tight
 from ..stacks import Environment
-from ..try_command import error_line, judge, sentence
+from ..try_command import error_line, judge
 from .model_config import ModelConfig
 from .process import RecipeProcess, Reply
 from .settings import Model, Settings
@@ -88,6 +88,16 @@ class Runner:
     def run(self, settings: Settings, overdraft: bool = False) -> Run:
         """With `overdraft` it goes on past the card's size, to show what is needed."""
         self._progress(settings)
+        run = self._run(settings, overdraft)
+        if run.verdict != "fits" or settings.batch == 1 or not self._start.said["takes_text"]:
+            return run
+        padded = self._run(replace(settings, padded=True), overdraft)  # it can take another attention kernel
+        if padded.verdict == "tight" or padded.ran_out:
+            outcome = "runs out of memory" if padded.ran_out else "leaves no room"
+            return replace(run, verdict="tight", reason=f"A batch with padding {outcome}.")
+        return run if padded.fits else padded
+
+    def _run(self, settings: Settings, overdraft: bool) -> Run:
         try:
             loaded = self._load(settings, overdraft)
             reply = self._ask("work", settings, overdraft)
@@ -157,7 +167,7 @@ def _obstacle(
 ) -> Run | None:
     """None where the request was carried out. Only finished work must prove that it used the card."""
     if unproved := reply.said.get("unproved"):
-        return Run(settings, "unknown", sentence(unproved.capitalize()))
+        return Run(settings, "unknown", unproved)
     if request != "work" or reply.ended.exit_code:
         observed = replace(observed, launches=observed.launches or 1)
     outcome = judge(profile, reply.ended, observed, newer=False, os=this_os()).headline

@@ -18,13 +18,13 @@ LENGTH_STEP = 64
 _WORTH_A_RUN = 0.01
 
 
-def smallest_change(too_large: Run, run: Running) -> Run | None:
+def smallest_change(too_large: Run, half_type: str, run: Running) -> Run | None:
     """Adds changes until the model fits, the cheapest first, and then takes back each that is not needed.
 
     A tight fit may fail on the real card, so it is given only where no change leaves room.
     """
     asked, made, tight = too_large.settings, list[_Change](), None
-    for sizes in _changes(too_large):
+    for sizes in _changes(too_large, half_type):
         for change in sizes:
             tried = run(_changed(asked, [*made, change]))
             if tried.verdict == "fits":
@@ -38,15 +38,19 @@ def smallest_change(too_large: Run, run: Running) -> Run | None:
     return tight
 
 
-def _changes(too_large: Run) -> Iterator[list[_Change]]:
+def _changes(too_large: Run, half_type: str) -> Iterator[list[_Change]]:
     """Those that leave the result of training as it was come first. Each is a list, mildest first."""
     asked, parts = too_large.settings, too_large.parts
     if asked.trains and not asked.checkpointing:
         yield [{"checkpointing": True}]
+    if asked.dtype == "fp32":
+        yield [{"dtype": half_type}]
     matters = not parts or parts["optimizer"] >= _WORTH_A_RUN * sum(parts.values())
     if asked.trains and asked.optimizer in ("adamw", "adamw_torch_fused") and matters:
         yield [{"optimizer": "adamw_8bit"}]
     yield [{"batch": batch} for batch in _halves(asked.batch, 1)]
+    if asked.has_adapters:
+        yield [{"rank": rank} for rank in _halves(asked.rank, Settings().rank)]
     if asked.method == "full":
         yield [{"method": "lora"}]
     if asked.quantize != "4bit":

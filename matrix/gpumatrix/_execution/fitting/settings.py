@@ -28,6 +28,10 @@ _USUAL_LENGTH = 2048
 _FIRST_WITH_BF16 = Capability(8, 0)
 
 
+def usual_dtype(cc: Capability) -> str:
+    return "bf16" if cc >= _FIRST_WITH_BF16 else "fp16"
+
+
 @dataclass(frozen=True)
 class Model:
     """What transformers makes of a config."""
@@ -37,6 +41,8 @@ class Model:
     generates: bool
     context: int | None  # the longest text that it was made for
     runs_past_context: bool
+    takes_text: bool = True  # and not sound or images
+    takes_more: bool = False  # images or sound, beside text
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,8 @@ class Settings:
     optimizer: str = "adamw"
     rank: int = 16
     generated: int = 0  # of the tokens in `seq`
+    is_published_in_fp32: bool = False  # and no `dtype` was asked for
+    padded: bool = False
 
     @property
     def trains(self) -> bool:
@@ -64,7 +72,8 @@ class Settings:
     @property
     def weights(self) -> str:
         """The type that is loaded. Updates would be lost in fp16, so weights that train stay in fp32."""
-        return "fp32" if (self.method, self.dtype) == ("full", "fp16") else self.dtype
+        keeps_fp32 = self.method == "full" and (self.dtype == "fp16" or self.is_published_in_fp32)
+        return "fp32" if keeps_fp32 else self.dtype
 
     @property
     def libraries(self) -> list[str]:
@@ -87,20 +96,20 @@ class Settings:
             raise UserError(f"--seq {seq}: it must leave room for a prompt and {generated} new tokens")
         if self.batch * seq > MOST_TOKENS:
             raise UserError(f"a batch of {self.batch} times {seq} tokens is past the limit of {MOST_TOKENS}")
-        dtype = self.dtype or ("bf16" if cc >= _FIRST_WITH_BF16 else "fp16")
-        return replace(self, seq=seq, generated=generated, dtype=dtype)
+        return replace(self, seq=seq, generated=generated, dtype=self.dtype or usual_dtype(cc))
 
     def as_json(self) -> dict[str, Any]:
         """What the method does not use is null."""
         unused = [*(() if self.trains else ("optimizer",)), *(() if self.has_adapters else ("rank",))]
-        return {**asdict(self), "weights": self.weights, **dict.fromkeys(unused)}
+        shown = {name: value for name, value in asdict(self).items() if name != "is_published_in_fp32"}
+        return {**shown, "weights": self.weights, **dict.fromkeys(unused)}
 
     def options_against(self, other: Settings) -> list[str]:
         """The options that turn the other settings into these."""
         if self.method == "qlora" and not other.quantize:
             other = replace(other, quantize="4bit")  # the method says so
         words = []
-        for name in ("method", "quantize", "checkpointing", "optimizer", "batch", "seq"):
+        for name in ("method", "quantize", "dtype", "checkpointing", "optimizer", "rank", "batch", "seq"):
             value = getattr(self, name)
             if value != getattr(other, name):
                 words += [f"--{name}", *([] if value is True else [str(value)])]

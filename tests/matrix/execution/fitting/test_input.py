@@ -11,7 +11,7 @@ import pytest
 
 from gpumatrix._base import UserError
 from gpumatrix._cli import main
-from gpumatrix._execution.fitting import Settings, find_config
+from gpumatrix._execution.fitting import ModelConfig, Settings, find_config
 from gpumatrix._execution.fitting.settings import Model
 from pytest_gpumatrix._core import Capability
 
@@ -65,6 +65,20 @@ def test_a_config_reads_as_people_save_it(tmp_path, encoding):
     file = tmp_path / "mine.json"
     file.write_text(json.dumps(LLAMA, ensure_ascii=False, indent=1), encoding=encoding, newline="\r\n")
     assert find_config(str(file)).content == LLAMA
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_fp32"),
+    [
+        ({"torch_dtype": "float32"}, True),
+        ({"architectures": ["A"]}, True),
+        ({"architectures": ["A"], "dtype": "bfloat16"}, False),
+        ({}, False),
+    ],
+)
+def test_a_checkpoint_in_fp32_is_trained_in_full_as_it_is(keys, is_fp32):
+    settings = Settings("full", dtype="bf16", is_published_in_fp32=ModelConfig("model", keys).is_fp32)
+    assert settings.weights == ("fp32" if is_fp32 else "bf16")
 
 
 def test_a_config_chooses_no_code_to_fetch(tmp_path):

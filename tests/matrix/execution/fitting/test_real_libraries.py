@@ -102,3 +102,36 @@ def test_remote_code_is_refused_and_never_run(python, tmp_path):
     [line] = ended.stderr.splitlines()
     assert ended.returncode == 2 and "runs no remote code" in line
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_batch_that_fits_only_without_padding_is_tight(python):
+    config, asked = (
+        decoder("llama", 1024, 4, 16, 4, 2816, 8000),
+        fitting.Settings("full", None, "bf16", 2, 8192),
+    )
+    with runner(python, config, "RTX 3060 6GB") as card:
+        card.describe(asked)
+        run = card.run(asked)
+    assert (run.verdict, run.reason) == ("tight", "A batch with padding runs out of memory.")
+    assert run.peak_memory < 0.95 * card.profile.memory
+
+
+def test_weights_that_text_does_not_train_make_full_training_unknown(python):
+    text, vision = decoder("llama", 1024, 2, 8, 8, 4096, 32064), {"model_type": "clip_vision_model"}
+    asked = fitting.Settings("full", None, "bf16", seq=64)
+    with runner(
+        python, {"model_type": "llava", "text_config": text, "vision_config": vision}, "RTX 3060"
+    ) as card:
+        assert card.describe(asked).takes_more
+        run = card.run(asked)
+    assert run.verdict == "unknown" and "vision_tower" in run.reason
+
+
+def test_the_configs_beams_are_kept(python):
+    bart, peaks = {"model_type": "bart", "encoder_layers": 1}, []
+    asked = fitting.Settings(dtype="fp16", seq=1024, generated=16)
+    for config in (bart, {**bart, "num_beams": 4}):
+        with runner(python, config, "T4") as card:
+            card.describe(asked)
+            peaks.append(card.run(asked).parts["activations"])
+    assert peaks[1] > 2 * peaks[0]

@@ -13,8 +13,8 @@ TRAINING = Settings("full", dtype="bf16", batch=8, seq=2048)
 
 
 def need(asked):
-    weights = 25 if asked.quantize == "4bit" else 100
-    trained = {"infer": 0, "full": 100}.get(asked.method, 1)
+    weights = 25 if asked.quantize == "4bit" else 200 if asked.dtype == "fp32" else 100
+    trained = {"infer": 0, "full": 100}.get(asked.method, asked.rank / 16)
     optimizer = trained * (0.5 if asked.optimizer == "adamw_8bit" else 2)
     activations = asked.batch * asked.seq / (500 if asked.checkpointing or not asked.trains else 50)
     return {"weights": weights, "gradients": trained, "optimizer": optimizer, "activations": activations}
@@ -34,7 +34,7 @@ def card(memory, refuses=lambda asked: False):
 
 
 def fix(asked, run):
-    change = smallest_change(run(asked), run)
+    change = smallest_change(run(asked), "bf16", run)
     return change and " ".join(change.settings.options_against(asked))
 
 
@@ -59,9 +59,15 @@ def test_a_change_that_the_card_refuses_is_passed_over():
     assert fix(TRAINING, run) == "--method lora --batch 1"
 
 
+def test_a_wide_type_and_a_high_rank_go_before_the_weights_are_quantized():
+    assert fix(Settings("infer", dtype="fp32", seq=2048), card(150)) == "--dtype bf16"
+    lora = Settings("lora", dtype="bf16", seq=128, checkpointing=True, optimizer="sgd", rank=1024)
+    assert fix(lora, card(150)) == "--rank 128"
+
+
 def test_a_tight_change_is_given_only_where_none_leaves_room():
     asked = Settings("infer", dtype="bf16", seq=128)
-    assert smallest_change(card(26)(asked), card(26)).verdict == "tight"
+    assert smallest_change(card(26)(asked), "bf16", card(26)).verdict == "tight"
     assert fix(replace(asked, batch=64), card(110)) == "--batch 16"  # 32 would be tight
 
 

@@ -52,6 +52,12 @@ class Blueprint:
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         except Exception as error:
             raise Unserved(f"has a config that {release} refuses: {error}") from None
+        for key in [key for key in vars(config) if key.endswith("layerdrop")]:
+            setattr(config, key, 0.0)  # sooner or later a step drops no layer
+        # Generation reads its tokens and beams from the file, so that needs the defaults too.
+        (folder / "config.json").write_text(
+            json.dumps({**config.to_dict(), **stated}, default=str), encoding="utf-8"
+        )
         heads = _heads(config)
         usable = [name for name in named if name in heads or not to_train]
         if not (usable or heads):
@@ -92,6 +98,8 @@ class Blueprint:
             "generates": self.generates,
             "context": self._context(skeleton),
             "runs_past_context": rotates,
+            "takes_text": self.builder.main_input_name == "input_ids",
+            "takes_more": any(getattr(self.config, f"{part}_config", None) for part in ("vision", "audio")),
         }
 
     def _context(self, skeleton: Any) -> int | None:

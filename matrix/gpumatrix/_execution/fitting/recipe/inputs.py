@@ -1,4 +1,4 @@
-"""One batch for a model, with no padding."""
+"""One batch for a model."""
 
 from __future__ import annotations
 
@@ -7,11 +7,15 @@ from typing import Any
 import torch
 
 from .blueprint import Blueprint
+from .loading import DTYPES
 
 
-def batch_for(
-    blueprint: Blueprint, rows: int, length: int, dtype: torch.dtype, labelled: bool
-) -> dict[str, Any]:
+def batch_for(blueprint: Blueprint, settings: dict[str, Any]) -> dict[str, Any]:
+    rows, length, dtype = (
+        settings["batch"],
+        settings["seq"] - settings["generated"],
+        DTYPES[settings["weights"]],
+    )
     config, takes = blueprint.config, blueprint.builder.main_input_name
     if takes == "input_features":  # Whisper's family, whose sound has one length
         batch = {takes: _numbers(dtype, rows, config.num_mel_bins, 2 * config.max_source_positions)}
@@ -20,10 +24,13 @@ def batch_for(
         batch = {takes: _numbers(dtype, rows, getattr(config, "num_channels", 3), side, side)}
     else:
         tokens = _tokens(blueprint, rows, length)
-        batch = {takes: tokens, "attention_mask": torch.ones_like(tokens)}
+        mask = torch.ones(rows, length, dtype=torch.long)
+        if settings["padded"]:
+            mask[0, 0 if settings["generated"] else -1] = 0
+        batch = {takes: tokens, "attention_mask": mask.cuda()}
         if config.is_encoder_decoder and blueprint.labels is None:
             batch["decoder_input_ids"] = tokens
-    return {**batch, **_labels(blueprint, rows, length)} if labelled else batch
+    return {**batch, **_labels(blueprint, rows, length)} if settings["method"] != "infer" else batch
 
 
 def _labels(blueprint: Blueprint, rows: int, length: int) -> dict[str, torch.Tensor]:

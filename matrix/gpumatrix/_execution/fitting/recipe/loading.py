@@ -19,7 +19,6 @@ _DTYPE_KEYWORD = "dtype" if Version(transformers.__version__) >= Version("4.56")
 
 def load(blueprint: Blueprint, skeleton: Any, settings: dict[str, Any], folder: Path) -> Any:
     method, dtype = settings["method"], DTYPES[settings["weights"]]
-    blueprint.config.save_pretrained(folder)  # with the defaults, which generation reads from the file
     save_hollow(skeleton, dtype, folder)
     options = {_DTYPE_KEYWORD: dtype, "config": copy.deepcopy(blueprint.config), "device_map": {"": 0}}
     if settings["quantize"]:

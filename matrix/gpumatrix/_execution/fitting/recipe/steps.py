@@ -12,6 +12,8 @@ from .blueprint import Blueprint
 from .inputs import batch_for
 from .loading import DTYPES
 
+_MOST_IDLE = 0.02  # a pooler, say
+
 
 class Unproved(Exception):
     """The steps ran, and took less than they would with real weights."""
@@ -37,12 +39,9 @@ def work(model: Any, blueprint: Blueprint, settings: dict[str, Any]) -> dict[str
 
 
 def _infer(model: Any, blueprint: Blueprint, settings: dict[str, Any]) -> None:
-    new = settings["generated"]
-    batch = batch_for(blueprint, settings["batch"], settings["seq"] - new, DTYPES[settings["dtype"]], False)
-    if new:
-        model.generate(
-            **batch, min_new_tokens=new, max_new_tokens=new, do_sample=False, num_beams=1, use_cache=True
-        )
+    batch = batch_for(blueprint, settings)
+    if new := settings["generated"]:
+        model.generate(**batch, min_new_tokens=new, max_new_tokens=new, use_cache=True)
     else:
         model(**batch)
 
@@ -55,17 +54,27 @@ def _train(model: Any, blueprint: Blueprint, settings: dict[str, Any]) -> dict[s
     trained = {name: each for name, each in model.named_parameters() if each.requires_grad}
     optimizer = _optimizer(settings["optimizer"], model, list(trained.values()))
     dtype = DTYPES[settings["dtype"]]
-    batch = batch_for(blueprint, settings["batch"], settings["seq"], DTYPES[settings["weights"]], True)
+    batch = batch_for(blueprint, settings)
     for config in (model.config, getattr(model.config, "text_config", None) or model.config):
         config.use_cache = False  # as transformers' Trainer sets it
     for _ in range(2):
         optimizer.zero_grad()
         _loss(model, batch, dtype).backward()
         optimizer.step()
-    if any(each.grad is None for name, each in trained.items() if "expert" in name):
-        raise Unproved("some of the model's experts were given no tokens, so their memory is not known")
+    _require_gradients(trained, of_all=settings["method"] == "full")
     state = [value for values in optimizer.state.values() for value in values.values()]
     return {"gradients": _bytes([each.grad for each in trained.values()]), "optimizer": _bytes(state)}
+
+
+def _require_gradients(trained: dict[str, Any], of_all: bool) -> None:
+    """A weight without a gradient has no state in the optimizer either."""
+    idle = {name: each.numel() for name, each in trained.items() if each.grad is None}
+    if any("expert" in name for name in idle):
+        raise Unproved("Some of the model's experts were given no tokens, so their memory is not known.")
+    share = sum(idle.values()) / sum(each.numel() for each in trained.values())
+    if of_all and share > _MOST_IDLE:
+        which = f"{share:.0%} of the weights, such as {next(iter(idle))}"
+        raise Unproved(f"Text does not train {which}, so their memory is not known.")
 
 
 def _loss(model: Any, batch: dict[str, Any], dtype: torch.dtype) -> Any:
