@@ -4,6 +4,7 @@ Only what rests on runs is compared, so new wording or a new catalogue entry nee
 """
 
 import csv
+import json
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -71,6 +72,16 @@ def test_the_committed_page_links_only_to_files_that_are_committed():
     linked = {name for text in texts for name in re.findall(r'(?:href=|"badge":)"([\w./-]+)"', text)}
 
     assert linked == {"support.md"}, REBUILD
+
+
+def test_each_part_of_the_committed_page_is_in_it_or_beside_it():
+    inline = dict(
+        re.findall(r'id="part-([\w-]+)">(.*)</script>', (REPORTS / "index.html").read_text("utf-8"))
+    )
+    stacks = (f"stack-{number}" for number, _ in enumerate(json.loads(inline["index"])["stacks"]))
+    beside = {path.stem for path in REPORTS.glob("data/*.js")}
+
+    assert {*inline, *beside} == {"index", "cards", "history", "kernels", *stacks}, REBUILD
 
 
 def test_the_published_table_agrees_with_the_records(markdown, recorded):
