@@ -16,10 +16,7 @@ CONFIGS: dict[str, dict[str, Any]] = {
     "Gemma 3 1B": decoder("gemma3_text", 1152, 26, 4, 1, 6912, 262144, sliding_window=512),
     "Phi-3 mini": {"model_type": "phi3"},
     "Pythia 1B": decoder("gpt_neox", 2048, 16, 8, 8, 8192, 50304),
-    "OPT 1.3B": {
-        **decoder("opt", 2048, 24, 32, 32, 8192, 50272, ffn_dim=8192),
-        "max_position_embeddings": 2048,
-    },
+    "OPT 1.3B": decoder("opt", 2048, 24, 32, 32, 8192, 50272, ffn_dim=8192),
     "GPT-2 medium": {"model_type": "gpt2", "n_embd": 1024, "n_layer": 24, "n_head": 16},
     "OLMoE 1B-7B": decoder("olmoe", 2048, 16, 16, 16, 1024, 50304),
     "a small Mixtral": decoder("mixtral", 1024, 8, 16, 4, 3584, 32000),

@@ -10,52 +10,43 @@ import torch
 import transformers
 
 from gpumatrix._execution.fitting.recipe.hollow import save_hollow
-
-
-def _decoder(
-    width: int, layers: int, heads: int, shared: int, inner: int, tokens: int, **more: Any
-) -> dict[str, Any]:
-    sizes = {
-        "hidden_size": width,
-        "num_hidden_layers": layers,
-        "intermediate_size": inner,
-        "vocab_size": tokens,
-    }
-    return {**sizes, "num_attention_heads": heads, "num_key_value_heads": shared, **more}
-
+from tools.model_sizes.models import MODELS, decoder
 
 _WHISPER = {
     f"{side}_{key}": size
     for side in ("encoder", "decoder")
     for key, size in (("layers", 12), ("attention_heads", 12), ("ffn_dim", 3072))
 }
-#: By name: the family, and what differs from its default config.
-_CONFIGS: dict[str, tuple[str, dict[str, Any]]] = {
-    "llama-1b": ("llama", _decoder(2048, 16, 32, 8, 8192, 128256, tie_word_embeddings=True)),
-    "llama-3b": ("llama", _decoder(3072, 28, 24, 8, 8192, 128256, tie_word_embeddings=True)),
-    "llama-8b": ("llama", _decoder(4096, 32, 32, 8, 14336, 128256)),
-    "qwen2-0.5b": ("qwen2", _decoder(896, 24, 14, 2, 4864, 151936, tie_word_embeddings=True)),
-    "qwen2-1.5b": ("qwen2", _decoder(1536, 28, 12, 2, 8960, 151936, tie_word_embeddings=True)),
-    "gemma2-2b": ("gemma2", {}),
-    "mixtral-0.8b": ("mixtral", _decoder(1024, 8, 16, 4, 3584, 32000)),
-    "pythia-410m": ("gpt_neox", _decoder(1024, 24, 16, 16, 4096, 50304)),
-    "gpt2": ("gpt2", {}),
-    "gpt2-medium": ("gpt2", {"n_embd": 1024, "n_layer": 24, "n_head": 16}),
-    "bert-base": ("bert", {}),
-    "bert-large": ("bert", _decoder(1024, 24, 16, 16, 4096, 30522)),
-    "t5-base": (
-        "t5",
-        {"d_model": 768, "d_ff": 3072, "num_layers": 12, "num_heads": 12, "decoder_start_token_id": 0},
-    ),
-    "vit-base": ("vit", {"num_labels": 1000}),
-    "whisper-small": ("whisper", {"d_model": 768, **_WHISPER}),
-    "resnet-50": ("resnet", {"num_labels": 1000}),
+#: By name: what differs from the family's default config.
+_CONFIGS: dict[str, dict[str, Any]] = {
+    "llama-1b": MODELS["Llama 3.2 1B"],
+    "llama-3b": MODELS["Llama 3.2 3B"],
+    "llama-8b": MODELS["Llama 3.1 8B"],
+    "qwen2-0.5b": decoder("qwen2", 896, 24, 14, 2, 4864, 151936, tie_word_embeddings=True),
+    "qwen2-1.5b": decoder("qwen2", 1536, 28, 12, 2, 8960, 151936, tie_word_embeddings=True),
+    "gemma2-2b": {"model_type": "gemma2"},
+    "mixtral-0.8b": decoder("mixtral", 1024, 8, 16, 4, 3584, 32000),
+    "pythia-410m": decoder("gpt_neox", 1024, 24, 16, 16, 4096, 50304),
+    "gpt2": {"model_type": "gpt2"},
+    "gpt2-medium": {"model_type": "gpt2", "n_embd": 1024, "n_layer": 24, "n_head": 16},
+    "bert-base": {"model_type": "bert"},
+    "bert-large": decoder("bert", 1024, 24, 16, 16, 4096, 30522),
+    "t5-base": {
+        "model_type": "t5",
+        "d_model": 768,
+        "d_ff": 3072,
+        "num_layers": 12,
+        "num_heads": 12,
+        "decoder_start_token_id": 0,
+    },
+    "vit-base": {"model_type": "vit", "num_labels": 1000},
+    "whisper-small": {"model_type": "whisper", "d_model": 768, **_WHISPER},
+    "resnet-50": {"model_type": "resnet", "num_labels": 1000},
 }
 
 
 def _config(name: str) -> Any:
-    family, sizes = _CONFIGS[name]
-    return transformers.AutoConfig.for_model(family, **sizes)
+    return transformers.AutoConfig.for_model(**_CONFIGS[name])
 
 
 def built(name: str, dtype: torch.dtype, task: str = "CausalLM", **options: Any) -> Any:

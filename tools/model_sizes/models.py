@@ -14,12 +14,13 @@ def decoder(
         "intermediate_size": inner,
         "vocab_size": tokens,
     }
-    heads_and_positions = {
+    return {
+        "model_type": family,
+        **sizes,
         "num_attention_heads": heads,
         "num_key_value_heads": shared,
-        "max_position_embeddings": 32768,
+        **more,
     }
-    return {"model_type": family, **sizes, **heads_and_positions, **more}
 
 
 #: Smallest first.

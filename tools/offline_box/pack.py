@@ -18,6 +18,7 @@ LIMIT = 52 * 2**20  # of each subfolder; the repository travels with it
 RELEASES = {
     "tools": (
         "uv==0.13.15",
+        "chardet==7.8.0",
         "nvidia-cuda-runtime-cu12==12.9.79",
     ),
     "newest": (

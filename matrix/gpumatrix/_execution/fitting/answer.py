@@ -16,7 +16,7 @@ from ..._base import UserError
 from ..stacks import Environment
 from ..try_command import sentence
 from .model_config import ModelConfig
-from .runs import Run, Runner
+from .runs import Run, Runner, Stopped
 from .search import largest, most_of, smallest_change
 from .settings import Model, Settings, usual_dtype
 from .stack import NoStack, checked_environment, own_environment, packages_of
@@ -78,7 +78,10 @@ def _answer_for(
     with closing(
         Runner(question.config, profile, environment, lambda each: progress(profile, each))
     ) as runner:
-        model = runner.describe(question.settings)
+        try:
+            model = runner.describe(question.settings)
+        except Stopped as stopped:
+            return Answer(profile, stopped.run, packages)
         if question.maximize == "seq" and not model.takes_text:
             raise UserError(f"--max seq: {question.config.name} takes no text")
         settings, run = question.settings.completed(model, profile.cc), cache(runner.run)

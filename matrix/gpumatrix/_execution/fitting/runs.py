@@ -14,7 +14,7 @@ from pytest_gpumatrix._emulation import Observed
 from ..._base import UserError, one_line
 from ..._compat import is_tight
 from ..stacks import Environment
-from ..try_command import error_line, judge
+from ..try_command import error_line, judge, sentence
 from .model_config import ModelConfig
 from .process import RecipeProcess, Reply
 from .settings import Model, Settings
@@ -52,7 +52,9 @@ class _Loaded:
     was_refused: bool
 
 
-class _Stopped(Exception):
+class Stopped(Exception):
+    """A step did not end well, which settles the run."""
+
     def __init__(self, run: Run) -> None:
         self.run = run
 
@@ -72,17 +74,15 @@ class Runner:
         self._loaded: _Loaded | None = None
 
     def describe(self, settings: Settings) -> Model:
-        """Raises UserError for a model that the libraries cannot build."""
+        """Raises UserError for a model that the libraries cannot build, and Stopped if they fail."""
         self.close()
         self._process = RecipeProcess(self.config, self.profile, self.environment)
         self._start = reply = self._process.ask("describe", settings, False)
         if unserved := reply.said.get("unserved"):
             raise UserError(f"{self.config.name}: {one_line(unserved)[:400]}")
         if reply.ended.exit_code != 0:
-            python = self.environment.interpreter.executable
-            raise UserError(
-                f"{self.config.name}: cannot be built in {python}: {error_line(reply.ended.output)}"
-            )
+            reason = f"The libraries do not start: {error_line(reply.ended.output)}"
+            raise Stopped(Run(settings, "unknown", sentence(reason), "--python names other versions."))
         return Model(**reply.said)
 
     def run(self, settings: Settings, overdraft: bool = False) -> Run:
@@ -101,7 +101,7 @@ class Runner:
         try:
             loaded = self._load(settings, overdraft)
             reply = self._ask("work", settings, overdraft)
-        except _Stopped as stopped:
+        except Stopped as stopped:
             if not stopped.run.ran_out:  # some doubts and refusals are told only once
                 self.close()
             return stopped.run
@@ -148,7 +148,7 @@ class Runner:
         if run := _obstacle(
             request, reply, _with(reply.observed, self._start.observed), self.profile, settings
         ):
-            raise _Stopped(run)
+            raise Stopped(run)
         return reply
 
 

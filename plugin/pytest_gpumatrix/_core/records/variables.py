@@ -26,7 +26,7 @@ _NUMBER_OR_TYPE = re.compile(
 #: These say how libraries and compilers behave, which a reader of an error needs to know.
 _PUBLIC = re.compile(
     r"(?:(?:PY)?TORCH|CUDA|CUDNN|CUBLAS|NVIDIA|NV|TRITON|BNB|GGML|CMAKE|LC)_\w+|\w+_VERSION|PYTEST_CURRENT_TEST"
-    r"|CUDA(?:CXX|ARCHS|HOSTCXX)|CC|CXX|LANG|TERM|SHELL|COMSPEC|OS|_"
+    r"|CUDA(?:CXX|ARCHS|HOSTCXX)|CC|CXX|LANG|TERM|SHELL|COMSPEC|OS|UV_LINK_MODE|_"
 )
 #: These say who or where, so each word of the value is private.
 _IDENTITY = re.compile(

@@ -135,3 +135,13 @@ def test_the_configs_beams_are_kept(python):
             card.describe(asked)
             peaks.append(card.run(asked).parts["activations"])
     assert peaks[1] > 2 * peaks[0]
+
+
+def test_libraries_that_do_not_start_give_no_verdict(python, tmp_path, monkeypatch):
+    (tmp_path / "transformers.py").write_text("raise ImportError('it is broken')", encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    ended = fit(python, tmp_path, LLAMA, ["--gpu", "T4"])
+    assert ended.returncode == 1
+    assert ended.stdout.startswith(
+        "Tesla T4: unknown. The libraries do not start: ImportError: it is broken."
+    )

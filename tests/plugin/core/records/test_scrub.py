@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from pytest_gpumatrix._core.records.scrub import Scrubber
+from pytest_gpumatrix._core.records.variables import Variables
 
 
 @pytest.fixture
@@ -78,6 +79,10 @@ def test_private_text_goes(scrubber, text, private):
 )
 def test_the_rest_stays(scrubber, text):
     assert scrubber.text(text) == text
+
+
+def test_uvs_way_of_linking_is_no_secret():
+    assert Variables({"UV_LINK_MODE": "copy"}).without_any_part("x.to(copy=True)") == "x.to(copy=True)"
 
 
 def test_a_path_keeps_its_place_in_a_package(scrubber):

@@ -65,7 +65,8 @@ class Server:
             return {"unproved": str(error)}
         except Exception as error:
             is_memory = isinstance(error, torch.cuda.OutOfMemoryError)
-            return {"error": traceback.format_exc(), "out_of_memory": is_memory}
+            in_one_line = " ".join([f"{type(error).__name__}:", *str(error).split()])
+            return {"error": f"{traceback.format_exc()}{in_one_line}", "out_of_memory": is_memory}
 
 
 def main() -> None:
