@@ -67,11 +67,15 @@ def resolve_stack(spec: StackSpec, lines: list[str], machine: Machine, python: s
     )
     if uv.workspace.resuming and (earlier := _remembered(last, supply)):
         return earlier
+    resolver = _Resolver(spec, lines, uv, TorchBuilds(uv.request.sources, machine, python))
     try:
-        resolver = _Resolver(spec, lines, uv, TorchBuilds(uv.request.sources, machine, python))
-        found = resolver.on_parent() if spec.inherit else resolver.alone()
+        found = resolver.resolve()
     except StackError as error:
         if error.setback.blame == "stack":
+            if resolver.is_held_back_by_pip():
+                files = ", ".join(map(shown, uv.request.usual.constraints))
+                why = f"pip's constraints in {files} rule the stack out: {gist(error.setback.detail)}"
+                raise StackError("machine", why, error.setback.detail) from None
             raise _blaming_wheelhouse(error, lines, uv) from None
         if not ((earlier := _remembered(last)) and uv.request.silent_index()):
             raise
@@ -134,6 +138,19 @@ class _Resolver:
     uv: Uv
     builds: TorchBuilds
     parent_wheels: tuple[str, ...] = ()
+
+    def resolve(self) -> Resolution:
+        return self.on_parent() if self.spec.inherit else self.alone()
+
+    def is_held_back_by_pip(self) -> bool:
+        """A limit that this machine's pip sets says nothing about the stack's versions."""
+        request = self.uv.request
+        if request.usual.constraints:
+            free = replace(request, usual=replace(request.usual, constraints=()))
+            with suppress(StackError):
+                replace(self, uv=replace(self.uv, request=free)).resolve()
+                return True
+        return False
 
     def on_parent(self) -> Resolution:
         parent, wheels = offer_parent(current_interpreter(), self.uv.workspace, self._not_releases())

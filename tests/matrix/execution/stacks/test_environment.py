@@ -66,6 +66,23 @@ def test_pip_s_indexes_and_constraints_are_honoured(project, monkeypatch, tmp_pa
     assert project.plan().versions == {"lib": "2.0"}
 
 
+@pytest.mark.parametrize(
+    ("stack", "blame", "reason"),
+    [
+        ('packages = ["lib==3"]', "machine", "pip's constraints in .*limits.txt .*lib<3"),
+        ('packages = ["lib==3"]\ninherit = true', "machine", "pip's constraints in .*limits.txt"),
+        ('packages = ["lib==4"]', "stack", "do not resolve"),
+    ],
+)
+def test_a_stack_is_not_blamed_for_pip_s_constraints(project, monkeypatch, stack, blame, reason):
+    project.wheel("lib", "3")
+    monkeypatch.setenv("PIP_CONSTRAINT", project.write("limits.txt", "lib<3").name)
+    project.configure(f"[stacks.a]\n{stack}")
+    with pytest.raises(StackError, match=reason) as raised:
+        project.plan()
+    assert raised.value.setback.blame == blame
+
+
 def test_as_of_takes_the_versions_of_that_day_and_no_undated_file(project, monkeypatch, tmp_path):
     links = []
     for version, day in (("1.0", "2023-07-20"), ("2.0", "2023-07-21")):
