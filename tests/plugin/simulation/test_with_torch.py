@@ -102,3 +102,22 @@ def test_small_compiled_kernels_get_likely_values_that_count_as_made_up(on):
     seen = on("T4", code)
     assert (seen.doubts, seen.deaths) == ((), ())
     assert sum(place.startswith("program.py:") for place in seen.made_up_reads) == 2
+
+
+def test_a_launch_is_too_long_by_its_steps_however_quick_they_are(on):
+    code = """
+        import triton
+        import triton.language as tl
+
+        @triton.jit
+        def mark(place, times):
+            for _ in range(times):
+                tl.full([2**20], 0, tl.int8)
+            tl.store(place, 1)
+
+        for times, value in ((100, 1), (1000, 0)):
+            place = torch.zeros(1, device="cuda")
+            mark[(1,)](place, times)
+            assert place.item() == value, times
+    """
+    assert on("T4", code).doubts == ()

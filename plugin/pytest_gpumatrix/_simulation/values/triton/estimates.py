@@ -21,10 +21,10 @@ from ..dispatcher import Entry
 
 _LARGEST_LAUNCH = 16 << 20  # bytes in all its tensors
 _MOST_REPEATS = 4  # of a kernel with the same shapes, so that a training loop or a tuner stays quick
-_SECONDS = 5  # of the CPU, for one launch
+_SECONDS = 30  # of the CPU, for a launch that is stuck; the interpreter counts its steps and ends sooner
 
 _repeats: Counter[Any] = Counter()
-#: For each kernel, the bytes of the smallest launch that the interpreter failed on, or took too long for.
+#: For each kernel, the bytes of the smallest launch that the interpreter failed on, or found too long.
 _too_hard: dict[int, int] = {}
 
 
@@ -68,7 +68,7 @@ def _work_and_exit(work: Callable[[], None], blocks: list[Block], results: mmap.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         for timer, number in ((signal.ITIMER_PROF, signal.SIGPROF), (signal.ITIMER_REAL, signal.SIGALRM)):
             signal.signal(number, signal.SIG_DFL)
-            signal.setitimer(timer, _SECONDS if number == signal.SIGPROF else 10 * _SECONDS)
+            signal.setitimer(timer, _SECONDS if number == signal.SIGPROF else 3 * _SECONDS)
         work()
         results.write(b"".join([*(ctypes.string_at(block.start, block.size) for block in blocks), b"\1"]))
     finally:

@@ -6,6 +6,10 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+# Work is counted and not timed, so that a launch gets the same values on any machine and under any load.
+_MOST_STEPS = 200_000  # of one launch; they take some seconds
+_ELEMENTS_PER_STEP = 4096
+
 
 def interpret_tuned(tuner: Any, args: tuple[Any, ...]) -> None:
     config = tuner.launchers[0].config
@@ -21,6 +25,7 @@ def interpret(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Non
     interpreter.GridExecutor._init_args_hst = lambda _, args, kwargs: (args, kwargs)
     interpreter.GridExecutor._restore_args_dev = lambda *_: None
     interpreter._patch_lang_tensor = partial(_with_loop_bounds, interpreter._patch_lang_tensor)
+    _limit_steps(interpreter.TensorHandle)
     jit: Any = import_module("triton.runtime.jit")
     jit.JITFunction.__call__ = lambda called, *a, **k: interpreter.InterpretedFunction(called.fn)(*a, **k)
     for name in ("triton.language.extra.libdevice", "triton.language.extra.cuda.libdevice"):
@@ -28,6 +33,20 @@ def interpret(kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Non
         for function in set(dir(libdevice)) & set(dir(torch.Tensor)) & set(torch.__all__):
             setattr(libdevice, function, partial(_with_torch, function))
     interpreter.InterpretedFunction(kernel.fn).run(*args, **{**kwargs, "warmup": False})
+
+
+def _limit_steps(handle: Any) -> None:
+    """Each value that the interpreter makes is a step, and a large one is several."""
+    real, steps = handle.__init__, 0
+
+    def counted(value: Any, *args: Any, **kwargs: Any) -> None:
+        nonlocal steps
+        real(value, *args, **kwargs)
+        steps += 1 + getattr(value.data, "size", 1) // _ELEMENTS_PER_STEP
+        if steps > _MOST_STEPS:
+            raise SystemExit
+
+    handle.__init__ = counted
 
 
 def _with_loop_bounds(patch: Any, tensor: Any, *others: Any) -> None:
