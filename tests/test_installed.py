@@ -148,4 +148,6 @@ def check_commands(copy, wheels):
     assert list(copy.folder.glob("packed/lib-1-*.whl"))
     assert "clear" in run("audit", "lib==1", "--gpu", "P40", "--os", "linux", **sources)
     assert "needs" in run("try", "--gpu", "P40", "--", sys.executable, status=2)  # a GPU, or Linux
+    (config := wheels.with_name("config.json")).write_text('{"model_type": "bert"}', "utf-8")
+    assert "simulating a card needs" in run("fit", config, "--gpu", "T4", "--python", copy.venv, status=2)
     assert tried == set(_COMMANDS)

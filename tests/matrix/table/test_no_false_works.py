@@ -185,3 +185,13 @@ class Project(RuleBasedStateMachine):
 
 TestProject = Project.TestCase
 TestProject.settings = settings(max_examples=40, stateful_step_count=14)
+
+
+def test_resuming_repeats_a_pass_that_proved_nothing():
+    project = Project()
+    try:
+        project.run(P40, mishap="unwatched")
+        table = project.run(P40, resume=True)
+        assert table.cell("tests/test_a.py::test_1", target("6.1"), "main").status == "works"
+    finally:
+        project.teardown()

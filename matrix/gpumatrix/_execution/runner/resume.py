@@ -72,7 +72,10 @@ def _answers(records: Collection[Record], coming: Run) -> dict[tuple[str, str], 
             key = result.check, "" if result.card is None else names[result.card]
             if key in answers and answers[key].run.id == record.run.id:
                 results[key] = result
-    return results
+    # A pass that proved nothing, as where launches went unseen, may prove something next time.
+    return {
+        key: r for key, r in results.items() if (r.outcome, answers[key].status) != ("passed", "untested")
+    }
 
 
 def first_lines(folder: Path) -> Iterator[tuple[Run, Path]]:
