@@ -217,7 +217,7 @@ def test_an_old_bitsandbytes_does_not_go_by_the_cuda_release_of_torch(explain):
     ("driver", "fits_cuda_12"), [("525", True), ("525.60.11", False), ("525.60.13", True), ("520", False)]
 )
 def test_is_this_driver_new_enough(driver, fits_cuda_12, explain):
-    log = "RuntimeError: CUDA driver version is insufficient for CUDA runtime version\n"
+    log = "cupy.CUDARuntimeError: CUDA driver version is insufficient for CUDA runtime version\n"
     box = machine(Capability(7, 5), "linux", Driver("ok", driver))
     torch = {"torch": Package("2.5.1+cu121", "12.1")}
 

@@ -12,7 +12,7 @@ from .phrases import Excerpt
 from .programs import Program, program_named
 from .refusals import Refusal
 from .setting import Setting
-from .wordings import BY_THE_LOG, FOR_THE_MACHINE, Meaning, defaults_of
+from .wordings import BY_THE_LOG, Meaning, defaults_of
 
 ASK_GPU = "the card (--gpu NAME)"
 #: From here on, a card that a library refuses is more likely too new for it than too old.
@@ -22,7 +22,7 @@ NEWEST_CARDS = Capability(10, 0)
 @dataclass(frozen=True)
 class Case:
     meaning: Meaning
-    confidence: str
+    confidence: str  # in the kind alone. certainty.py gives the finding's
     excerpt: Excerpt
     setting: Setting
     clues: Set[str]
@@ -31,6 +31,7 @@ class Case:
     missing: tuple[str, ...] = ()
     target: Capability | None = None  # what a compiler was asked to build for
     refusal: Refusal | None = None  # where the words were read by their shape
+    known_to_fail: str = ""  # the package whose own wording this is, or whose build cannot serve the card
 
     @property
     def quote(self) -> str:
@@ -40,10 +41,7 @@ class Case:
     def at_fault(self) -> Program | None:
         """None where the cause lies in the card or the machine, or the log does not tell."""
         name, basis = self.meaning.package, self.source.basis
-        is_a_guess = basis != "shown" and not self.source.is_unrivalled
-        if name == FOR_THE_MACHINE and self.confidence == "certain" and is_a_guess:
-            return None
-        if name in (BY_THE_LOG, FOR_THE_MACHINE):
+        if name == BY_THE_LOG:
             name = self.meaning.usually if basis == "assumed" else self.source.program.name
         elif name and self.source.program.name in program_named(name).inside:
             name = self.source.program.name
@@ -60,6 +58,13 @@ class Case:
 
     def citing(self, evidence: str) -> Case:
         return replace(self, evidence=(*self.evidence, evidence))
+
+    def proven_of(self, package: str) -> Case:
+        """A fact about this package's build settles both the kind and whose fault it is."""
+        return replace(self, confidence="proven", known_to_fail=package)
+
+    def unproven(self) -> Case:
+        return replace(self, confidence="likely") if self.confidence == "proven" else self
 
     def asking(self, fact: str) -> Case:
         return replace(self, missing=(*self.missing, fact))

@@ -48,7 +48,7 @@ def held_against_setting(case: Case) -> Case:
         confidence = meaning.if_no_version or meaning.if_unknown
     else:
         confidence = meaning.if_unknown
-    missing = [*unknown, meaning.ask] if confidence != "certain" else []
+    missing = [*unknown, meaning.ask] if confidence != "proven" else []
     return replace(case, confidence=confidence, missing=tuple(filter(None, missing)))
 
 
@@ -89,7 +89,7 @@ def _refused_card(case: Case, refusal: Refusal) -> Case:
     if floor is None:
         return case.saying(cause=f"{{Package}} does not offer {what} on {{card}}.")
     case = case.saying(cause=f"{{Package}} needs compute capability {floor} for {what}, and {{is_older}}.")
-    return replace(case, confidence="certain") if cc else case
+    return replace(case, confidence="proven") if cc else case
 
 
 def _refused_version(case: Case, refusal: Refusal) -> Case:

@@ -6,7 +6,7 @@ CUDA's words are the same whichever library lacks the code, so the fix depends o
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import Literal, NamedTuple
 
 from .moved_names import library_with_class, span_of_name
@@ -20,6 +20,7 @@ from .places import (
     compiled_for,
     installed_in,
     owner_of,
+    packages_in,
     served_in,
 )
 from .programs import (
@@ -63,6 +64,10 @@ _RELAY = re.compile(
 _EXTENSION_CALL = re.compile(
     r"(?:\b_c|\b_c_\w+|_cuda|_gpu|_ext|\bext_\w+|_backend|_kernels?|\b_qattn\w*)\.\w+\(|torch\.ops\.|grid\]\("
 )
+_IMPORTED = re.compile(r"(?m)^[\s\d>-]{0,20}(?:from|import) (\w{1,60})")
+#: An error under any other line of code may have come from further in, or from a kernel that ran before.
+_RUNS_A_BINARY = re.compile(rf"{_EXTENSION_CALL.pattern}|\bimport |cdll\(|load_?library\(")
+_RAISES_ANEW = re.compile(r"\braise [\w.]{1,80}\(|\bassert |_assert\(")
 _TORCH_CALL = re.compile(r"\b(?:torch(?!\.ops\.)|f)(?:\.\w+)+\(|\.(?:to|cuda|float|half|zero_|fill_)\(")
 #: How torch reports a failed CUDA call, whether the call was its own or an extension's.
 _IN_TORCH_S_WORDS = re.compile(r"(?:runtime|accelerator)error: (?:cuda|cudnn) (?:runtime )?error")
@@ -78,16 +83,18 @@ class ErrorSource(NamedTuple):
     mentioned: tuple[str, ...] = ()
     #: The releases that have the name which is absent.
     span: Span | None = None
-    #: Every hint points to this program.
-    is_unrivalled: bool = False
+    #: The program's name, where the error is seen to start in it and nothing points to another.
+    origin: str = ""
 
 
-def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting, refusal: Refusal | None) -> ErrorSource:
-    """`signed` names the programs that have a sign anywhere in the log."""
+def source_of(
+    excerpt: Excerpt, signed: Set[str], setting: Setting, refusal: Refusal | None, holder: str
+) -> ErrorSource:
+    """`signed` names the programs that have a sign anywhere in the log, and `holder` a wording's source."""
     torch = programs()["torch"]
     line = SERVES_A_BUILD.sub("", _plain(excerpt.lines))
     above = _plain(excerpt.before).rpartition("traceback (most recent")[2]
-    frames = [(owner_of(place), code) for place, code in _frames(above) if not _RELAY.search(place)]
+    frames = _owned_frames(above)
     caller = next((owner for owner, _ in frames if owner and owner is not torch), None)
     caller = caller or next(map(program_of, _FAILED_IMPORT.findall(above[-300:] + line)), None)
     in_torch_s_words = bool(_IN_TORCH_S_WORDS.search(line))
@@ -106,11 +113,18 @@ def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting, refusal: Ref
         or _by_own_line(line, caller)
         or compiled_for(_plain(excerpt.lines), _plain(excerpt.before + excerpt.far_after))
     ):
-        return ErrorSource(_host_of(own, present, line, caller), "shown", caller, span=span)
+        own = _given_as(own, given)
+        origin = _unrivalled(own, line, _plain(excerpt.before + excerpt.lines + excerpt.far_after), present)
+        return ErrorSource(_host_of(own, present, line, caller), "shown", caller, span=span, origin=origin)
     if refusal and refusal.of == "name" and caller:  # torch only reports what a module's attribute lacks
         return ErrorSource(caller, "hinted", caller)
     if by_frame and _RAISED.search(line):
-        return by_frame._replace(caller=caller)
+        program, code = by_frame.program, frames[0][1]
+        could_word_it = holder == program.name or bool(refusal and refusal.of == "card")
+        starts_it = _RUNS_A_BINARY.search(code) or (could_word_it and _RAISES_ANEW.search(code))
+        is_seen = starts_it and by_frame.basis == "shown"
+        origin = _unrivalled(program, f"{line}\n{code}", above, present) if is_seen else ""
+        return by_frame._replace(caller=caller, origin=origin)
 
     author = author_of(excerpt.lines) if refusal and not in_torch_s_words else None  # a wording names its own
     hints = [program_of(author) if author not in (None, "torch") else None]
@@ -121,13 +135,13 @@ def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting, refusal: Ref
     if not in_torch_s_words:
         nearby = above[-300:] + _plain(excerpt.after)
         around = above + _plain(excerpt.after)
-        hints += [built_in(around), *map(program_named, signed_in(nearby))]
+        hints += [built_in(above + _plain(excerpt.far_after)), *map(program_named, signed_in(nearby))]
         hints += [
             installed_in(_plain(excerpt.after)) if is_of_a_file else None,
             checkout_in(_plain(excerpt.after)),
         ]
         hints += [
-            owner_of(place) for place, _ in _frames(_plain(excerpt.after))
+            owner for owner, _ in _owned_frames(_plain(excerpt.after))
         ]  # a paste may start with its error
         hints += map(program_of, _TYPED_IMPORT.findall(above))
         hints += [each for each in others if each.holds_kernels != bool(refusal and refusal.of == "name")]
@@ -136,8 +150,30 @@ def source_of(excerpt: Excerpt, signed: Set[str], setting: Setting, refusal: Ref
     hint = next(filter(None, hints), None)
     if hint and hint.without_torch:
         hint = _host_of(hint, present, line, caller)
-    source = ErrorSource(hint or torch, "hinted" if hint else "assumed", caller, _mentioned(line))
-    return source._replace(is_unrivalled=len({each.name for each in hints if each}) == 1)
+    mentioned = _mentioned(line + " torch" * in_torch_s_words)
+    return ErrorSource(hint or torch, "hinted" if hint else "assumed", caller, mentioned)
+
+
+def _given_as(program: Program, given: Sequence[Program]) -> Program:
+    """An unknown module is that of the given package whose name starts alike: `warp_ops` of `warp`."""
+    name = program.name
+    alike = (each for each in given if name.startswith(each.name) or each.name.startswith(f"{name}-"))
+    return program if program.is_known else next((each for each in alike if not each.is_known), program)
+
+
+def _unrivalled(program: Program, words: str, around: str, present: Set[str]) -> str:
+    """Its name, unless the error's words point to another library too, or it may be another's copy."""
+    imported = map(program_of_word, _IMPORTED.findall(words))
+    others = [*map(program_named, signed_in(words)), *_named(words), *imported]
+    rivals = {each.name for each in others if each and each.is_known and program.name not in each.inside}
+    rivals |= {program_of(module).name for module, _ in INSTALLED.findall(words)}
+    rivals |= {host for host in program.inside if host in present or host in around}
+    if program.is_known:
+        # Many programs copy a source that is no package, such as llama.cpp's, under names of their own.
+        is_named = program.name in words or not (program.inside and program.without_python)
+    else:  # a checkout's folder may have any name
+        is_named = program.name in packages_in(around)
+    return program.name if is_named and rivals <= {program.name} else ""
 
 
 def _host_of(program: Program, present: Set[str], line: str, caller: Program | None) -> Program:
@@ -202,6 +238,10 @@ def _named(text: str) -> Iterator[Program]:
     for each in (*known, *(program_of(name.lower()) for name in _SUBJECT.findall(text))):
         if each.name != "torch" and not each.part_of and (each.holds_kernels or not each.is_known):
             yield each
+
+
+def _owned_frames(text: str) -> list[tuple[Program | None, str]]:
+    return [(owner_of(place), code) for place, code in _frames(text) if not _RELAY.search(place)]
 
 
 def _frames(above: str) -> Iterator[tuple[str, str]]:

@@ -29,8 +29,9 @@ def missing_kernels(case: Case) -> Case:
     """torch also reports the failed launch of an extension that ran before, so its words settle nothing."""
     setting = case.setting
     case = case.saying(package=_suspect(case).name)
-    if case.package == "torch" and "torch-lacks-card" not in case.clues:
-        case = replace(case, confidence="likely" if case.confidence == "certain" else case.confidence)
+    if case.package == "torch":
+        is_admitted = "torch-lacks-card" in case.clues and case.confidence == "proven"
+        case = case.proven_of("torch") if is_admitted else case.unproven()
     if setting.cc is None:
         return case.asking(ASK_GPU)
     suspect = case.at_fault
@@ -39,11 +40,11 @@ def missing_kernels(case: Case) -> Case:
         return case
     named = f"{fit.source}: {suspect.name} {setting.version_of(suspect.distributions)}"
     if not fit.usable:
-        return replace(case, confidence="certain").citing(f"{named} lacks kernels for {setting.cc.sm}")
+        return case.proven_of(suspect.name).citing(f"{named} lacks kernels for {setting.cc.sm}")
     case = case.citing(f"{named} holds kernels for {setting.cc.sm}")
     if fit.lost:
         return case.saying(cause=f"This build of {{package}} serves {{card}} only in part: {fit.why}.")
-    case = replace(case, confidence="likely" if case.confidence == "certain" else case.confidence)
+    case = case.unproven()
     if suspect.name == "torch":
         cause = "torch holds GPU code for {card}, so a compiled extension that ran just before lacks it."
         fix = "Keep torch as it is. Rebuild the extension in the last frames of the log with {arch_list}."

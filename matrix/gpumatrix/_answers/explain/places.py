@@ -22,7 +22,7 @@ _PTX_OF_TRITON = re.compile(r"ptxas .{0,200}/tmp(?!xft_)\w{8}\.ptx\b")
 #: The folders in which pip and uv build a package, and their words for it.
 _BUILT = re.compile(
     r"/pip-(?:install|wheel)-\w{1,12}/([a-z][\w-]{1,60}?)(?:_[\da-f]{32})?/|/sdists-v\d{1,3}/pypi/([\w-]{1,60})/"
-    r"|(?:building wheel for|failed to build) `?([a-z][\w-]{1,60})"
+    r"|(?:building wheel for|failed to build|trying to install package\.\W{1,9}) ?`?([a-z][\w-]{1,60})"
 )
 _NO_PACKAGE = re.compile(
     r"src|lib|aten|c10|home|tmp\w*|pip-.*|work\w*|root|main|build|release|debug|projects?|app|layers|models?|native|python"
@@ -69,6 +69,12 @@ def served_in(line: str) -> Program | None:
 def installed_in(text: str) -> Program | None:
     installed = INSTALLED.findall(text)
     return program_of(installed[-1][0]) if installed else None
+
+
+def packages_in(text: str) -> set[str]:
+    """Those that are installed or being built, by their folders. A loose binary may have any name."""
+    installed = [module for module, then in INSTALLED.findall(text) if then != "."]
+    return {program_of(name).name for name in (*installed, *map("".join, _BUILT.findall(text)))}
 
 
 def built_in(text: str) -> Program | None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
-from typing import cast
 
 from .case import Case
+from .certainty import confidence_of
 from .conditions import held_against_refusal, held_against_setting
 from .confirm_command import confirm_command
 from .error_source import source_of
-from .finding import Confidence, Finding
+from .finding import Finding
 from .matches import LogMatches, Match
 from .phrases import Block
 from .plain_text import squeeze
@@ -19,7 +19,7 @@ from .refusals import Refusal
 from .rules import RULES
 from .sentences import fill_in, fix_for
 from .setting import Setting
-from .wordings import BY_THE_LOG, Meaning, refusal_meanings
+from .wordings import BY_THE_LOG, BY_THE_WORDS, Meaning, refusal_meanings
 
 _WARNING = re.compile(
     r"warn|(?<![^\s\[:])(?-i:W)[\s\]:]|could not load dynamic library|failed to load image", re.IGNORECASE
@@ -45,12 +45,13 @@ def rank_findings(log: LogMatches, setting: Setting) -> list[Finding]:
             cases.append(case)
     # The sort is stable: among equals, what the log says first has caused the rest.
     cases.sort(key=_rank)
+    readings = tuple(cases)
     if cases and cases[0].confidence != "possible":
         cases[1:] = [case for case in cases[1:] if _stands_alone(case)]
     best: dict[str, Case] = {}
     for case in cases:
         best.setdefault(case.meaning.kind, case)
-    return list(map(_finding, best.values()))
+    return [_finding(case, readings) for case in best.values()]
 
 
 def _rank(case: Case) -> tuple[bool, bool, bool]:
@@ -86,22 +87,26 @@ def _says_more(refusal: Refusal, roles: Set[str]) -> bool:
 def _cases(
     match: Match, meanings: Sequence[Meaning], log: LogMatches, setting: Setting, clues: Set[str]
 ) -> Iterator[Case]:
-    source = source_of(match.excerpt, log.programs, setting, match.refusal)
+    source = source_of(match.excerpt, log.programs, setting, match.refusal, match.author)
     others = [name for name in source.mentioned if name != "torch"]
     guess = next(filter(None, (*others, match.author, *source.mentioned)), "")
-    for meaning in meanings:
+    author = match.author or BY_THE_LOG
+    for meaning in (
+        replace(each, package=author) if each.package == BY_THE_WORDS else each for each in meanings
+    ):
         case = Case(meaning, meaning.confidence, match.excerpt, setting, clues, source, (match.evidence,))
         if not meaning.usually and (guess != "torch" or "{match_torch}" not in meaning.fix):
             case = case.saying(usually=guess)  # torch cannot have been built for another torch
-        case = replace(case, refusal=match.refusal)
+        case = replace(case, refusal=match.refusal, known_to_fail=_speaker(match, meaning))
         case = held_against_refusal(case, match.refusal) if match.refusal else held_against_setting(case)
-        is_the_card_s = meaning.when and source.basis == "assumed" and not meaning.usually
-        is_a_guess = case.meaning.package == BY_THE_LOG and source.basis != "shown" and not is_the_card_s
-        if is_a_guess and case.confidence == "certain":
-            case = replace(case, confidence="likely").asking("the traceback above the error")
         ruled = RULES[meaning.rule](case) if case.confidence != "none" and meaning.rule else case
         if ruled and ruled.confidence != "none":
             yield ruled
+
+
+def _speaker(match: Match, meaning: Meaning) -> str:
+    """Whose own words these are. A package that a clue from elsewhere in the log has chosen is a guess."""
+    return meaning.package if not match.refusal and (meaning.known_issue or not meaning.needs) else ""
 
 
 def _stands_alone(case: Case) -> bool:
@@ -118,27 +123,24 @@ def _discounted(case: Case, log: LogMatches) -> Case | None:
         case = case.citing("against it: the program says that it goes on in another way")
     is_a_notice = _WARNING.search(case.quote) or (case.refusal and not _FAILURE.search(squeeze(case.quote)))
     if case.meaning.role == "error" and is_a_notice and not is_raised:
-        confidence = "likely" if case.confidence == "certain" else case.confidence
-        case = replace(case.saying(role="warning"), confidence=confidence)
+        case = case.saying(role="warning").unproven()
     if (
         case.meaning.role != "warning"
         or not log.ends_in_unrelated_error
         or log.last_error.strip() in case.quote
     ):
         return case
-    if case.confidence != "certain":
+    if case.confidence != "proven":
         return None
     case = replace(case, confidence="possible")
     return case.citing("against it: this is a warning, and the log ends in an error of another kind")
 
 
-def _finding(case: Case) -> Finding:
-    missing = case.missing if case.confidence != "certain" else ()
-    if case.confidence == "possible" and not missing:
-        missing = ("the whole log, and the output of `gpumatrix doctor --markdown`",)
+def _finding(case: Case, readings: Sequence[Case]) -> Finding:
+    confidence, missing = confidence_of(case, readings)
     return Finding(
         kind=case.meaning.kind,
-        confidence=cast(Confidence, case.confidence),
+        confidence=confidence,
         cause=fill_in(case.meaning.cause, case),
         fix=fix_for(case),
         confirm=confirm_command(case),

@@ -78,17 +78,17 @@ def _refused_target(case: Case, target: Capability, suffix: str) -> Case | None:
     if toolkit and toolkit.release[1:] == ():  # `11` stands for any 11.x
         toolkit = None if first.major == toolkit.major else Version(f"{toolkit.major}.9")
     if toolkit and major_minor(toolkit) < first:
-        case = replace(case, confidence="certain").as_kind("nvcc-too-old")
+        case = replace(case, confidence="proven").as_kind("nvcc-too-old")
     elif span.last is None:
         case = case.as_kind("nvcc-too-old")
     elif target == (10, 1) and not toolkit:
         case = replace(case, confidence="possible")
     else:
         dropped = target < (5, 0) or (toolkit and major_minor(toolkit) > span.last)
-        case = replace(case, confidence="certain" if dropped else "likely").as_kind("nvcc-too-new")
-    if toolkit and case.confidence != "certain":
+        case = replace(case, confidence="proven" if dropped else "likely").as_kind("nvcc-too-new")
+    if toolkit and case.confidence != "proven":
         case = case.citing(f"CUDA {toolkit} builds for {target.sm}, so the build ran another compiler")
-    elif case.confidence != "certain":
+    elif case.confidence != "proven":
         case = case.asking("the version that `nvcc --version` prints (--cuda V)")
     if is_triton_s:
         fix = "Set TRITON_PTXAS_PATH to the ptxas of a toolkit that builds for the card. Or: {install_torch}"
@@ -103,7 +103,7 @@ def _refused_target(case: Case, target: Capability, suffix: str) -> Case | None:
 def _driver(case: Case) -> Case | None:
     cuda, driver = case.setting.cuda, case.setting.driver
     if found := re.search(r"found version (\d{1,2})0(\d)0\b", case.quote):
-        case = replace(case, confidence="certain")
+        case = replace(case, confidence="proven")
         return case.citing(f"the log: the driver supports CUDA up to {found[1]}.{found[2]}")
     needed = driver_floor(cuda, case.setting.os)
     if not needed or driver is None:
@@ -112,7 +112,7 @@ def _driver(case: Case) -> Case | None:
     if needed.met_by(driver) is not False:
         case = replace(case, confidence="likely")
         return case.asking("the CUDA version that the failing library was built with (--cuda V)")
-    return replace(case, confidence="certain")
+    return replace(case, confidence="proven")
 
 
 def _forward_compatibility(case: Case) -> Case:
@@ -137,7 +137,7 @@ def _cpu_build(case: Case) -> Case | None:
         return case.saying(package=program.name, fix="{install_cuda_build}")
     if "+cpu" in torch or "cpu-torch" in case.clues:
         case = case.saying(**defaults_of("cpu-only-build")).citing(f"torch {torch or 'here'} is a CPU build")
-        return replace(case, confidence="certain")
+        return case.proven_of("torch")
     if "+cu" in torch or case.setting.os == "macos" or "not-nvidia" in case.clues:
         return None
     return case.asking("torch's full version, with any +cpu or +cu suffix (--package torch==V)")
@@ -184,7 +184,7 @@ def _missing_name(case: Case) -> Case | None:
         return _moved_name(case, refusal, source.span)
     is_known = source.basis == "shown" and source.program.is_known
     if refusal.about in ("import", "member"):
-        is_installed = source.caller or "-packages" in case.quote
+        is_installed = source.caller or "-packages" in case.quote or case.package in case.setting.packages
         is_likely = is_installed or (is_known and (refusal.about == "import" or program_with(refusal.names)))
     else:
         is_likely = is_known and (source.caller or program_with(refusal.names[-1:]))

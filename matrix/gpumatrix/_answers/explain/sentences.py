@@ -45,7 +45,7 @@ def _install_kernels(case: Case) -> str:
         return f"Take a release of the failing library that names your card, or build it {rebuild}."
     if program.name == "torch":
         other = f" If the failing library is another one, build that {rebuild}."
-        return install_torch(case) + (other if case.confidence != "certain" else "")
+        return install_torch(case) + (other if case.confidence != "proven" else "")
     if "kernels" in program.fixes:
         return fill_in(program.fixes["kernels"], case)
     instead = program.entry and program.entry.instead

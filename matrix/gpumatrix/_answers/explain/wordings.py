@@ -12,9 +12,8 @@ from typing import Any
 _DATA = Path(__file__).parent / "data"
 #: As a meaning's `package`: the library that the error came from.
 BY_THE_LOG = "?"
-#: The same for what the machine lacks. The fix does not depend on the library, so a certain finding does
-#: without a guess, and stays certain.
-FOR_THE_MACHINE = "!"
+#: The library whose source holds the phrase, for words that no other one says.
+BY_THE_WORDS = "author"
 _TEXTS = ("cause", "fix", "confirm")
 
 
@@ -27,7 +26,7 @@ class Meaning:
     fix: str
     confirm: str
     package: str  # the one at fault; empty where it is the card or the machine
-    confidence: str  # where the condition is met
+    confidence: str  # in the kind, where the condition is met: `proven`, `likely` or `possible`
     if_no_version: str = ""  # where the hardware fits and a version is unknown; by default `if_unknown`
     if_unknown: str = "possible"
     if_not: str = "none"

@@ -28,7 +28,7 @@ def bnb(version):
 
 
 def refused(target):
-    return f"nvcc fatal   : Unsupported gpu architecture '{target}'"
+    return f"nvcc -c /src/mmcv/sum.cu\nnvcc fatal   : Unsupported gpu architecture '{target}'"
 
 
 def first(log, **facts):
@@ -60,7 +60,7 @@ def first(log, **facts):
             None,
         ),
         (
-            "cudaMemPrefetchAsync failed: invalid device ordinal",
+            "cupy.CUDARuntimeError: cudaMemPrefetchAsync failed: invalid device ordinal",
             {"cc": "7.2"},
             "prefetch-unsupported certain",
         ),

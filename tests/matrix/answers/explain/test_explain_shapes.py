@@ -55,11 +55,6 @@ def test_a_binary_that_does_not_load_lacks_its_torch_or_a_cuda_library(package, 
     assert first(raised_in(package, error)) == expected
 
 
-def test_the_driver_s_library_is_no_package_s_fault():
-    log = raised_in("warpdrive", "OSError: libcuda.so.1: cannot open shared object file")
-    assert first(log) == ("cuda-library-missing", None, "likely")
-
-
 def test_a_stated_reason_counts_before_the_file_s_name():
     log = "Unable to load cudart64_12.dll: CUDA driver version is insufficient for CUDA runtime version"
     assert [finding.kind for finding in explain_text(log)] == ["driver-too-old"]
@@ -269,21 +264,6 @@ def test_the_system_s_shared_memory_is_not_the_card_s():
 )
 def test_a_file_may_be_newer_than_the_library_that_reads_it(package, error, expected):
     assert first(raised_in(package, error)) == expected
-
-
-@pytest.mark.parametrize(
-    ("above", "expected"),
-    [
-        ("", (None, "certain")),
-        ("Building wheel for warpdrive (setup.py)\n", ("warpdrive", "certain")),
-        ("Unsloth: patching\nBuilding wheel for warpdrive (setup.py)\n", (None, "certain")),
-        (f'  File "/tmp/pip-install-a1/warpdrive_{"0" * 32}/setup.py", line 3\n', ("warpdrive", "certain")),
-    ],
-)
-def test_what_the_machine_lacks_is_certain_and_names_a_library_only_where_no_other_is_in_question(
-    above, expected
-):
-    assert first(f"{above}RuntimeError: Ninja is required to load C++ extensions")[1:] == expected
 
 
 def test_the_one_library_that_was_given_is_taken_to_ask_for_torch_s_name():

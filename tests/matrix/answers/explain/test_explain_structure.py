@@ -44,7 +44,9 @@ def first(log, **facts):
 @pytest.mark.parametrize("width", [200, 40])
 def test_a_needed_capability_is_read_for_any_package(message, kind, width):
     error = textwrap.fill(f"RuntimeError: {message}", width)
-    assert first(raised_by_warpdrive(error), cc="6.1") == (kind, "warpdrive", "certain")
+    log = traceback(error, (f"{SITE}/warpdrive/core.py", "raise RuntimeError(text)"))
+    names_its_subject = kind != "operation-unsupported"
+    assert first(log, cc="6.1") == (kind, "warpdrive", "certain" if names_its_subject else "likely")
 
 
 def test_the_cause_gives_what_was_needed_and_found():
@@ -218,7 +220,7 @@ def test_a_folder_named_w_makes_no_warning_of_an_error():
 
 
 def test_a_notebook_s_linked_frame_shows_its_library():
-    frame = f"[{SITE}/warpdrive/core.py](https://localhost:8080/#) in run()\n--> 7 raise problem\n"
+    frame = f"[{SITE}/warpdrive/core.py](https://localhost:8080/#) in run()\n--> 7 from . import _native\n"
     assert first(frame + NO_CUBLAS) == ("cuda-library-missing", "warpdrive", "certain")
 
 
@@ -382,3 +384,43 @@ def test_a_notebook_s_frame_of_a_module_shows_its_library():
 @pytest.mark.parametrize("folder", ["build/temp.win-amd64/Release", "/tmp/pip-req-build-a1b2"])
 def test_a_build_s_own_folder_is_no_package(folder):
     assert first(f"creating {folder}/csrc/adam\nerror: cl.exe failed: command not found")[1] is None
+
+
+@pytest.mark.parametrize(
+    ("log", "given"),
+    [
+        (f"ImportError: {SITE}/WarpDriveOps.so: undefined symbol: _ZN3c104cuda4warpEv", "warpdrive"),
+        ("ImportError: cannot import name 'Coil' from 'warpdrive.core'", "warpdrive-tts"),
+    ],
+)
+def test_an_unknown_module_belongs_to_the_given_package_whose_name_starts_alike(log, given):
+    assert first(log, packages={given: "1.0", "other": "2.0"}) == (
+        "library-version-conflict",
+        given,
+        "likely",
+    )
+
+
+@pytest.mark.parametrize(
+    "end", ["Failed building wheel for warpdrive", "error while trying to install package.\n╰─> warpdrive"]
+)
+def test_the_installer_names_a_failed_build_far_below_its_error(end):
+    builder = traceback("RuntimeError: it stopped", *[(f"{SITE}/torch/utils/cpp_extension.py", "run()")] * 6)
+    log = f"nvcc fatal : Unsupported gpu architecture 'compute_20'\n{builder}{end}"
+    assert first(log) == ("nvcc-too-new", "warpdrive", "likely")
+
+
+@pytest.mark.parametrize(
+    ("log", "expected"),
+    [
+        ("host_config.h:9: error: #error -- unsupported GNU version!", ("compiler-missing", None)),
+        ("RuntimeError: CUDA error: operation not supported", ("operation-unsupported", "torch")),
+        ("ModuleNotFoundError: No module named 'diffusers'", ("optional-package-missing", "diffusers")),
+    ],
+)
+def test_words_with_many_causes_give_a_possible_finding(log, expected):
+    assert first(log) == (*expected, "possible")
+
+
+def test_a_file_that_hides_a_package_is_no_conflict():
+    assert first("ModuleNotFoundError: No module named 'peft.tuners'; 'peft' is not a package") is None

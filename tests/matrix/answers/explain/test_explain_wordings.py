@@ -44,9 +44,9 @@ def test_readings_name_only_what_exists():
     for meaning in MEANINGS:
         used.update(meaning.needs, meaning.unless)
         levels = {meaning.confidence, meaning.if_no_version or "none", meaning.if_unknown, meaning.if_not}
-        assert levels <= {"certain", "likely", "possible", "none"}
+        assert levels <= {"proven", "likely", "possible", "none"}
         assert meaning.role in ("error", "warning", "symptom")
-        assert {meaning.package, meaning.usually} <= {"", "?", "!", *programs()}
+        assert {meaning.package, meaning.usually} <= {"", "?", "author", *programs()}
         assert meaning.rule in ("", *RULES)
         assert meaning.known_issue in ("", *known_issues())
         Condition.parse(meaning.when)

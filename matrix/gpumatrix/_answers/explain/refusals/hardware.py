@@ -62,7 +62,9 @@ def of_the_card(message: str) -> Refusal | None:
     found = next((cc for cc, _, each in mentions if cc and cc not in floors and not each["name"]), None)
     if not floors:
         return Refusal("card", found=found)
-    return Refusal("card", floor=min(floors), found=found, place=min(floors.values()))
+    place = min(floors.values())
+    statement = message[:place] + message[place:].partition(". ")[0]
+    return Refusal("card", floor=min(floors), found=found, place=place, statement=statement)
 
 
 def _capability(mention: re.Match[str]) -> Capability | None:

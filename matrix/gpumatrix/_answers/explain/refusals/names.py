@@ -13,6 +13,8 @@ from .refusal import Refusal, pattern
 
 _Q = r"['\"\u2018\u2019`]"
 _NO_MODULE = pattern(rf"no module named {_Q}?([\w.]{{1,99}})")
+#: A file of the user's has the package's name.
+_SHADOWED = pattern(rf"{_Q}\w{{1,99}}{_Q} is not a package")
 _NOT_IN_MODULE = pattern(
     rf"cannot import name {_Q}?(?P<name>\w{{1,99}}?){_Q}?(?: from {_Q}?(?P<module>[\w.]{{1,160}})|\W|$)",
     rf"module {_Q}?(?P<owner>[\w.]{{1,160}}){_Q}? has no attribute {_Q}?(?P<attribute>\w{{1,99}})",
@@ -36,7 +38,7 @@ _ABOUT_THE_GPU = re.compile("gpu|cuda")
 
 def of_a_name(message: str) -> Refusal | None:
     if found := _NO_MODULE.search(message):
-        return _of_a_module(*found[1].rstrip(".").split("."))
+        return None if _SHADOWED.search(message) else _of_a_module(*found[1].rstrip(".").split("."))
     if found := _NOT_IN_MODULE.search(message):
         path, name = found["module"] or found["owner"] or "", found["name"] or found["attribute"]
         module = path.partition(".")[0]
@@ -84,4 +86,6 @@ def _of_a_module(package: str, *inside: str) -> Refusal | None:
         return Refusal("name", "import", package, names=(inside[-1],), key=key)
     if package == "torch":
         return Refusal("part", about="torch")
-    return Refusal("part", about="package", package=package) if is_a_gpu_package(package) else None
+    if is_a_gpu_package(package):
+        return Refusal("part", about="package", package=package)
+    return Refusal("part", about="dependency", package=package) if program_of_word(package) else None

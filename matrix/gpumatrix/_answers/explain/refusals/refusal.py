@@ -21,6 +21,7 @@ class Refusal(NamedTuple):
     names: tuple[str, ...] = ()  # the class or function, and last the name that it lacks
     key: str = ""  # of that name in the source index
     place: int = 2**31  # of what is needed, in the message
+    statement: str = ""  # the message as far as it refuses the card, without the advice that follows
 
 
 def pattern(*choices: str) -> re.Pattern[str]:
