@@ -19,10 +19,11 @@ _ADD_ON = re.compile(r"(?:\bcustom_nodes|webui[\w-]{0,20}/extensions)/([a-z][\w.
 _REQUIRED_BY = re.compile(r"\(required by (?:\S{0,200}/)?([a-z][\w-]{2,40})\)")
 #: Triton hands ptxas a file from Python's `tempfile`; nvcc and XLA name theirs otherwise.
 _PTX_OF_TRITON = re.compile(r"ptxas .{0,200}/tmp(?!xft_)\w{8}\.ptx\b")
-#: The folders in which pip and uv build a package, and their words for it.
+#: The folders in which pip, uv and setuptools build a package, and their words for it.
 _BUILT = re.compile(
     r"/pip-(?:install|wheel)-\w{1,12}/([a-z][\w-]{1,60}?)(?:_[\da-f]{32})?/|/sdists-v\d{1,3}/pypi/([\w-]{1,60})/"
     r"|(?:building wheel for|failed to build|trying to install package\.\W{1,9}) ?`?([a-z][\w-]{1,60})"
+    r"|writing (?:\S{1,200}/)?([a-z]\w{1,60})\.egg-info"
 )
 _NO_PACKAGE = re.compile(
     r"src|lib|aten|c10|home|tmp\w*|pip-.*|work\w*|root|main|build|release|debug|projects?|app|layers|models?|native|python"

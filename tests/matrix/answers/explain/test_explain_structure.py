@@ -414,6 +414,7 @@ def test_the_installer_names_a_failed_build_far_below_its_error(end):
     ("log", "expected"),
     [
         ("host_config.h:9: error: #error -- unsupported GNU version!", ("compiler-missing", None)),
+        ("The C compiler /bin/cc is not able to compile a simple test program.", ("compiler-missing", None)),
         ("RuntimeError: CUDA error: operation not supported", ("operation-unsupported", "torch")),
         ("ModuleNotFoundError: No module named 'diffusers'", ("optional-package-missing", "diffusers")),
     ],
@@ -424,3 +425,9 @@ def test_words_with_many_causes_give_a_possible_finding(log, expected):
 
 def test_a_file_that_hides_a_package_is_no_conflict():
     assert first("ModuleNotFoundError: No module named 'peft.tuners'; 'peft' is not a package") is None
+
+
+@pytest.mark.parametrize("error", ["Error: cuFFT is  not  found", "Error: CUDA driver is a stub library"])
+def test_a_missing_library_is_needed_by_the_package_that_setuptools_builds(error):
+    log = f"writing src/warpdrive.egg-info/PKG-INFO\nrunning build_ext\n\n{error}"
+    assert first(log) == ("cuda-library-missing", "warpdrive", "likely")

@@ -38,7 +38,7 @@ def refusals_in(block: Block) -> Iterator[tuple[Refusal, Excerpt]]:
         if place < end:
             continue
         start, end = block.message_at(place)
-        lines = [line.strip(" \t│|") for line in block.text[start:end].lower().split("\n")]
+        lines = [" ".join(line.strip(" \t│|").split()) for line in block.text[start:end].lower().split("\n")]
         if _NO_REFUSAL.match(lines[0]):
             continue
         if refusal := _read([joint.join(lines) for joint in ("", " ")[-len(lines) :]]):
