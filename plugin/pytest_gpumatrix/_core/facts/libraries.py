@@ -49,6 +49,7 @@ class Demand:
     os: tuple[str, ...] = ()  # empty for all
     gpu_build: bool = False  # it does not bind a CPU build
     breaks_import: bool = False  # another version of the other package cannot be imported
+    breaks_itself: bool = False  # beside another version, this library cannot do its main job
 
 
 @dataclass(frozen=True)
