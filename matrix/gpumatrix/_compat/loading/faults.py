@@ -15,6 +15,7 @@ from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import in_range, library_of
 
 from ..._binaries import Linkage, asked_for, modules_of
+from ..fit import Host
 from ..releases import fits
 from .model import LoadProblem, Member
 
@@ -32,6 +33,7 @@ class Fault(NamedTuple):
     beside: str = ""  # it shows only where this requirement is met too
     without: str = ""  # it shows only where no other package has this top-level module
     below_cc: str = ""  # the lowest compute capability without it
+    os: str = ""  # it shows only there
     loses: str = ""  # a module, a `module:function` or a feature in words; empty if nothing works
     only_users: bool = False  # the verdict is for the users of what it loses, and not for the package
 
@@ -41,9 +43,9 @@ def faults() -> tuple[Fault, ...]:
     return tuple(Fault(**each) for each in json.loads(DATA_FILE.read_bytes())["faults"])
 
 
-def known_faults(install: Mapping[str, Member], cc: Capability) -> Iterator[LoadProblem]:
+def known_faults(install: Mapping[str, Member], host: Host) -> Iterator[LoadProblem]:
     for fault in faults():
-        if fault.package in install and _shows(fault, install, cc):
+        if fault.package in install and _shows(fault, install, host):
             yield from _problems_of(fault, install)
     for name, member in install.items():
         yield from _unmet_demands(name, install)
@@ -53,14 +55,15 @@ def known_faults(install: Mapping[str, Member], cc: Capability) -> Iterator[Load
             yield LoadProblem(name, "doubt", f"{why}as it sets no weights_only", "its Python files", "torch")
 
 
-def _shows(fault: Fault, install: Mapping[str, Member], cc: Capability) -> bool:
+def _shows(fault: Fault, install: Mapping[str, Member], host: Host) -> bool:
     other = install.get(fault.needs)
     return (
         in_range(install[fault.package].version, fault.versions)
         and not (fault.needs and (not other or fits(other.version, fault.specifier)))
         and not (fault.beside and not _is_installed(Requirement(fault.beside), install))
         and not (fault.without and _another_brings(fault.without, fault.package, install))
-        and not (fault.below_cc and cc >= Capability.parse(fault.below_cc))
+        and not (fault.below_cc and host.cc >= Capability.parse(fault.below_cc))
+        and fault.os in ("", host.os)
     )
 
 

@@ -45,7 +45,7 @@ def load_problems(
     linkages = {name: member.linkage for name, member in install.items()}
     asked = asked_for(linkages)
     yield from _refusals(linkages, {name: member.version for name, member in install.items()})
-    yield from known_faults(install, host.cc)
+    yield from known_faults(install, host)
     yield from linker_problems(install, host.torch_cuda)
     yield from overwriting_problems(install, host.torch_cuda)
     for name, member in install.items():

@@ -14,7 +14,7 @@ from tests.support.binaries import library
 def test_an_entry_can_match(fault):
     assert all(name == canonicalize_name(name) for name in (fault.package, fault.needs))
     assert len(SpecifierSet(fault.versions)) and bool(fault.needs) == bool(len(SpecifierSet(fault.specifier)))
-    assert fault.needs or fault.without or fault.below_cc
+    assert fault.needs or fault.without or fault.below_cc or fault.os in ("linux", "windows", "wsl")
     assert not fault.beside or (name := Requirement(fault.beside).name) == canonicalize_name(name)
     assert fault.loses or not fault.only_users
 
@@ -62,6 +62,12 @@ def test_a_fault_may_hold_below_a_capability(audit, package):  # noqa: F811
     package("auto-gptq", version="0.7.1")
     assert verdicts(audit.packages("auto-gptq==0.7.1", gpu="T4")) == {"auto-gptq": "limited"}
     assert verdicts(audit.packages("auto-gptq==0.7.1", gpu="A100")) == {}
+
+
+def test_a_fault_may_hold_on_one_system(audit, package):  # noqa: F811
+    package("jaxlib", version="0.4.30", tag="py3-none-any")
+    for os, expected in (("windows", {"jaxlib": "limited"}), ("wsl", {}), ("linux", {})):
+        assert verdicts(audit.packages("jaxlib==0.4.30", os=os)) == expected
 
 
 def test_a_lost_module_blocks_its_importers_and_limits_those_with_such_a_part(audit, package):  # noqa: F811
