@@ -42,3 +42,7 @@ def is_right(report):
 def _library(name):
     entry = name and library_of(name)
     return entry.name if entry else name
+
+
+def first(log, **facts):
+    return next(((f.kind, f.package, f.confidence) for f in explain_text(log, **facts)), None)

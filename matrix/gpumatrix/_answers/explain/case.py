@@ -48,6 +48,15 @@ class Case:
         return program_named(name) if name else None
 
     @property
+    def may_be_torch_s(self) -> bool:
+        """Many programs without Python print CUDA's errors too."""
+        return bool(self.setting.python) or not {"python", "torch"}.isdisjoint(self.clues)
+
+    @property
+    def is_only_a_project(self) -> bool:
+        return self.meaning.package == BY_THE_LOG and self.meaning.usually == self.source.project != ""
+
+    @property
     def package(self) -> str | None:
         """The one at fault, under the name that it was installed by."""
         program = self.at_fault

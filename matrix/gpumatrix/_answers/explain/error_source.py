@@ -16,7 +16,6 @@ from .places import (
     SERVES_A_BUILD,
     built_in,
     checkout_in,
-    cmake_project_in,
     compiled_for,
     installed_in,
     owner_of,
@@ -33,6 +32,7 @@ from .programs import (
     programs,
     signed_in,
 )
+from .projects import project_in
 from .refusals import Refusal
 from .setting import Setting
 from .source_index import Span, author_of
@@ -41,6 +41,8 @@ _IMPORTS_FROM = re.compile(r"from (\w{1,60})[\w.]{0,99} import")
 #: How a library with lazy modules passes an error on.
 _FAILED_IMPORT = re.compile(r"failed to import (?!torch\.)([a-z]\w{1,40})\.[a-z]")
 _EXCEPTION_CLASS = re.compile(r"(?<![\w./])([a-z]\w{1,40})\.[\w.]{0,80}(?:error|exception):")
+#: These raise errors for the code that they run: torch, Triton, CUDA's bindings, Python, .NET and Java.
+_REPORT_FOR_OTHERS = ("torch", "triton", "cuda", "subprocess", "system", "java")
 #: A product's name as the subject of a message: "FlashInfer requires", "Detectron2 is not compiled".
 _SUBJECT = re.compile(
     r"\b(?!B?[Ff]loat|Int)([A-Z][a-z]{2,}[A-Z\d]\w{0,20}|[A-Z]{3}[a-z]{3,20})"
@@ -48,10 +50,6 @@ _SUBJECT = re.compile(
 )
 #: A command or a prompt that is shown in place of a traceback.
 _TYPED_IMPORT = re.compile(r"(?:\n ?|python[\d.]{0,4} -c \W)(?:import|from) (\w{1,60})[^\n]{0,200}\s*\Z")
-#: Rust's loggers put the crate's name before each message.
-_CRATE = re.compile(
-    r"\n {0,2}(?:warn |debug )?(?!std:|c10:)([a-z]\w{2,40})(?:::[a-z]\w{0,40}){1,9}(?<!error): "
-)
 #: A frame as Python, IPython and pytest print it.
 _FRAME = re.compile(r'\.pyx?(?:", line \d|:\d{1,6}\b| in [\w<])|file "<frozen')
 _RAISED = re.compile(r"(?:error|exception): ")
@@ -70,7 +68,9 @@ _RUNS_A_BINARY = re.compile(rf"{_EXTENSION_CALL.pattern}|\bimport |cdll\(|load_?
 _RAISES_ANEW = re.compile(r"\braise [\w.]{1,80}\(|\bassert |_assert\(")
 _TORCH_CALL = re.compile(r"\b(?:torch(?!\.ops\.)|f)(?:\.\w+)+\(|\.(?:to|cuda|float|half|zero_|fill_)\(")
 #: How torch reports a failed CUDA call, whether the call was its own or an extension's.
-_IN_TORCH_S_WORDS = re.compile(r"(?:runtime|accelerator)error: (?:cuda|cudnn) (?:runtime )?error")
+_IN_TORCH_S_WORDS = re.compile(
+    r"(?:runtime|accelerator)error: (?:(?:cuda|cudnn) (?:runtime )?error|cutlass[fb]:)|when calling `cu"
+)
 
 
 class ErrorSource(NamedTuple):
@@ -85,6 +85,8 @@ class ErrorSource(NamedTuple):
     span: Span | None = None
     #: The program's name, where the error is seen to start in it and nothing points to another.
     origin: str = ""
+    #: Where nothing names a library: the project that was built or run.
+    project: str = ""
 
 
 def source_of(
@@ -126,15 +128,16 @@ def source_of(
         origin = _unrivalled(program, f"{line}\n{code}", above, present) if is_seen else ""
         return by_frame._replace(caller=caller, origin=origin)
 
-    author = author_of(excerpt.lines) if refusal and not in_torch_s_words else None  # a wording names its own
+    is_in_a_library_s_words = refusal and not in_torch_s_words and "cmake" not in above[-200:] + line
+    author = author_of(excerpt.lines) if is_in_a_library_s_words else None  # a wording names its own
     hints = [program_of(author) if author not in (None, "torch") else None]
     hints += [*_named(excerpt.lines), by_frame and by_frame.program]
     hints += [*map(program_named, signed_in(line)), served_in(line)]
     if not in_torch_s_words and "torch" not in line:
-        hints += [each for name, each in programs().items() if name in present and each.without_torch]
+        signed_programs = [each for name, each in programs().items() if name in signed]
+        hints += [each for each in (*given, *signed_programs) if each.without_torch]
     if not in_torch_s_words:
         nearby = above[-300:] + _plain(excerpt.after)
-        around = above + _plain(excerpt.after)
         hints += [built_in(above + _plain(excerpt.far_after)), *map(program_named, signed_in(nearby))]
         hints += [
             installed_in(_plain(excerpt.after)) if is_of_a_file else None,
@@ -145,20 +148,29 @@ def source_of(
         ]  # a paste may start with its error
         hints += map(program_of, _TYPED_IMPORT.findall(above))
         hints += [each for each in others if each.holds_kernels != bool(refusal and refusal.of == "name")]
-        if not any(hints):  # these name a build or a program, and seldom the library inside it
-            hints += [cmake_project_in(around), *map(program_of, _CRATE.findall(around))]
     hint = next(filter(None, hints), None)
     if hint and hint.without_torch:
         hint = _host_of(hint, present, line, caller)
     mentioned = _mentioned(line + " torch" * in_torch_s_words)
-    return ErrorSource(hint or torch, "hinted" if hint else "assumed", caller, mentioned)
+    if hint:
+        return ErrorSource(hint, "hinted", caller, mentioned)
+    around = _plain(excerpt.before + excerpt.lines + excerpt.far_after)
+    project = None if in_torch_s_words else project_in(SERVES_A_BUILD.sub("", around), given)
+    if project and project.without_torch:
+        return ErrorSource(project, "hinted", caller, mentioned)
+    return ErrorSource(torch, "assumed", caller, mentioned, project=project.name if project else "")
 
 
 def _given_as(program: Program, given: Sequence[Program]) -> Program:
     """An unknown module is that of the given package whose name starts alike: `warp_ops` of `warp`."""
     name = program.name
     alike = (each for each in given if name.startswith(each.name) or each.name.startswith(f"{name}-"))
-    return program if program.is_known else next((each for each in alike if not each.is_known), program)
+    return program if program.is_known else next((each for each in alike if not _has_add_ons(each)), program)
+
+
+def _has_add_ons(program: Program) -> bool:
+    """`torchsort` is no part of torch."""
+    return bool(program.entry) or (program.is_known and not program.holds_kernels)
 
 
 def _unrivalled(program: Program, words: str, around: str, present: Set[str]) -> str:
@@ -212,9 +224,9 @@ def _by_own_line(line: str, caller: Program | None) -> Program | None:
     if "triton error [cuda]" in line:  # from loading or launching code that Triton itself compiled
         return programs()["triton"]
     names = [*signed_in(line), *_EXCEPTION_CLASS.findall(line)]
-    # torch and Triton also report for the code that they run.
-    names = [name for name in names if name not in ("torch", "triton", "subprocess")]
-    return program_of(names[0]) if names else checkout_in(line)
+    found = [program_of(name) for name in names if name not in _REPORT_FOR_OTHERS]
+    found += filter(None, [checkout_in(line)])
+    return max(found, key=lambda each: each.is_known, default=None)
 
 
 def _by_frame(owner: Program | None, code: str, in_torch_s_words: bool) -> ErrorSource | None:

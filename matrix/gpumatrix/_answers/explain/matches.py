@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .error_codes import numbered_in
 from .phrases import Block, Excerpt
 from .plain_text import plain_blocks
 from .programs import program_of_word, programs
@@ -34,6 +35,7 @@ class Match(NamedTuple):
     evidence: str
     refusal: Refusal | None = None
     author: str = ""  # the library whose source holds the wording
+    is_a_number: bool = False  # of an error code. Programs have numbers of their own too
 
 
 @dataclass
@@ -59,8 +61,11 @@ def find_matches(blocks: Iterable[str]) -> LogMatches:
     log = LogMatches()
     for number, text in enumerate(plain_blocks(blocks)):
         block = Block(text)
+        numbered = numbered_in(block)
         for wording in wordings():
-            if wording not in log.wordings and (match := _first_match(wording, block, number)):
+            if wording in log.wordings:
+                continue
+            if match := _first_match(wording, block, number) or _by_number(wording, numbered, block, number):
                 log.wordings[wording] = match
         for refusal, excerpt in refusals_in(block):
             evidence = "the shape of the log's own words"
@@ -89,3 +94,13 @@ def _first_match(wording: Wording, block: Block, number: int) -> Match | None:
         None,
         author.name if author else "",
     )
+
+
+def _by_number(
+    wording: Wording, numbered: Mapping[str, tuple[int, int]], block: Block, number: int
+) -> Match | None:
+    code = next((code for code in wording.codes if code in numbered), None)
+    if code is None:
+        return None
+    excerpt = block.excerpt(*numbered[code])
+    return Match((number, excerpt.start), excerpt, f"the number of {code}", is_a_number=True)

@@ -28,13 +28,13 @@ _OLDEST_OF_NEW_CUDNN = Capability(7, 5)
 def missing_kernels(case: Case) -> Case:
     """torch also reports the failed launch of an extension that ran before, so its words settle nothing."""
     setting = case.setting
-    case = case.saying(package=_suspect(case).name)
+    suspect = _suspect(case)
+    case = case.saying(package=suspect.name if suspect else "")
     if case.package == "torch":
         is_admitted = "torch-lacks-card" in case.clues and case.confidence == "proven"
         case = case.proven_of("torch") if is_admitted else case.unproven()
     if setting.cc is None:
         return case.asking(ASK_GPU)
-    suspect = case.at_fault
     fit = _fit(suspect, setting) if suspect else None
     if suspect is None or fit is None:
         return case
@@ -78,7 +78,7 @@ def failed_nvidia_call(case: Case) -> Case | None:
             f"toolkit data: {setting.cc.sm} needs CUDA {toolkits.first}, and this build is older"
         )
     suspect = _suspect(case)
-    fit = _fit(suspect, setting)
+    fit = _fit(suspect, setting) if suspect else None
     if fit and not fit.usable:
         return missing_kernels(case)
     if fit is None and setting.cc < _OLDEST_OF_NEW_CUDNN and "cublas" not in case.quote.lower():
@@ -89,10 +89,12 @@ def failed_nvidia_call(case: Case) -> Case | None:
     return None
 
 
-def _suspect(case: Case) -> Program:
+def _suspect(case: Case) -> Program | None:
     torch = programs()["torch"]
-    caller = case.at_fault or torch
-    if not caller.without_torch:
+    caller = case.at_fault
+    if case.may_be_torch_s and (caller is None or case.is_only_a_project):
+        caller = torch
+    if caller and not caller.without_torch:
         fit = _fit(torch, case.setting)
         if "torch-lacks-card" in case.clues or (fit and not fit.usable):
             return torch  # whatever is built on it fails too
@@ -101,7 +103,7 @@ def _suspect(case: Case) -> Program:
         name for name in _NAMES_ITSELF if name in quote or re.search(f"{name} ?(?:error|warn)", above)
     )
     named = next(map(programs().get, speaking), None)
-    return named if named and (caller.entry or caller.name == "tensorflow") else caller
+    return named if named and (caller is None or caller.entry or caller.name == "tensorflow") else caller
 
 
 def _fit(program: Program, setting: Setting) -> Fit | None:

@@ -25,8 +25,10 @@ _BUILT = re.compile(
     r"|(?:building wheel for|failed to build|trying to install package\.\W{1,9}) ?`?([a-z][\w-]{1,60})"
     r"|writing (?:\S{1,200}/)?([a-z]\w{1,60})\.egg-info"
 )
-_NO_PACKAGE = re.compile(
-    r"src|lib|aten|c10|home|tmp\w*|pip-.*|work\w*|root|main|build|release|debug|projects?|app|layers|models?|native|python"
+NO_PACKAGE = re.compile(
+    r"src|lib|aten|c10|home|te?mp\w*|pip-.*|work\w*|root|main|build|release|debug|projects?|apps?|layers|models?"
+    r"|native|python|users?|usr|opt|mnt|var|local|data\w*|content|code|git(?:hub)?|repos?|software|scratch"
+    r"|desktop|downloads|documents|backend|server|common|core|utils?|modules?"
 )
 #: torch's builder and headers, and the folders that a compiler is told to search, work for another package.
 SERVES_A_BUILD = re.compile(
@@ -36,9 +38,6 @@ _OF_A_COMPILER = re.compile(
     r"(?:nvcc|ptxas) (?:fatal|error)|\.(?:h|hpp|cuh?|cc?|cpp)[:(][\d:,]{1,12}\)?:? (?:fatal )?error"
 )
 _COMPILED = re.compile(r"(?<![^\s\"'])[^\s\"']{1,300}\.(?:cu|cpp|cc?)\b")
-#: CMake builds in a folder of the project's, or else its targets bear the project's name.
-_CMAKE_PROJECT = re.compile(r"(?<!/home)(?<!/users)/([a-z][\w.-]{2,40})/build/\S{0,200}cmakefiles/")
-_CMAKE_TARGET = re.compile(r"cmakefiles/(?!cmtc_)([a-z][a-z\d]{2,40})[\w.-]{0,99}\.dir\b")
 
 
 def compiled_for(line: str, around: str) -> Program | None:
@@ -48,11 +47,6 @@ def compiled_for(line: str, around: str) -> Program | None:
     sources = _COMPILED.findall(SERVES_A_BUILD.sub("", f"{line}\n{around}"))
     generated = (program_of(name) for source in sources for name in signed_in(source))
     return next(filter(None, (*map(owner_of, sources), *generated)), None)
-
-
-def cmake_project_in(text: str) -> Program | None:
-    names = (*_CMAKE_PROJECT.findall(text), *_CMAKE_TARGET.findall(text))
-    return next((program_of(name) for name in names if not _NO_PACKAGE.fullmatch(name)), None)
 
 
 def owner_of(place: str) -> Program | None:
@@ -85,4 +79,4 @@ def built_in(text: str) -> Program | None:
 
 def checkout_in(text: str) -> Program | None:
     names = ("".join(found) for found in _CHECKOUT.findall(text))
-    return next((program_of(name) for name in names if not _NO_PACKAGE.fullmatch(name)), None)
+    return next((program_of(name) for name in names if not NO_PACKAGE.fullmatch(name)), None)

@@ -89,19 +89,21 @@ def _cases(
 ) -> Iterator[Case]:
     source = source_of(match.excerpt, log.programs, setting, match.refusal, match.author)
     others = [name for name in source.mentioned if name != "torch"]
-    guess = next(filter(None, (*others, match.author, *source.mentioned)), "")
+    authors = {match.author} - {"torch", "triton"}  # these build and report for others
+    guess = next(filter(None, (*others, *authors, source.project, match.author, *source.mentioned)), "")
     author = match.author or BY_THE_LOG
     for meaning in (
         replace(each, package=author) if each.package == BY_THE_WORDS else each for each in meanings
     ):
         case = Case(meaning, meaning.confidence, match.excerpt, setting, clues, source, (match.evidence,))
-        if not meaning.usually and (guess != "torch" or "{match_torch}" not in meaning.fix):
+        is_open = not meaning.usually or (meaning.usually == "torch" and not case.may_be_torch_s)
+        if is_open and (guess != "torch" or "{match_torch}" not in meaning.fix):
             case = case.saying(usually=guess)  # torch cannot have been built for another torch
         case = replace(case, refusal=match.refusal, known_to_fail=_speaker(match, meaning))
         case = held_against_refusal(case, match.refusal) if match.refusal else held_against_setting(case)
         ruled = RULES[meaning.rule](case) if case.confidence != "none" and meaning.rule else case
         if ruled and ruled.confidence != "none":
-            yield ruled
+            yield ruled.unproven() if match.is_a_number else ruled
 
 
 def _speaker(match: Match, meaning: Meaning) -> str:

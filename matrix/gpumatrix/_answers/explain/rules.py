@@ -12,7 +12,9 @@ from pytest_gpumatrix._core import Capability
 from pytest_gpumatrix._core.facts import RELEASES, ToolkitRange, driver_floor, major_minor, toolkit_range
 
 from .case import ASK_GPU, Case
+from .installers import last_requirer, older_glibc, without_a_wheel
 from .missing_code import failed_nvidia_call, missing_kernels, torch_card_warning
+from .places import NO_PACKAGE
 from .programs import program_of, program_with
 from .refusals import Refusal
 from .setting import Setting
@@ -23,7 +25,6 @@ from .wordings import defaults_of
 _DRIVER_FOR_NEW_FATBINS = 550
 _ASKED_FOR = re.compile(r"Tried to allocate (?:(\d{1,20})\.\d\d GiB|more than)")
 _NEEDED = re.compile(r"(?:version of|requires(?! the )|[Yy]our(?! current)|Installed) [`'\"]?(\w[\w-]{1,40})")
-_DEPENDS = re.compile(r"(?<![\w-])([A-Za-z][\w-]{1,40})(?:\[[\w,-]{1,60}\])? \d[\w.+]{0,30} depends on")
 _MORE_GIB_THAN_ANY_CARD = 10_000
 #: What follows the first words of a refusal: `'compute_90a'`, `(8.9)`, or a target that is none.
 _TARGET = re.compile(
@@ -170,12 +171,6 @@ def _absent_or_unfit(case: Case) -> Case:
     return _needed_package(case.as_kind("library-version-conflict"))
 
 
-def _last_requirer(case: Case) -> Case:
-    """pip lists who needs what, and ends with the need that it could not meet."""
-    requirers = _DEPENDS.findall(case.excerpt.after)
-    return case.saying(package=program_of(requirers[-1].lower()).name) if requirers else case
-
-
 def _missing_name(case: Case) -> Case | None:
     """Any program can misspell a name. Between installed libraries, it has moved in some release."""
     source, refusal = case.source, case.refusal
@@ -190,7 +185,13 @@ def _missing_name(case: Case) -> Case | None:
         is_likely = is_known and (source.caller or program_with(refusal.names[-1:]))
     if is_likely:
         return case
-    if is_known or source.caller or (refusal.about in ("argument", "version") and "stack" in case.clues):
+    is_a_submodule = "no module named" in case.quote.lower() and not NO_PACKAGE.fullmatch(refusal.package)
+    if (
+        is_known
+        or is_a_submodule
+        or source.caller
+        or (refusal.about in ("argument", "version") and "stack" in case.clues)
+    ):
         ask = "the versions that the program was written for: a misspelt name gives the same words"
         return replace(case, confidence="possible").asking(ask)
     return None
@@ -228,12 +229,14 @@ RULES: dict[str, Callable[[Case], Case | None]] = {
     "forward_compatibility": _forward_compatibility,
     "invalid_image": _invalid_image,
     "kernels": missing_kernels,
-    "last_requirer": _last_requirer,
+    "last_requirer": last_requirer,
     "memory": _memory,
     "missing_name": _missing_name,
     "needed_package": _needed_package,
     "nvidia_library": failed_nvidia_call,
+    "older_glibc": older_glibc,
     "torch_warning": torch_card_warning,
     "unknown_format": _unknown_format,
     "unloadable_binary": _unloadable_binary,
+    "without_a_wheel": without_a_wheel,
 }

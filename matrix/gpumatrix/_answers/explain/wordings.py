@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .error_codes import spellings_of
+
 _DATA = Path(__file__).parent / "data"
 #: As a meaning's `package`: the library that the error came from.
 BY_THE_LOG = "?"
@@ -50,6 +52,7 @@ class Meaning:
 class Wording:
     says: Mapping[str, str]  # each phrase, and the source that holds its fixed words
     meanings: Sequence[Meaning]  # the first that gives a finding counts
+    codes: Sequence[str] = ()  # NVIDIA's error codes, whose names and messages are among the phrases
 
 
 @cache
@@ -84,13 +87,16 @@ def defaults_of(kind: str) -> dict[str, Any]:
 
 
 def _wording(kind: str, entry: dict[str, Any]) -> Wording:
-    fields = {key: value for key, value in entry.items() if key not in ("says", "else")}
+    fields = {key: value for key, value in entry.items() if key not in ("says", "codes", "else")}
     first = Meaning(**{**defaults_of(fields.get("kind", kind)), **fields})
     others = [
         replace(first, **{**(defaults_of(changes["kind"]) if "kind" in changes else {}), **changes})
         for changes in entry.get("else", ())
     ]
-    return Wording(entry["says"], (first, *others))
+    says, codes = dict(entry.get("says", {})), entry.get("codes", ())
+    for code in codes:
+        says |= spellings_of(code)
+    return Wording(says, (first, *others), codes)
 
 
 def load(name: str) -> Any:

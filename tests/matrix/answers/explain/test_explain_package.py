@@ -131,7 +131,11 @@ def test_a_new_card_is_never_called_too_old(log, cc):
             "7.5",
             "shared-memory-limit",
         ),
-        ("OutOfResources: out of resource: threads, Required: 2048, Hardware limit: 1024", "7.5", None),
+        (
+            "OutOfResources: out of resource: threads, Required: 2048, Hardware limit: 1024",
+            "7.5",
+            "launch-resources",
+        ),
         ("type fp8e4nv not supported in this architecture", "8.6", "dtype-unsupported"),
         (
             "triton ptxas: Feature 'cvt with .e4m3x2/.e5m2x2' requires .target sm_89",

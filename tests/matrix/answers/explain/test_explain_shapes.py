@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from gpumatrix._answers.explain import explain_text
+from tests.support.explain import first
 
 SITE = "/env/lib/python3.11/site-packages"
 CONFLICT = "library-version-conflict"
@@ -14,10 +15,6 @@ NO_KERNEL = ("no-kernel-image", "xformers")
 def raised_in(package, error):
     frame = f'  File "{SITE}/{package}/core.py", line 7, in run\n    go()\n'
     return f"Traceback (most recent call last):\n{frame}{error}"
-
-
-def first(log, **facts):
-    return next(((f.kind, f.package, f.confidence) for f in explain_text(log, **facts)), None)
 
 
 @pytest.mark.parametrize("width", [300, 40])

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from gpumatrix._answers.explain import explain_text
+from tests.support.explain import first
 
 NO_KERNEL = "RuntimeError: CUDA error: no kernel image is available for execution on the device"
 NO_CUBLAS = "OSError: libcublas.so.11: cannot open shared object file: No such file or directory"
@@ -18,10 +19,6 @@ def traceback(error, *frames):
 
 def raised_by_warpdrive(error):
     return traceback(error, (f"{SITE}/warpdrive/core.py", "raise problem"))
-
-
-def first(log, **facts):
-    return next(((f.kind, f.package, f.confidence) for f in explain_text(log, **facts)), None)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +78,7 @@ def test_a_needed_version_is_read_for_any_package(message, kind, package):
     [
         ("RuntimeError: cuDNN could not be loaded", "cuda-library-missing", "warpdrive"),
         ("RuntimeError: the custom CUDA kernels are not installed", "cpu-only-build", "warpdrive"),
-        ("ModuleNotFoundError: No module named 'scan_cuda'", "cpu-only-build", "warpdrive"),
+        ("ModuleNotFoundError: No module named 'scan_cuda'", "optional-package-missing", "warpdrive"),
         ("OSError: unable to locate nvcc", "compiler-missing", "warpdrive"),
         ("RuntimeError: your peft is too old", "library-version-conflict", "peft"),
         ("ImportError: cannot import name 'A' from 'hyperlib.x'", "library-version-conflict", "hyperlib"),
@@ -216,7 +213,7 @@ def test_a_resolver_s_conflict_is_laid_on_the_need_that_it_could_not_meet():
 
 def test_a_folder_named_w_makes_no_warning_of_an_error():
     log = 'Error: it stopped\nMessage: "no kernel image is available at c:\\a\\w\\1\\math.cu:14"'
-    assert first(log) == ("no-kernel-image", "torch", "likely")
+    assert first(log) == ("no-kernel-image", None, "likely")
 
 
 def test_a_notebook_s_linked_frame_shows_its_library():

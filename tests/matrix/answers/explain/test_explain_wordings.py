@@ -53,7 +53,7 @@ def test_readings_name_only_what_exists():
         if meaning.floor:
             assert meaning.floor in {floor.feature for floor in programs()[meaning.package].entry.floors}
     assert used - set(programs()) <= set(clues())
-    assert set(clues()) - used == {"cudnn", "msvc", "torch-lacks-card"}  # the judges read these
+    assert set(clues()) - used == {"cudnn", "msvc", "python", "torch-lacks-card"}  # the judges read these
 
 
 @pytest.mark.parametrize("cc", [None, Capability(3, 7), Capability(6, 1), Capability(12, 0)])

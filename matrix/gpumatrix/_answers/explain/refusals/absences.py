@@ -9,7 +9,7 @@ from .refusal import CANNOT, Refusal, near, pattern
 
 #: Whose file it is, by its name. Where a message names several, the first sort is the cause of the rest.
 _FILES = {
-    "driver": r"libcuda|nvcuda|libnvidia-[a-z]{2,20}|(?<=-l)cuda(?!rt)",
+    "driver": r"libcuda|nvcuda|libnvcuvid|libnvoptix|libnvidia-[a-z]{2,20}|(?<=-l)cuda(?!rt)",
     "tensorrt": r"nv(?:infer|onnxparser)\w{0,20}",
     # CTranslate2's wheels hold only the file of cuDNN that loads the others.
     "part of cudnn": r"cudnn[_\s]ops\w{0,12}",
@@ -55,41 +55,27 @@ _OF_ANOTHER_VERSION = pattern(r"(?:win|with )error 127|procedure (?:could not|en
 #: The loader gives a reason of its own: the page file, a file of the system's, or a symbol.
 _OTHER_REASON = pattern(r"error 1455|cannot open shared|undefined symbol|glibc|cxxabi|libnccl-")
 
-#: The compiler's words for a header that it lacks, or for a name that torch's headers no longer have.
-_NO_HEADER = r"no such file|cannot open (?:source|include) file|file not found"
-_TOOLKIT_HEADER = pattern(
-    r"(?<![a-z])(?:cu[a-z]{2}|nv|nccl|thrust/|vector_types|cub/)[\w/]{0,40}\.(?:h|cuh)\b"
-)
-_TOOLKIT_NAME = pattern(
-    r"['\"\u2018](?:cuda|cublas|cusparse|cu_|__nv_)\w{1,80}\W{1,2}(?:was not decl|is undefined)"
-)
-_TORCH_API = pattern(
-    r"(?<![a-z])(?:thc?[a-z]{0,9}/th|aten/|c10/|at_[a-z]|thc[a-z])",
-    r"(?<![a-z])(?:at|c10|torch)(?:::|['\"\u2019])",
-)
-_COMPILE_ERROR = pattern(
-    rf"error.{{0,200}}(?:{_NO_HEADER}|not declared|is undefined|no member|not a member"
-    r"|(?:suitable|cannot) conver)"
-)
-
 _IS_ABSENT = pattern(
     r"(?:not|n'?t) (?:be |been |able to be )?(?:found|loaded|installed|located|recognized|detected|set\b)",
     "not exist|requires (?=(?:the )?(?:cuda|compiled) extension)",
     r"missing|not available|not (?:in|on) (?:the |your )?path|\bno\s[\w\s+]{1,30} found",
-    rf"{CANNOT} (?:find|load|locate|dlopen|import|invoke|detect)|(?:needs?|needed|required) to be installed",
-    r"cannot find the file",
+    rf"{CANNOT} (?:dynamically )?(?:find|load|locate|dlopen|import|invoke|detect)"
+    r"|(?:needs?|needed|required) to be installed",
+    r"cannot find the file|cannot execute",
     r"no such file(?: or directory\W{0,4}\S{0,200}(?=nvcc))?",
 )
 _PART = pattern(
     r"(?P<nvcc>(?<![a-z-])(?:nvcc|ptxas|cuobjdump"
-    r"|cuda(?: compiler| toolkit| toolset|_home|_compiler)|default cuda arch\w*)(?![\w-]))",
+    r"|cuda(?: compiler| toolkit| toolset|_home|_compiler|_toolkit_root_dir|_nvcc_executable|toolkit)"
+    r"|default cuda arch\w*)(?![\w-]))",
     r"(?P<ninja>(?<![\w.])ninja(?![\w.:]))",
     r"(?P<compiler>cl\.exe|\bc(?:\+\+)?\scompiler|msvc|nmake|cmake_c(?:xx)?_compiler|visual studio"
-    r"|(?<![\w.-])(?:gcc|g\+\+)(?![\w./-]))",
+    r"|cc1plus|linker `(?:cc|link\.exe)"
+    r"|(?:(?<![\w.-])|(?<=gnu-))(?:gcc|g\+\+|c\+\+(?=: ))(?![\w./-]))",
     r"(?P<extension>(?:cuda|c\+\+|custom|compiled|fused) (?:extension|ops|operators)"
     r"|[a-z_] kernels|\w_ext\b|_ops library)",
-    r"(?P<library>(?<![\w/])(?:lib)?(?:cudnn|cublas|cusparse|cusolver|cufft|cudart|nvrtc|nvvm|nccl)"
-    r"(?![a-z_-]| info)|libdevice|(?:cuda|gpu) (?:runtime )?librar|\bcuda (?:was|could|can))",
+    r"(?P<library>(?<![\w/])(?:lib)?(?:cudnn|cublas|cusparse|cusolver|cufft|cudart|nvrtc|nvvm|nccl|nvtoolsext)"
+    r"(?![a-z_-]| info)|libdevice|(?:cuda|gpu) (?:runtime |driver )?librar|\bcuda (?:was|could|can))",
 )
 
 _FAILED_BUILD = pattern(r"(?:could not build|failed building) wheels? for ([a-z][\w-]{1,40})")
@@ -101,11 +87,14 @@ _GPU = r"(?:nvidia )?(?:gpu|cuda|cublas)"
 _WITHOUT_CUDA = pattern(
     rf"(?:not|n't) (?:been )?(?:compiled|buil[td]|installed) (?:with|for) {_GPU}"
     r"(?! kernel| arch|\W{0,2}\d)",
-    rf"(?:compiled|built) without (?:support for )?{_GPU}",
+    rf"(?:compiled|built) without (?:support for |the )?\W?{_GPU}",
+    rf"{_GPU}\W? (?:support|back-?end) (?:is |was )?(?:not |un)(?:available|found|compiled|built)",
+    r"(?:compiled with|built with|for) (?:the )?cpu[\s_-]only",
     rf"(?:without|no) {_GPU} support(?!ed)",
     rf"{_GPU}[a-z\s]{{0,20}} not enabled",
     r"(?:using|installed|have|is) (?:the |an? )?(?:[\w-]{1,20} )?cpu(?:[\s-]only)? (?:version|build|package)",
     rf"(?:install|use) (?:the |an? )?(?:[\w-]{{1,20}} with )?{_GPU}(?:[\s-]enabled)? (?:version of|build)",
+    r"requires cuda,? (?:which|but it) is not available|does not support cuda device",
     r"(?:compile|build) with .{0,25}(?:use|with|enable)_(?:cuda|gpu)",
     r"please use [\w-]{1,20} with gpu version",
     rf"unknown backend:? \W?{_GPU}|only cpu ops|does not support gpu offload",
@@ -117,17 +106,33 @@ _SEES_NO_GPU = pattern(
     r"(?:gpus?(?:/tpu| backend)?|graphics cards?|cuda (?:devices?|runtime))"
     r" (?:has been |was |were |is |are )?(?:found|detected|available)",
     r"(?<![\w-])(?:cuda|gpu)(?: environment| device)? (?:is |was |is required but )?"
-    r"not (?:available|detected)",
+    r"(?:not |un)(?:availab|detected)",
+    r"invalid cuda \W?device=\d",
     rf"(?:{CANNOT}|not able to) (?:find|detect|use) (?:an? |any )?(?:nvidia )?(?:gpu|torch accelerator)",
     r"no visible gpu|\bgpu is (?:required|needed)|running on (?:the )?cpu.{0,80}(?:cuda|gpu)",
 )
 
 _ASKED_TO_INSTALL = pattern(
-    r"\b(?P<name>[a-z][\w-]{1,40})\W{0,2} (?:package |library )?(?:is |was |seems to be )?"
-    r"not (?:installed|available)",
-    r"\b(?P<needed>[a-z][\w-]{1,40})\W{0,2} (?:package |library )?(?:must|needs to|to) be installed",
-    r"(?:(?:pip|please) install (?:-u )?|metadata was found for |error: no\s)\W?(?P<other>[a-z][\w-]{1,40})"
+    r"\b(?P<name>[a-z][\w-]{1,40})\W{0,2} (?:kernel )?(?:package |library |module )?"
+    r"(?:is |was |seems to be )?"
+    r"(?:not (?:installed|available|found)|unavailable)",
+    r"\b(?P<needed>[a-z][\w-]{1,40})\W{0,2} (?:package |library )?"
+    r"(?:(?:must|needs to|to) be installed|is required)",
+    r"(?:(?:pip|please|how to) install (?:-u )?|metadata was found for |error: no\s)"
+    r"\W?(?P<other>[a-z][\w-]{1,40})"
     r"\b(?! libraries)",
+    rf"(?:{CANNOT} import|importerror: .{{0,80}}requires(?: either| the)?) "
+    rf"\W?(?P<imported>[a-z][\w-]{{1,40}})"
+    r"(?![\w-]|\.\w|\W{0,2}[<>=\d])",
+)
+_ASKED_TO_BUILD = pattern(
+    r"please (?:re)?(?:compile|build) (?:the )?(?P<name>[a-z][\w-]{2,60}) (?:cuda )?(?:op|extension|kernel)",
+    r"extension (?P<unbuilt>[a-z]\w{1,40})[\w.]{0,40} (?:has not been|is not|was not) (?:built|compiled)",
+)
+#: The names that people give to packages of kernels.
+_OF_KERNELS = re.compile(
+    r"(?:^|[_-])(?:cuda|cu1[1-3]x?|attn|gemm|fused|flash|triton|knn|chamfer|ops)(?:[_-]|$)"
+    r"|attention|rasteriz|pointnet|raymarch"
 )
 _OPTIONAL_WITHOUT_KERNELS = ("accelerate", "peft", "optimum", "kernels")
 #: Whatever library such a message asks for serves the GPU.
@@ -150,18 +155,6 @@ def of_a_file(message: str) -> Refusal | None:
     return Refusal("part", about="binary") if is_unexplained else None
 
 
-def of_a_header(message: str) -> Refusal | None:
-    if not _COMPILE_ERROR.search(message):
-        return None
-    complaint = message[message.index("error") :]
-    if _TOOLKIT_HEADER.search(complaint):
-        return Refusal("file", about="header")
-    if _TOOLKIT_NAME.search(complaint):
-        return Refusal("file", about="name of the toolkit")
-    is_of_a_source = re.search(r"\.(?:h|cpp|cuh?|cc)\b|error ?: identifier", message)
-    return Refusal("file", about="source") if is_of_a_source and _TORCH_API.search(complaint) else None
-
-
 def of_a_part(message: str) -> Refusal | None:
     if (build := _FAILED_BUILD.search(message)) and is_a_gpu_package(build[1]):
         return Refusal("part", about="failed build", package=build[1])
@@ -182,12 +175,20 @@ def of_a_gpu(message: str) -> Refusal | None:
 
 
 def of_a_package(message: str) -> Refusal | None:
+    if unbuilt := _ASKED_TO_BUILD.search(message):
+        return Refusal("part", about="unbuilt", package="".join(unbuilt.groups("")))
     names = ("".join(each.groups("")) for each in _ASKED_TO_INSTALL.finditer(message))
-    name = next((name for name in names if is_a_gpu_package(name)), None)
+    name = next((name for name in names if is_a_gpu_package(name) or is_named_for_kernels(name)), None)
     if not name and (option := _OPTION_FOR_THE_GPU.search(message)):
         name = option[1]
     is_an_error = re.search("error|exception|metadata was|requires", message)
     return Refusal("part", about="package" if is_an_error else "notice", package=name) if name else None
+
+
+def is_named_for_kernels(module: str) -> bool:
+    """One such word alone is more often a file of the program's own."""
+    found = _OF_KERNELS.search(module)
+    return bool(found and found[0] != module and not program_of_word(module))
 
 
 def is_a_gpu_package(name: str) -> bool:

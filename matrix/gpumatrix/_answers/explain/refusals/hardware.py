@@ -10,12 +10,15 @@ from .refusal import CANNOT, DENIES, Refusal, near, pattern, role_of
 
 _FLOORS = {name: min(each) for name, each in ARCHITECTURES.items()}
 _FLOORS |= {"a100": Capability(8, 0), "h100": Capability(9, 0)}
+_SERIES = {"20": Capability(7, 5), "30": Capability(8, 6), "40": Capability(8, 9), "50": Capability(12, 0)}
 _CAPABILITY = pattern(
     r"(?:capabilit(?:y|ies)|(?:cuda|gpu)_? arch[a-z]{0,9}|(?<![a-z.])(?:sm|cc)|sm_|compute)"
     r"(?:[^a-z\d]|of|is|must be|at least|version|(?:higher|greater|less) than|below|or equal to|sm){0,9}"
     r"(?P<number>\d{1,3}(?:[.,] [\dx])?)(?!\d)(?: or (?P<other>\d\d?\.\d))?",
     r"(?P<first>\d\d?\.\d)\+? (?:compute )?(?:capability|architecture)",
     rf"(?<![a-z/\\_-])(?P<name>{'|'.join(_FLOORS)})(?![a-z/\\_])",
+    r"\brtx (?P<series>[2-5]0)(?:xx|00)?[\s-]series"
+    r"(?= (?:gpus? |cards? )?(?:or|and) (?:newer|later|above|up))",
     r"(?<=compute\s)capabilit",
 )
 _THE_CARD = r"(?:your|this|current) (?:cuda )?(?:gpu|card|graphics|arch(?:itecture)?|hardware|device)"
@@ -24,8 +27,15 @@ _DENIES_THE_CARD = pattern(
     rf"{_THE_CARD} (?:is |does )?(?:{DENIES})",
     r"unsupported (?:gpu|(?:cuda|device|compute|sm) (?:arch|version of sm)|sm\b)",
     r"(?:compiled|built) for .{0,60}but (?:your|the) (?:current )?(?:gpu|card|device)",
+    rf"gpu, which is (?:{DENIES})",
     rf"gpu arch[a-z]{{0,9}} (?:is )?(?:{DENIES})",
     r"\.cuh?\W\d{1,6}\W{1,3}unsupported arch",
+    # A model has an architecture too, but a loader's refusal names it.
+    r"(?:\.[ch]pp\W\d{1,6}\W{1,3}|(?:runtime|assertion)error: )unsupported arch(?:itecture)?\W{0,3}$",
+    rf"error: (?:gpu|cuda device) (?:is )?(?:{DENIES})[a-z]{{0,3}}\W{{0,3}}$",
+    r"cutlass.{0,40}arch(?:itecture)? (?:mismatch|unsupported)|arch unsupported for",
+    r"tensor cores? (?:is |are )?(?:required|not (?:available|supported))"
+    r"|requires? (?:a gpu with )?tensor cores",
     r"no supported (?:cuda|gpu) (?:arch|compute cap)",
 )
 
@@ -36,18 +46,22 @@ _INTRINSIC = pattern(r"identifier \W(__\w{1,40})\W is undefined")
 
 _SHORT_OF_MEMORY = pattern(
     r"(?:out_? of_?|insufficient|not? (?:have )?(?:enough|sufficient)) (?:[a-z]{3,9} ){0,2}(?:memory|vram)",
-    r"memory (?:is )?(?:not enough|insufficient)|more (?:gpu |video )?(?:memory|vram) than",
-    r"error: oom\b",
+    r"(?:not|n't|too (?:large|big) to) fit (?:in|on|into) (?:the |your )?(?:available )?(?:gpu|vram)",
+    r"(?:memory|vram) (?:is )?(?:not enough|insufficient|exhausted)"
+    r"|more (?:gpu |video )?(?:memory|vram) than",
+    r"(?:error:|cuda|gpu) oom\b|insufficient space in device",
     rf"{CANNOT} (?:cuda)?m?alloc|alloc(?:ation|ating)?.{{0,15}} failed",
 )
 _ON_THE_CARD = pattern(
-    r"gpu|cuda|vram|video|graphics|(?:on|from) (?:the )?device|device memory|resource_? exhausted",
-    r"mem-fraction|max_num_seqs|(?<!lang\.)outofmemoryerror",
+    r"gpu|cuda|cumem|vram|video|graphics|device alloc"
+    r"|(?:on|from) (?:the )?device|device memory|resource_? exhausted",
+    r"mem-fraction|max_num_seqs|\[trt\]|(?<!lang\.)outofmemoryerror",
 )
 #: Of a kernel. The system's shared memory is a file system, which containers keep small.
 _SHORT_OF_SHARED_MEMORY = pattern(
     r"(?:out of|enough|insufficient|too much|exceed\w{0,3}|not fit)[\w\s]{0,30} (?:shared[\s_-]?mem|smem)",
     r"(?:shared[\s_-]?mem|smem).{0,80}(?:exceed|too (?:large|big)|but (?:only|this|the))",
+    rf"{CANNOT} set .{{0,30}}dynamic shared mem|maxdynamicsharedmem.{{0,120}}invalid ?(?:argument|value)",
 )
 _SYSTEM_S_SHARED_MEMORY = pattern(r"(?<![a-z])shm|dataloader|bus error|segment|docker")
 _ELSEWHERE = pattern(r"shared memory|pinned|host|cpuallocator|system memory|_status_alloc")
@@ -73,7 +87,8 @@ def _capability(mention: re.Match[str]) -> Capability | None:
     spellings = {
         f"sm_{each}" for digits in numbers for each in (digits, digits + "0", digits.removesuffix("0"))
     }
-    return next((cc for cc in CAPABILITIES if cc.sm in spellings), _FLOORS.get(mention["name"] or ""))
+    named = _FLOORS.get(mention["name"] or "") or _SERIES.get(mention["series"] or "")
+    return next((cc for cc in CAPABILITIES if cc.sm in spellings), named)
 
 
 def of_a_type(message: str) -> Refusal | None:

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator
 
 from ..phrases import Block, Excerpt
-from .absences import of_a_file, of_a_gpu, of_a_header, of_a_package, of_a_part, of_cuda_support
+from .absences import of_a_file, of_a_gpu, of_a_package, of_a_part, of_cuda_support
 from .hardware import of_a_type, of_memory, of_the_card
 from .names import of_a_failed_import, of_a_name
 from .refusal import Refusal
+from .sources import of_a_header
 from .versions import of_a_format, of_a_mismatch, of_a_version
 
 #: Every refusal holds one of these. Only the messages around them are read.
@@ -21,6 +22,8 @@ _KEYWORDS = (
     *("argument", "match", "declared", "member", "conver", "downgrade", "enable", "vram", "detect", "path"),
     *("able to", "recognized", "not set", "invoke", "configured", "importerror", "unknown", "invalid"),
     *("removed", "exist", "visible", "smem", "on cpu", "entry point", "to import", "exhausted"),
+    *("capabilit", "older", "update", "template", "incomplete", "alloc", "exceed", "not name"),
+    *("cuda oom", "gpu oom", "fit in", "out of date", "fit on"),
 )
 #: Bounds the time for a block that is full of them. An error stands near the end.
 _MOST_PLACES = 1500

@@ -6,9 +6,9 @@ import builtins
 import re
 import sys
 
-from ..programs import is_an_extension, program_of_word
+from ..programs import is_an_extension, program_of_word, program_with
 from ..source_index import argument_key, attribute_key, member_key
-from .absences import is_a_gpu_package
+from .absences import is_a_gpu_package, is_named_for_kernels
 from .refusal import Refusal, pattern
 
 _Q = r"['\"\u2018\u2019`]"
@@ -18,6 +18,7 @@ _SHADOWED = pattern(rf"{_Q}\w{{1,99}}{_Q} is not a package")
 _NOT_IN_MODULE = pattern(
     rf"cannot import name {_Q}?(?P<name>\w{{1,99}}?){_Q}?(?: from {_Q}?(?P<module>[\w.]{{1,160}})|\W|$)",
     rf"module {_Q}?(?P<owner>[\w.]{{1,160}}){_Q}? has no attribute {_Q}?(?P<attribute>\w{{1,99}})",
+    r"attributeerror: (?P<dotted>\w{1,60}(?:\.\w{1,60}){0,4})\.(?P<last>\w{1,99})$",
 )
 _NOT_IN_OBJECT = pattern(
     rf"{_Q}(?:[\w.]{{0,99}}\.)?(\w{{1,99}}){_Q} (?:object )?has no attribute {_Q}(\w{{1,99}})"
@@ -40,18 +41,21 @@ def of_a_name(message: str) -> Refusal | None:
     if found := _NO_MODULE.search(message):
         return None if _SHADOWED.search(message) else _of_a_module(*found[1].rstrip(".").split("."))
     if found := _NOT_IN_MODULE.search(message):
-        path, name = found["module"] or found["owner"] or "", found["name"] or found["attribute"]
-        module = path.partition(".")[0]
+        path = found["module"] or found["owner"] or found["dotted"] or ""
+        name = found["name"] or found["attribute"] or found["last"]
+        module = path.removeprefix("google.").partition(".")[0]
         if module in sys.stdlib_module_names:
             return None
         lacks_cuda = found["owner"] and module != "torch" and name != "cuda" and _ABOUT_THE_GPU.search(name)
-        if is_an_extension(name) or (lacks_cuda and is_a_gpu_package(module)):
+        if is_an_extension(name) or (lacks_cuda and is_a_gpu_package(module)) or path == "cv2.cuda":
             return Refusal("part", about="extension", package=module)
         about = "import" if found["name"] else "member"
         return Refusal("name", about, module, names=(name,), key=member_key(path, name) if path else "")
     if found := _UNDEFINED.search(message):
         return _of_an_undefined(found[1])
     if found := _NOT_IN_OBJECT.search(message) or _NOT_IN_CLASS.search(message):
+        if found[1] == "module" and _ABOUT_THE_GPU.search(found[2]) and program_with([found[2]]):  # Python 2
+            return Refusal("part", about="extension", names=(found[2],))
         key = attribute_key(found[1], found[2])
         return None if found[1] in _VALUES else Refusal("name", "attribute", names=found.groups(), key=key)
     if found := _WRONG_CALL.search(message):
@@ -79,6 +83,8 @@ def _of_an_undefined(name: str) -> Refusal:
 
 
 def _of_a_module(package: str, *inside: str) -> Refusal | None:
+    if not inside and (is_an_extension(package) or is_named_for_kernels(package)):
+        return Refusal("part", about="unbuilt", package=package)
     if package != "torch" and is_an_extension((package, *inside)[-1]):  # the last is the absent one
         return Refusal("part", about="extension", package=package)
     if inside:

@@ -9,7 +9,7 @@ from .refusal import CUE, Refusal, near, pattern, role_of
 
 _FILLER = (
     "versions?|package|toolkit|runtime|library|of|is|be|to|must|at least|minimum|required|used"
-    "|greater|higher|or equal|than"
+    "|greater|higher|or equal|than|release"
 )
 _VERSION = r"\d{1,5}(?:\.\d{1,4}){0,3}(?:(?:rc|\.post|\.dev)\d{1,9})?"
 _VERSIONED = pattern(
@@ -23,8 +23,8 @@ _BUILT_FOR_ANOTHER = pattern(
 )
 _ABOUT_INSTALLING = re.compile("version|install|upgrade|import|module")
 #: What the system supplies and no kind of fault is about.
-_TOOLS = re.compile(r"c?python\d?|pip|setuptools|cmake|gcc|clang|glibc|node|macos|windows|rocm|error|line")
-_WITHOUT_AN_ENTRY = ("cuda", "nvcc", "driver", "numpy")
+_TOOLS = re.compile(r"c?python\d?|pip|setuptools|cmake|gcc|clang|node|macos|windows|rocm|error|line")
+_WITHOUT_AN_ENTRY = ("cuda", "nvcc", "driver", "numpy", "glibc")
 _UP_TO = pattern(" or (?:less|lower|older)")
 _IS_STALE = pattern(
     r"\b(?P<name>[a-z][\w-]{1,40})\W{0,2} (?:version )?(?:is )?(?:too old|not new enough|outdated|too new)",
@@ -50,12 +50,22 @@ _UNKNOWN_FORMAT = pattern(
 _IS_AN_ERROR = re.compile(r"error|exception|\[e\]")
 _INSISTS = pattern("requires", "incompatible with")
 _DIFFER = pattern(r"(?:not|n't) (?:match|compatible)|mismatch|incompatib|different|unsupported")
+_THE_DRIVER = r"(?:nvidia|cuda|gpu|graphics|display) drivers?"
+_STALE_DRIVER = pattern(
+    rf"{_THE_DRIVER}(?: version)?[\s\d.()]{{0,14}}(?:is |are |may be )?"
+    r"(?:too old|outdated|out of date|older than)",
+    rf"(?:please |need to |must )up(?:date|grade) (?:your |the )?{_THE_DRIVER}",
+    rf"(?:requires?|needs?) a (?:newer|more recent) {_THE_DRIVER}|minimum required {_THE_DRIVER}",
+    r"driver does not support the required",
+)
 _NOT_ON_THE_INDEX = pattern("satisfies the requirement", "no matching distribution")
 
 
 def of_a_version(message: str) -> Refusal | None:
     if _NOT_ON_THE_INDEX.search(message):
         return None
+    if _STALE_DRIVER.search(message) and not re.search("amd|vulkan|intel|opengl", message):
+        return _refusal("driver")
     mentions = [each for each in _VERSIONED.finditer(message) if _is_a_package(each, message)]
     if mentions and _BUILT_FOR_ANOTHER.search(message):
         return _refusal(mentions[0]["name"])
