@@ -128,11 +128,13 @@ def source_of(
         origin = _unrivalled(program, f"{line}\n{code}", above, present) if is_seen else ""
         return by_frame._replace(caller=caller, origin=origin)
 
+    around = _plain(excerpt.before + excerpt.lines + excerpt.far_after)
+    project = None if in_torch_s_words else project_in(SERVES_A_BUILD.sub("", around), given)
     is_in_a_library_s_words = refusal and not in_torch_s_words and "cmake" not in above[-200:] + line
     author = author_of(excerpt.lines) if is_in_a_library_s_words else None  # a wording names its own
     hints = [program_of(author) if author not in (None, "torch") else None]
     hints += [*_named(excerpt.lines), by_frame and by_frame.program]
-    hints += [*map(program_named, signed_in(line)), served_in(line)]
+    hints += [*map(program_named, signed_in(line)), _served(line, project)]
     if not in_torch_s_words and "torch" not in line:
         signed_programs = [each for name, each in programs().items() if name in signed]
         hints += [each for each in (*given, *signed_programs) if each.without_torch]
@@ -148,17 +150,23 @@ def source_of(
         ]  # a paste may start with its error
         hints += map(program_of, _TYPED_IMPORT.findall(above))
         hints += [each for each in others if each.holds_kernels != bool(refusal and refusal.of == "name")]
+    elif not frames and torch not in given:  # who gives an extension alone has seen it fail
+        hints += [asker if asker and asker.holds_kernels and not asker.without_torch else None]
     hint = next(filter(None, hints), None)
     if hint and hint.without_torch:
         hint = _host_of(hint, present, line, caller)
     mentioned = _mentioned(line + " torch" * in_torch_s_words)
     if hint:
         return ErrorSource(hint, "hinted", caller, mentioned)
-    around = _plain(excerpt.before + excerpt.lines + excerpt.far_after)
-    project = None if in_torch_s_words else project_in(SERVES_A_BUILD.sub("", around), given)
     if project and project.without_torch:
         return ErrorSource(project, "hinted", caller, mentioned)
     return ErrorSource(torch, "assumed", caller, mentioned, project=project.name if project else "")
+
+
+def _served(line: str, project: Program | None) -> Program | None:
+    """A program's file may have any name, such as `main`, so its project tells more."""
+    program = served_in(line)
+    return project if program and project and not program.is_known else program
 
 
 def _given_as(program: Program, given: Sequence[Program]) -> Program:

@@ -67,3 +67,17 @@ def test_a_known_program_that_the_log_mentions_is_a_hint():
 )
 def test_torch_is_assumed_only_on_a_sign_of_python_or_torch(log, package):
     assert first(log) == ("no-kernel-image", package, "likely")
+
+
+@pytest.mark.parametrize(
+    ("given", "package"),
+    [(["mamba-ssm"], "mamba-ssm"), (["mamba-ssm", "torch"], "torch"), (["xgboost"], "torch")],
+)
+def test_torch_s_words_are_laid_on_an_extension_that_is_given_alone(given, package):
+    log = f"RuntimeError: CUDA error: {NO_KERNEL}"
+    assert first(log, packages=dict.fromkeys(given, "2.1")) == ("no-kernel-image", package, "likely")
+
+
+def test_a_program_is_named_for_its_project():
+    log = "ann@box:~/warpdrive$ ./main\nlibc.so.6: version `GLIBC_2.34' not found (required by ./main)"
+    assert first(log) == ("glibc-too-old", "warpdrive", "likely")
