@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 from ..errors import UserError
 from ..files import decode, read_text, within_limit
 from ..index import open_url, read_pip_settings, shown
-from .model import USUAL_INDEXES, LockedFile, Unaccounted, Wanted
+from .model import USUAL_INDEXES, Checkout, LockedFile, Unaccounted, Wanted
 from .packages import local_path, parse_package, place_url, requirement_name
 
 _WITH_A_VALUE = """-i/--index-url/--pypi-url --extra-index-url -f/--find-links -r/--requirement
@@ -120,13 +120,10 @@ class _Reader:
     def _package(self, text: str, hashes: list[str], folder: Path, constrains: bool) -> None:
         if re.fullmatch(r"[\w.-]+=[\w.]+(=\S+)?|@EXPLICIT", text):
             raise ValueError(f"{text!r} is conda's way to pin; write ==, or audit the installed environment")
-        try:
-            package = parse_package(text, folder)
-        except ValueError as error:
-            try:  # pip itself starts from the working folder, as for `-e .` in requirements/dev.txt
-                package = parse_package(text, Path.cwd())
-            except ValueError:
-                raise error from None
+        package, *others = _readings(text, folder)
+        if others and folder.is_relative_to(Path.cwd()):
+            why = f"it was taken from {folder}, and pip would take another package from the working folder"
+            self.found["unaccounted"].append(Unaccounted(text, why, "Start from the folder that you mean."))
         if isinstance(package, str):
             self.found["constraints" if constrains else "entries"].append(package)
             need = Requirement(package)
@@ -138,6 +135,19 @@ class _Reader:
             self.found["unaccounted"].append(Unaccounted(package.name or shown(package.location), why))
         else:
             self.found["entries"].append(package)
+
+
+def _readings(text: str, folder: Path) -> list[str | Checkout]:
+    """From the file's folder, and from the working folder, where pip starts."""
+    found, errors = [], []
+    for root in dict.fromkeys([folder, Path.cwd()]):
+        try:
+            found.append(parse_package(text, root))
+        except ValueError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    return list(dict.fromkeys(found))
 
 
 def _is_remote(place: str) -> bool:

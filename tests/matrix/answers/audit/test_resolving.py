@@ -344,6 +344,13 @@ class TestFolders:
         for asked in (".[gpu]", project.write("requirements/dev.txt", "-e .[gpu]")):
             assert verdicts(audit, asked) == {"app": "clear", "kern": "blocked", "plain": "clear"}
 
+    def test_a_path_that_pip_would_read_as_another_package_is_a_doubt(self, audit, project, releases):
+        project.write("sub/pyproject.toml", '[project]\nname = "sub"\nversion = "1"')
+        file = project.write("sub/r.txt", "-e .")
+        assert verdicts(audit, file) == {"sub": "clear"}
+        project.write("pyproject.toml", APP)
+        assert verdicts(audit, file) == {"sub": "clear", ".": "unknown"}
+
     def test_a_pyproject_toml_for_tools_alone_does_not_stand_for_it(self, audit, project, releases):
         project.write("pyproject.toml", "tool.black.line-length = 99")
         project.write("environment.yml", "dependencies: [pip: [kern]]")
