@@ -5,10 +5,13 @@ import struct
 from tests.support.binaries import elf, fatbin
 
 
-def linked_elf(images="", *, needs=(), strings=(), takes=(), weak=(), exports=(), stack_flags=6, run_path=()):
-    texts = (*needs, *takes, *weak, *exports, *run_path)
+def linked_elf(
+    images="", *, needs=(), strings=(), takes=(), weak=(), exports=(), stack_flags=6, run_path=(), own_name=()
+):
+    texts = (*needs, *takes, *weak, *exports, *run_path, *own_name)
     names = b"\0" + b"".join(name.encode() + b"\0" for name in texts)
     dynamic = [*((1, name) for name in needs), *((29, folders) for folders in run_path)]
+    dynamic += [(14, name) for name in own_name]
 
     def place(name):
         return names.index(b"\0" + name.encode() + b"\0") + 1

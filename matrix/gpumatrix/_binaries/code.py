@@ -132,8 +132,12 @@ class GpuCode:
     def _only(self, merit: Callable[[Fatbin], tuple[int, int]]) -> GpuCode:
         """Separately compiled code is linked into one fatbin, which all its kernels need."""
         is_linked = _FEW_OBJECTS * self.objects.total() > self.fatbins.total()
-        best = self._linked_fatbin if is_linked else max(sorted(self.fatbins), key=merit, default=None)
-        return GpuCode(Counter([best] if best else []), self.objects if is_linked else Counter())
+        best = max(sorted(self.fatbins), key=merit, default=())
+        if not is_linked:
+            return GpuCode(Counter([best] if best else []))
+        # The objects may be those of a static cuBLAS, beside the library's own, more numerous kernels.
+        own = best if self.fatbins[best] > self.objects.total() else None
+        return GpuCode(Counter(set(filter(None, (self._linked_fatbin, own)))), self.objects)
 
     @cached_property
     def _linked_fatbin(self) -> Fatbin | None:

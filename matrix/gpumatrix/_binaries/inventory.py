@@ -27,16 +27,19 @@ from .linkage import (
     NameSet,
     Offers,
     OwnBinaries,
+    Signatures,
+    Soname,
     imported_at_start,
     imported_for,
     library_in_wheel,
+    soname_of,
     supplied_by,
 )
 from .loose_kernels import LooseKernels, is_kernel_file, loose_kernels
 from .package import PackageCode, file_name
 from .package_files import PackageFiles, text_of
 
-INVENTORY_FORMAT = 29  # for caches; it rises whenever more is read from the same files
+INVENTORY_FORMAT = 30  # for caches; it rises whenever more is read from the same files
 _MOST_SINGLE_READS = 20  # each is a request to a server, and so is reading all files in their order
 _PTH = re.compile(r"[^/]+\.pth")
 
@@ -91,11 +94,13 @@ def needs_of_source(files: PackageFiles, name: str) -> Linkage:
 
 
 def lacking_imports(files: PackageFiles, wanted: Collection[str]) -> list[str]:
-    """Those of the imports from this package that surely fail."""
-    return list(Offers(_read_on_demand(files)).lacking(wanted))
+    """Those of the uses of this package that surely fail."""
+    layout, calls = _read_on_demand(files), {use for use in wanted if use.endswith("=)")}
+    names = [use for use in wanted if use not in calls]
+    return [*Offers(layout).lacking(names), *filter(Signatures(layout).refuses, sorted(calls))]
 
 
-def reached_imports(files: PackageFiles, taken: Sequence[Collection[str]]) -> list[dict[str, Any]]:
+def reached_imports(files: PackageFiles, taken: Sequence[Sequence[str]]) -> list[dict[str, Any]]:
     """For what each importer takes from this package, the `Linkage` of the modules that then run."""
     return [each.to_json() for each in imported_for(taken, _read_on_demand(files))]
 
@@ -171,7 +176,7 @@ class _Reader:
         return self._links[path]
 
     def _linkage(self) -> Linkage:
-        supplies = tuple(sorted(set(filter(None, map(supplied_by, map(file_name, self._sizes)))), key=str))
+        supplies = tuple(sorted(set(filter(None, map(self._supplied_by, self._sizes))), key=str))
         if library_in_wheel(self._name):  # NVIDIA's wheels state their needs of each other
             return Linkage(supplies=supplies)
         plain = [need for need in self._declared.requirements if "extra" not in str(need.marker)]
@@ -213,6 +218,12 @@ class _Reader:
             supplies=supplies,
             offers=NameSet(self._offers()),
         )
+
+    def _supplied_by(self, path: str) -> Soname | None:
+        """Old builds of torch rename NVIDIA's files, and the loader still knows them by their own names."""
+        name = file_name(path)
+        is_renamed = self._name == "torch" and "-" in name and soname_of(name)
+        return supplied_by(self._links_of(path).own_name if is_renamed else name)
 
     def _redirected(self) -> Iterator[str]:
         """A `.pth` file's hook may serve numba_cuda/numba/cuda in the place of another's numba.cuda."""

@@ -37,10 +37,11 @@ def loose_kernels(
         return None
     folders = {"/".join(path.split("/")[:2]) for path in paths}
     subpackages = sorted(folder.replace("/", ".") for folder in folders)
-    is_apart = all(f"{folder}/__init__.py" in sources for folder in folders)
+    is_imported = any(f"{module}.".startswith(f"{each}.") for module in imported for each in subpackages)
+    is_apart = all(path.count("/") > 1 for path in paths) and not is_imported
     return LooseKernels(
         min(paths, key=lambda path: path.endswith(".cu")),
-        subpackages if is_apart and not {*subpackages} & {*imported} else [],
+        subpackages if is_apart else [],
     )
 
 

@@ -238,10 +238,10 @@ def _by_fatbins(package: PackageCode, path: str, host: Host, basis: Basis) -> Fi
     ):
         return Fit("unknown", f"the PTX in {file_name(path)} needs {floor}", basis, binary=path)
     usable = general.runs(host.cc, host.driver) in ("native", "jit")
-    return Fit(runs, _why(code, file_name(path), runs, host), basis, usable, binary=path)
+    return Fit(runs, _why(code, file_name(path), runs, host, usable), basis, usable, binary=path)
 
 
-def _why(code: GpuCode, name: str, runs: Loading, host: Host) -> str:
+def _why(code: GpuCode, name: str, runs: Loading, host: Host, usable: bool) -> str:
     loads = code.loads(host.cc, host.driver)
     if loads["no"] and code.loads(host.cc)["no"] < loads["no"]:
         return f"the PTX in {name} needs {_driver_for_jit(code, host.cc)}"
@@ -249,7 +249,10 @@ def _why(code: GpuCode, name: str, runs: Loading, host: Host) -> str:
         return f"{name} holds cubins for it"
     if runs == "partly":
         share = f"{loads['no']} of the {loads.total()} fatbins in {name}"
-        return f"{share} hold nothing for it; that matters only if their kernels are called"
+        weight = (
+            "that matters only if their kernels are called" if usable else "its main kernels are among them"
+        )
+        return f"{share} hold nothing for it; {weight}"
     if runs == "no":
         return f"{name} holds no cubin or PTX for it"
     driver = _driver_for_jit(code, host.cc)

@@ -71,3 +71,9 @@ def test_a_few_objects_among_many_fatbins_are_not_the_general_kernels():
     for objects, expected in ((7, "no"), (700, "native")):
         found = GpuCode.from_json(fatbins | {"object sm_60 sm_70": objects})
         assert found.general_kernels.runs(Capability(6, 0)) == expected
+
+
+def test_the_objects_of_a_static_library_do_not_speak_for_its_host():
+    static = {"sm_35 sm_50": 90, "object sm_35 sm_50": 40}
+    found = GpuCode.from_json({"sm_37 sm_50": 350} | static)
+    assert [found.general_kernels.runs(Capability(3, minor)) for minor in (5, 7)] == ["partly", "native"]

@@ -9,8 +9,9 @@ from .model import ANY_MODULE, BUILT_HERE, BinaryNeeds, Linkage
 from .modules import Offers, asked_for, first_missing, wanted_from_each
 from .names import NameSet
 from .needs import OwnBinaries, variant_key
-from .nvidia import NvidiaLibrary, Soname, library_in_wheel, nvidia_libraries, supplied_by
+from .nvidia import NvidiaLibrary, Soname, library_in_wheel, nvidia_libraries, soname_of, supplied_by
 from .reaching import Answers, Questions, holder_of, with_reached
+from .signatures import Signatures
 
 __all__ = [
     "ANY_MODULE",
@@ -29,6 +30,7 @@ __all__ = [
     "Offers",
     "OwnBinaries",
     "Questions",
+    "Signatures",
     "Soname",
     "absent_imports",
     "asked_for",
@@ -41,6 +43,7 @@ __all__ = [
     "library_in_wheel",
     "modules_of",
     "nvidia_libraries",
+    "soname_of",
     "supplied_by",
     "variant_key",
     "wanted_from_each",

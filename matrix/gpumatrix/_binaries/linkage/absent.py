@@ -22,7 +22,7 @@ class Absent(NamedTuple):
     #: False if nothing may ever import the package, or if the environment may well have the name.
     is_fatal: bool
     verb: str = "imports"
-    part: str = ""  # what cannot be imported, where the package itself can
+    part: str = ""  # what fails, where the package itself can be imported
 
 
 def absent_imports(
@@ -63,15 +63,20 @@ def absent_imports(
             )
             yield name, Absent(module, "the install", is_fatal)
         elif name in asked and ANY_MODULE not in there and not awaits_torch:
-            yield from ((name, each) for each in islice(_of_parts(linkage, there), 1))
+            yield from ((name, each) for each in islice(_of_parts(linkage, there, python), 1))
 
 
-def _of_parts(linkage: Linkage, there: Collection[str]) -> Iterator[Absent]:
+def _of_parts(linkage: Linkage, there: Collection[str], python: str) -> Iterator[Absent]:
     """A subpackage such as `gluonts.torch` is taken to be used where the module of its name is installed."""
     for part, needs in linkage.part_needs.items():
         if not part or part.rpartition(".")[2] in there:
             for module in (each for each in needs if each not in there):
                 yield Absent(module, "the install", False, part=part or "most of its subpackages")
+    for use, function in linkage.called.items():
+        if use.partition(":")[0].partition(".")[0] not in there and (
+            name := first_dropped([use], "python", python)
+        ):
+            yield Absent(name, f"Python {python}", False, "uses", function)
 
 
 def modules_of(install: Mapping[str, Linkage]) -> set[str]:

@@ -50,6 +50,14 @@ def first_dropped(uses: Iterable[str], provider: str, version: str) -> str | Non
 
 
 @cache
+def is_a_newcomer(use: str) -> bool:
+    """Whether only old releases of its provider lack it."""
+    ranges = (each for provider in changing_names().values() for each in provider.items())
+    signs = {versions[:1] for versions, names in ranges if not names.isdisjoint(_steps(use))}
+    return signs == {"<"}
+
+
+@cache
 def _lacking(provider: str, version: str) -> frozenset[str]:
     ranges = changing_names().get(provider, {})
     return frozenset(name for each, names in ranges.items() if in_range(version, each) for name in names)

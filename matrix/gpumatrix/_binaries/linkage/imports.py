@@ -9,13 +9,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from .bounds import ALWAYS, Bound, Check, absent, both
-from .changing import FROM_SETUPTOOLS, as_needed, changing_in_python, is_in_python
+from .calls import calls_in
+from .changing import FROM_SETUPTOOLS, as_needed, changing_in_python, is_a_newcomer, is_in_python
 from .checks import CheckReader
 from .layout import Layout, is_product, with_parents
-from .model import Linkage
+from .model import ANY_MODULE, Linkage
 from .names import NameSet
 from .statements import Guard, Statement, imports_in
 from .uses import Module, spelt
@@ -76,11 +78,19 @@ def imported_at_start(main: str, layout: Layout, declared: Collection[str]) -> I
     return Imported(own, tried - own, found)
 
 
-def imported_for(taken: Iterable[Collection[str]], layout: Layout) -> Iterator[Linkage]:
-    """For what each importer takes from a package, what that package then needs."""
+def imported_for(taken: Iterable[Sequence[str]], layout: Layout) -> Iterator[Linkage]:
+    """For what each importer takes from a package, what that package then needs.
+
+    The user takes `[ANY_MODULE, main]`, and so calls the functions of its public modules.
+    """
     files = _Files(layout)
     for uses in taken:
         run = _Run(files)
+        if ANY_MODULE in uses:
+            main = uses[-1]
+            run.follow_lazily([main, *chain(*_core(main, layout)), *_parts(main, layout, run.module)])
+            yield Linkage(called=run.called())
+            continue
         run.follow(uses)
         own, needed, language = set(run.own), run.needed(), run.language()
         run.follow_lazily(uses)  # a lazy name may have a stand-in for a package that is absent
@@ -201,6 +211,15 @@ class _Run:
 
     def imports(self) -> tuple[str, ...]:
         return tuple(sorted(self.others()))
+
+    def called(self) -> dict[str, str]:
+        """Without torch's names, which seldom go, and other new ones: the callers ask about the version."""
+        found: dict[str, str] = {}
+        for module in sorted(filter(is_product, self.own), key=lambda each: (each.count("."), each)):
+            for use, function in calls_in(self.module(module)):
+                found.setdefault(use, f"{module}.{function}")
+        others = (use for use in found if as_needed(use) != "torch" and not self._files.is_own(use))
+        return {use: found[use] for use in self._taken(others) if not is_a_newcomer(use)}
 
     def checks(self, sure: Collection[str]) -> tuple[Check, ...]:
         """Only the `sure` modules cannot do without what is absent."""

@@ -32,11 +32,12 @@ _COMPARED_DLLS = ("c10.dll", "torch_cpu.dll", "torch_python.dll")
 _TELLING_STRING = re.compile(
     rb"((?<=[\0/;])(libcu\w+\.so[\d.]*|cu\w+64_\w+\.dll)|"
     # Rust's strings follow each other without a gap, and only pybind11's `multiarray` tells anything.
-    rb"numpy\._?core\._multiarray_umath|(?<![a-z])numpy\._?core\.multiarray)(?=[\0;])"
+    rb"numpy\._?core\.(_multiarray_umath|multiarray failed to import)|"
+    rb"(?<![a-z])numpy\._?core\.multiarray)(?=[\0;])"
 )
 _LONGEST_STRING, _LONGEST_NAME, _STEP = 64, 4096, 2**22
 _TABLE_LIMIT, _IMPORT_LIMIT = 2**28, 2**16
-_NEEDED, _DYNAMIC_SEGMENT, _WEAK = 1, 2, 2
+_NEEDED, _SONAME, _DYNAMIC_SEGMENT, _WEAK = 1, 14, 2, 2
 _RUN_PATHS = (15, 29)  # DT_RPATH and DT_RUNPATH
 _WHEEL_FOLDER = re.compile(rb"/nvidia/(\w+)/lib")
 _STACK_SEGMENT, _EXECUTABLE = 0x6474E551, 1
@@ -51,6 +52,7 @@ class Links:
     exports: frozenset[str] = frozenset()  # symbols of that kind
     executable_stack: bool = False
     searched: frozenset[bytes] = frozenset()  # the folders of NVIDIA's wheels on its run path
+    own_name: str = ""  # by which others link to it
 
 
 class LinkReader:
@@ -94,7 +96,10 @@ class LinkReader:
                         takes.add(_name_at(names, place).decode("latin-1"))
         paths = (_name_at(names, place) for tag, place in entries if tag in _RUN_PATHS)
         searched = frozenset(folder for path in paths for folder in _WHEEL_FOLDER.findall(path))
-        return Links(needed, strings, frozenset(takes), frozenset(exports), self._executable_stack, searched)
+        own = "".join(_name_at(names, place).decode("latin-1") for tag, place in entries if tag == _SONAME)
+        return Links(
+            needed, strings, frozenset(takes), frozenset(exports), self._executable_stack, searched, own
+        )
 
     def _read_pe(self) -> Links:
         image = _PeImage(self._source)

@@ -44,6 +44,8 @@ class Linkage:
     idle_extra: str = ""  # an extra for CUDA, in a build for Windows that has no GPU code
     imports: tuple[str, ...] = ()  # what importing it takes from others, as `Imported` spells it
     part_imports: tuple[str, ...] = ()  # the same for the modules that its users import by themselves
+    #: The same for the functions of those modules, each with one that has it. Only of what the user asks for.
+    called: Mapping[str, str] = field(default_factory=dict)
     needed: tuple[str, ...] = ()  # top-level modules, and names that some Python lacks
     core_needs: tuple[str, ...] = ()  # the same for the modules that its users are taken to import
     #: The same for each subpackage that is named after an extra, and under "" for most of its subpackages.
@@ -97,6 +99,7 @@ class Linkage:
 
 _AS_THEY_ARE = (
     "stated",
+    "called",
     "idle_extra",
     "numpy_1",
     "does_without_numpy_1",

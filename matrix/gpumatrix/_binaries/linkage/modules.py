@@ -58,7 +58,8 @@ def asked_for(install: Mapping[str, Linkage]) -> list[str]:
 
 def wanted_from_each(install: Mapping[str, Linkage]) -> dict[str, list[str]]:
     uses = {use for linkage in install.values() for use in linkage.imports}
-    return by_owner(uses.union(*(install[name].part_imports for name in asked_for(install))), install)
+    asked = [install[name] for name in asked_for(install)]
+    return by_owner(uses.union(*({*each.part_imports, *each.called} for each in asked)), install)
 
 
 def by_owner(uses: Collection[str], install: Mapping[str, Linkage]) -> dict[str, list[str]]:

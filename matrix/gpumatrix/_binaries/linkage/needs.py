@@ -14,7 +14,9 @@ from .nvidia import Soname, nvidia_libraries, soname_of, supplied_by
 
 _EXTENSION_MODULE = re.compile(r"\.(cpython-[\w-]+\.so|abi3\.so|pyd)$")
 _OLD_PYBIND11 = "numpy.core.multiarray"  # from 2.12 on, it puts the name together as it runs
-_NUMPY_1, _NUMPY_2 = "numpy.core._multiarray_umath", "numpy._core._multiarray_umath"
+#: What an extension imports, and what Cython and NumPy's headers make it say if that fails.
+_NUMPY_1 = {"numpy.core._multiarray_umath", "numpy.core.multiarray failed to import"}
+_NUMPY_2 = {each.replace(".core", "._core") for each in _NUMPY_1}
 
 
 def variant_key(path: str) -> str:
@@ -49,11 +51,13 @@ class OwnBinaries:
 
     def compiled_against_numpy_1(self, imported: Collection[str]) -> str:
         """`imported` are the files that importing the package loads."""
-        return self._first(imported, lambda links: links.strings & {_NUMPY_1, _NUMPY_2} == {_NUMPY_1})
+        return self._first(
+            imported, lambda links: bool(links.strings & _NUMPY_1 and not links.strings & _NUMPY_2)
+        )
 
     def bound_to_numpy_1(self, imported: Collection[str]) -> str:
         """Such an extension loads beside NumPy 2, and misreads its arrays."""
-        names = {_OLD_PYBIND11, _NUMPY_2, "numpy._core.multiarray"}
+        names = {_OLD_PYBIND11, *_NUMPY_2, "numpy._core.multiarray"}
         return self._first(imported, lambda links: links.strings & names == {_OLD_PYBIND11})
 
     def with_executable_stack(self, imported: Collection[str]) -> str:
@@ -78,7 +82,11 @@ class OwnBinaries:
 
     def _first(self, imported: Collection[str], is_it: Callable[[Links], bool]) -> str:
         """Of the imported extension modules and the largest one, each with the files that it links to."""
-        paths = (*(path for path in self._own if path in imported), *self._extension_modules[:1])
+        untagged = [path for path in self._own if re.search(r"(^|/)(?!lib)\w+\.so$", path)]
+        paths = (
+            *(path for path in self._own if path in imported),
+            *(self._extension_modules or untagged)[:1],
+        )
         return next((path for path in paths if any(map(is_it, self._loaded_with(path)))), "")
 
     @cached_property

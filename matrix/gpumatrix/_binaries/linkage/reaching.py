@@ -8,11 +8,11 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from pytest_gpumatrix._core.facts import parse_version
+from pytest_gpumatrix._core.facts import library_of, parse_version
 
 from .absent import modules_of, surely_imported
 from .bounds import Bound
-from .changing import as_needed, is_in_python
+from .changing import as_needed, changing_names, is_in_python
 from .layout import with_parents
 from .model import ANY_MODULE, Linkage
 from .modules import asked_for, by_owner
@@ -30,6 +30,11 @@ def with_reached(
     found, followed = dict(install), dict[str, set[str]]()
     for name in asked_for(install):  # of any other package, its importers tell which modules run
         found[name] = _joined(found[name], Linkage(needed=found[name].core_needs), Linkage())
+    # A library with GPU code may be catalogued, and is then not downloaded.
+    plain = (n for n in asked_for(install) if not (entry := library_of(n)) or entry.gpu_code == "none")
+    for name, answers in ask({n: [[ANY_MODULE, install[n].main]] for n in plain if install[n].main}).items():
+        for each in answers:
+            found[name] = replace(found[name], called=_of_sure_neighbours(each.called, found[name], install))
     while True:
         found = {name: _with_chosen_imports(each, install, versions) for name, each in found.items()}
         taken: dict[str, dict[str, list[str]]] = {}
@@ -55,6 +60,17 @@ def holder_of(bound: Bound, install: Mapping[str, Linkage], versions: Mapping[st
         owners = [name for name, each in install.items() if bound.package in each.packages[:1]]
     version = parse_version(versions[owners[0]]) if len(owners) == 1 else None
     return owners[0] if version and bound.holds(version) else ""
+
+
+def _of_sure_neighbours(
+    called: Mapping[str, str], caller: Linkage, install: Mapping[str, Linkage]
+) -> dict[str, str]:
+    """A function that uses an optional package may be called only beside the releases that suit it."""
+    sure = (*caller.requires, *changing_names())
+    optional = {use for owner, uses in by_owner(called, install).items() if owner not in sure for use in uses}
+    return {
+        use: each for use, each in called.items() if use not in optional or as_needed(use) in caller.needed
+    }
 
 
 def _with_chosen_imports(

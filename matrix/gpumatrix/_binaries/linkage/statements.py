@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ _IMPORTING_CALL = re.compile(
 )
 _FOR_TYPE_CHECKERS = re.compile(r"if (\w+\.)?TYPE_CHECKING:")
 _WITHOUT_WARNINGS = re.compile(r"with (warnings\.)?catch_warnings\(\):")
+_ROUND = bytes.maketrans(b"[{]}", b"(())")
 _FEW_BACK_ENDS = 3
 _DEEPEST = 100  # Python's own limit
 
@@ -64,6 +66,7 @@ class Import(NamedTuple):
     alias: str  # what it is called here; `import a.b` gives none, and binds `a`
 
 
+@lru_cache(maxsize=4096)  # a package is asked several questions, and each reads the same files
 def statements_of(source: str) -> list[Statement]:
     source = source.replace("\r\n", "\n").lstrip("\ufeff")
     if "import_module(" in source or "__import__(" in source:
@@ -71,10 +74,10 @@ def statements_of(source: str) -> list[Statement]:
     code = _STRING_OR_COMMENT.sub("", source).replace("\\\n", " ")
     open_blocks = [(-1, Statement("", []))]
     line, brackets = "", 0
-    for part in filter(str.strip, code.split("\n")):
+    for part, plain in zip(code.split("\n"), code.encode("ascii", "replace").translate(_ROUND).split(b"\n")):
         line += part
-        brackets += sum(map(part.count, "([{")) - sum(map(part.count, ")]}"))
-        if brackets <= 0:
+        brackets += plain.count(b"(") - plain.count(b")")
+        if brackets <= 0 and (line := line.rstrip()):
             indent = len(line) - len(line.lstrip())
             while open_blocks[-1][0] >= indent or len(open_blocks) > _DEEPEST:
                 open_blocks.pop()
@@ -107,7 +110,7 @@ def sure_to_run(
         if keyword == "class" or _WITHOUT_WARNINGS.fullmatch(statement.text):
             yield from sure_to_run(body, flags, guard)
         elif keyword == "try":
-            if all(map(_gives_up, _further_branches(statement, block[place + 1 :]))):
+            if gives_up_on_failure(block, place):
                 yield from sure_to_run(body, flags, guard)
         elif keyword == "if":
             otherwise = next(
@@ -148,6 +151,11 @@ def alternatives_in(block: list[Statement]) -> Iterator[list[list[Statement]]]:
 def _further_branches(first: Statement, rest: list[Statement]) -> Iterator[Statement]:
     kinds = ("elif", "else") if first.keyword == "if" else ("except",)
     return takewhile(lambda each: each.keyword in kinds, rest)
+
+
+def gives_up_on_failure(block: list[Statement], place: int) -> bool:
+    """Of the `try` at that place."""
+    return all(map(_gives_up, _further_branches(block[place], block[place + 1 :])))
 
 
 def _gives_up(branch: Statement) -> bool:

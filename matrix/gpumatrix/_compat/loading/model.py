@@ -31,3 +31,4 @@ class LoadProblem(NamedTuple):
     other: str = ""  # the distribution that is at odds with it; empty where no other release would help
     requirements: tuple[str, ...] = ()  # what would bring the missing libraries, or the right version
     lost: str = ""
+    use: str = ""  # what it takes in vain from the other

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache
 
 from pytest_gpumatrix._core.facts import in_range, library_of
 
@@ -14,8 +13,6 @@ from ..._binaries import (
     asked_for,
     changing_names,
     file_name,
-    first_dropped,
-    first_missing,
     holder_of,
     variant_key,
 )
@@ -23,6 +20,7 @@ from ..fit import Host
 from ..releases import fits
 from .faults import known_faults
 from .model import LoadProblem, Member, Variants
+from .names import name_problems
 from .nvidia import NvidiaSupply, compiler_problems, linker_problems, overwriting_problems
 from .torch_extensions import torch_problems
 
@@ -49,9 +47,7 @@ def load_problems(
     yield from linker_problems(install, host.torch_cuda)
     yield from overwriting_problems(install, host.torch_cuda)
     for name, member in install.items():
-        yield from _import_problems(
-            name, member.linkage, install, sources, name in asked and not member.absent
-        )
+        yield from name_problems(name, install, sources, name in asked and not member.absent)
         yield from _numpy_problems(name, member.linkage, install.get("numpy"))
         yield from _absent_problems(name, member)
         yield from _stack_problems(name, member.linkage, glibc)
@@ -63,7 +59,7 @@ def load_problems(
             yield LoadProblem(name, "fails", why, "a scan of its files")
         elif member.code or member.linkage.binaries:
             binaries = _loaded(member, host)
-            yield from torch_problems(name, member, binaries, install.get("torch"), os)
+            yield from torch_problems(name, member, binaries, install.get("torch"), os, host.torch_cuda)
             yield from nvidia.problems(name, member.linkage, binaries)
             yield from compiler_problems(name, host.cc)
         elif _has_its_plugin(member.linkage, install):
@@ -93,26 +89,6 @@ def _loaded(member: Member, host: Host) -> list[Variants]:
     return list(groups.values())
 
 
-def _import_problems(
-    name: str, linkage: Linkage, install: Mapping[str, Member], modules: Mapping[str, str], with_parts: bool
-) -> Iterator[LoadProblem]:
-    """`modules` has each package that may lack something, with its top-level module if it has an entry."""
-    for other, module in modules.items() if linkage.imports or linkage.part_imports else ():
-        source, evidence = install[other], f"its Python files, and those of {other}"
-        for of_parts in (False, True) if with_parts else (False,):
-            if missing := _first_missing(
-                linkage, of_parts, other, module, source.version, source.linkage, source.lacks
-            ):
-                why = f"imports {missing}, which {other} {source.version} does not have"
-                if of_parts:
-                    yield LoadProblem(
-                        name, "feature", f"one of its modules {why}", evidence, other, lost="that module"
-                    )
-                else:
-                    yield LoadProblem(name, "fails", f"importing it {why}", evidence, other)
-                break
-
-
 def _numpy_problems(name: str, linkage: Linkage, numpy: Member | None) -> Iterator[LoadProblem]:
     if (path := linkage.numpy_1 or linkage.numpy_1_arrays) and numpy and in_range(numpy.version, ">=2"):
         effect = "cannot be imported beside" if linkage.numpy_1 else "misreads the arrays of"
@@ -130,9 +106,8 @@ def _numpy_problems(name: str, linkage: Linkage, numpy: Member | None) -> Iterat
 
 def _absent_problems(name: str, member: Member) -> Iterator[LoadProblem]:
     if absent := member.absent:
-        why = (
-            f"importing {absent.part or 'it'} {absent.verb} {absent.name}, which {absent.where} does not have"
-        )
+        who = absent.part if absent.verb == "uses" else f"importing {absent.part or 'it'}"
+        why = f"{who} {absent.verb} {absent.name}, which {absent.where} does not have"
         is_in_setuptools = absent.name.partition(".")[0] in ("pkg_resources", "setuptools", "distutils")
         yield LoadProblem(
             name,
@@ -190,24 +165,3 @@ def _shadowed(name: str, install: Mapping[str, Member]) -> Iterator[LoadProblem]
     for other in (each for each in install if each != name and main and install[each].linkage.main == main):
         why = f"{other} installs the module {main} too, and whichever is installed last overwrites the other"
         yield LoadProblem(name, "feature", f"{why}. Keep one of them", "the files of both", lost="the GPU")
-
-
-@lru_cache(maxsize=16384)
-def _first_missing(
-    importer: Linkage,
-    of_parts: bool,
-    name: str,
-    module: str,
-    version: str,
-    other: Linkage,
-    lacks: frozenset[str],
-) -> str | None:
-    """What the importer takes in vain from that version of the package `name`."""
-    uses = importer.part_imports if of_parts else importer.imports
-    if lacking := lacks.intersection(uses):
-        return min(lacking).replace(":", ".").removesuffix("()")
-    wanted = (use for use in uses if use.startswith((f"{module}.", f"{module}:")))
-    missing = filter(None, (first_missing(use, other.offers) for use in wanted))
-    dropped = first_dropped(uses, name, version)
-    # `absent_imports` judges that one, since a venv may keep an older setuptools.
-    return next(missing, None) or (None if dropped == "pkg_resources" and not of_parts else dropped)

@@ -21,13 +21,16 @@ _BY_SYMBOLS = "the symbols that it takes, and those that torch exports"
 
 
 def torch_problems(
-    name: str, member: Member, binaries: list[Variants], torch: Member | None, os: str
+    name: str, member: Member, binaries: list[Variants], torch: Member | None, os: str, torch_cuda: str | None
 ) -> Iterator[LoadProblem]:
     extensions = [each for each in binaries if each and all(needs.symbols for needs in each.values())]
     if torch is None:
         if any(needs.is_main for each in extensions for needs in each.values()):
             why = "it is an extension of torch, and works only where torch is installed beside it"
             yield LoadProblem(name, "system", why, _BY_SYMBOLS, "torch", lost="all that needs torch")
+    elif member.code and member.code.libraries and extensions and torch_cuda == "cpu":
+        why = "it is an extension of torch's CUDA builds, and the torch beside it is a CPU build"
+        yield LoadProblem(name, "fails", why, _BY_SYMBOLS, "torch")
     elif (
         member.torch_pin
         and parse_version(torch.version)

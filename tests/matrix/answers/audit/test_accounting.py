@@ -102,11 +102,11 @@ def test_a_folder_is_read_as_a_source_is_and_each_time(audit, project):
     [
         ("", "from jit import compile", "clear"),
         ("", "from jit import compile, cuda", "unknown"),
-        ("from . import cuda", "import jit", "unknown"),
+        ("import jit.cuda.driver", "import jit", "unknown"),
     ],
 )
 def test_loose_kernels_count_only_if_something_uses_them(audit, project, own_code, user_code, verdict):
-    files = {"jit/cuda/__init__.py": "# for CUDA", "jit/cuda/wrappers.cu": ""}
+    files = {"jit/cuda/driver.py": "# for CUDA", "jit/cuda/wrappers.cu": ""}
     project.wheel("jit", "1", f"compile = 1\n{own_code}", files=files)
     project.wheel("sound", "1", user_code, ["jit"])
     assert audit.packages("sound==1")["jit"]["verdict"] == verdict

@@ -360,15 +360,36 @@ class TestImports:
             package("speechbrain", version=version)
             assert verdicts(audit.packages("torchaudio==2.9.1", f"speechbrain=={version}")) == expected
 
-    def test_an_extension_for_numpy_1_does_not_import_beside_numpy_2(self, audit, package):
-        old, new = "numpy.core._multiarray_umath", "numpy._core._multiarray_umath"
-        package("old", {"old/x.abi3.so": linked_elf(strings=[old])}, requires=["numpy"])
-        package("new", {"new/x.abi3.so": linked_elf(strings=[old, new])})
+    @pytest.mark.parametrize(
+        ("file", "old"),
+        [("x.abi3.so", "numpy.core._multiarray_umath"), ("x.so", "numpy.core.multiarray failed to import")],
+    )
+    def test_an_extension_for_numpy_1_does_not_import_beside_numpy_2(self, audit, package, file, old):
+        package("old", {f"old/{file}": linked_elf(strings=[old])}, requires=["numpy"])
+        package("new", {f"new/{file}": linked_elf(strings=[old, "numpy._core._multiarray_umath"])})
         package("numpy", version="1.26.4")
         package("numpy", version="2.1.0")
         packages = audit.packages("old==1", "new==1")
         assert verdicts(packages) == {"old": "blocked"}
         assert packages["old"]["pins"] == {"numpy": "1.26.4"}
+
+
+def test_an_extension_with_kernels_does_not_load_beside_a_cpu_torch(audit, package):
+    audit.catalogued("torch", "2.3.1")
+    extension = linked_pe("sm_75", imports={"torch_cpu.dll": ["?add@at@@"]})
+    package("app", {"app/_C.pyd": extension}, tag=WINDOWS)
+    app = audit.packages("app==1", "torch==2.3.1", os="windows")["app"]
+    assert app["verdict"] == "blocked"
+    assert "the torch beside it is a CPU build" in app["why"]
+
+
+@pytest.mark.parametrize(
+    ("own_name", "verdict"), [("libcudart.so.10.2", "clear"), ("libcudart-80664282.so.10.2", "limited")]
+)
+def test_a_library_that_torch_renamed_serves_under_its_own_name(audit, package, own_name, verdict):
+    package("torch", {"torch/lib/libcudart-80664282.so.10.2": linked_elf(own_name=[own_name])})
+    package("app", {"app/k.so": linked_elf("sm_75", needs=["libcudart.so.10.2"])})
+    assert audit.packages("app==1", "torch==1")["app"]["verdict"] == verdict
 
 
 def test_what_a_card_loses_of_a_library_is_said(audit, package):

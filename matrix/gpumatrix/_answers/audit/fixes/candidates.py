@@ -32,6 +32,7 @@ from ...._compat import (
 )
 from ...._compat.catalogue import Build, builds, pinned_builds
 from ..verdicts import Content, PackageVerdict, Target
+from .neighbour import nearest_with
 
 #: What a change of torch weighs besides its distance, in releases: a line for PyTorch's index, and the
 #: change of each package that is compiled against one release of torch.
@@ -58,7 +59,7 @@ class Candidates:
 
     def to_fix(self, found: PackageVerdict) -> list[Candidate]:
         name, entry, has_torch = found.name, library_of(found.name), "torch" in self.contents
-        added = list(self._adding(found.requirements))
+        added = [*self._adding(found.requirements), *self._supplying(found)]
         if name == "torch" or (has_torch and entry and entry.part_of and name != "triton-windows"):
             return added + self._of_torch
         goes_by_torch = found.remedy != "release" or (entry and entry.binary_per_cuda)
@@ -89,7 +90,7 @@ class Candidates:
                 or linkage.checks
                 or each.lacks
                 or each.absent
-                or not lacking.isdisjoint(linkage.imports + linkage.part_imports)
+                or not lacking.isdisjoint((*linkage.imports, *linkage.part_imports, *linkage.called))
             )
             needs = needs or any(module.startswith(("torch", "triton")) for module in linkage.imports)
             return bool(library_of(name) or name == "numpy" or needs or linkage.supplies)
@@ -116,6 +117,11 @@ class Candidates:
             yield Candidate(
                 {name: each.pin.version for name, each in chosen.items()}, self._libraries | chosen
             )
+
+    def _supplying(self, found: PackageVerdict) -> Iterator[Candidate]:
+        if found.misses and self.sources and not _comes_with_torch(other := found.misses[0]):
+            version = nearest_with(found.misses[1], self.contents[other].pin, self.platform, self.sources)
+            yield from [Candidate({other: version})] if version else ()
 
     def _nearest_within(self, need: Requirement) -> Iterator[Candidate]:
         if (pin := str(need.specifier)).startswith("=="):

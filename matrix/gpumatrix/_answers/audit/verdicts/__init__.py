@@ -3,7 +3,7 @@
 from .content import Content, with_absent_imports, with_reached_imports, without_unused_kernels
 from .judge import judge, left_over
 from .model import WORST_FIRST, PackageVerdict, Target, Verdict, verdict_of
-from .reading import contents_of
+from .reading import contents_of, lacks_in
 
 __all__ = [
     "WORST_FIRST",
@@ -13,6 +13,7 @@ __all__ = [
     "Verdict",
     "contents_of",
     "judge",
+    "lacks_in",
     "left_over",
     "verdict_of",
     "with_absent_imports",

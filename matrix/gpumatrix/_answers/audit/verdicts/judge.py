@@ -24,7 +24,7 @@ from ...._compat import (
 )
 from ...._compat.catalogue import find_build
 from .content import Content, required_by
-from .kernels import by_kernels
+from .kernels import by_borrowed_kernels, by_kernels
 from .model import WORST_FIRST, Obstacle, PackageVerdict, Remedy, Target
 
 _OBSTACLES: dict[str, Obstacle] = {
@@ -46,6 +46,8 @@ def judge(
     install = {name: content.member for name, content in contents.items()}
     problems = (*load_problems(install, host), *_companions_from_pypi(versions, host))
     for each in (*(_by_loading(problem, contents) for problem in problems), *_at_run_time(contents)):
+        found[each.name] = _joined(found[each.name], each)
+    for each in by_borrowed_kernels(contents, host):
         found[each.name] = _joined(found[each.name], each)
     for each in _reported(
         versions,
@@ -106,6 +108,7 @@ def _by_loading(problem: LoadProblem, contents: Mapping[str, Content]) -> Packag
         problem.evidence,
         (problem.lost,) if problem.lost else (),
         remedy,
+        misses=(problem.other, problem.use) if problem.use else None,
         requirements=problem.requirements,
         cannot_load=True,
     )
@@ -184,6 +187,7 @@ def _joined(earlier: PackageVerdict, later: PackageVerdict) -> PackageVerdict:
         lost=tuple(dict.fromkeys(earlier.lost + later.lost)),
         remedy=later.remedy if earlier.remedy in ("none", later.remedy) else "either",
         instead=earlier.instead or later.instead,
+        misses=earlier.misses or later.misses,
         requirements=earlier.requirements + later.requirements,
         cannot_load=earlier.cannot_load or later.cannot_load,
         is_reported=earlier.is_reported or later.is_reported,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -10,7 +11,7 @@ from pytest_gpumatrix._core.facts import RELEASES, Library, driver_floor, librar
 from ...._binaries import PackageCode
 from ...._compat import COMPANIONS, Fit, Host, entry_runs_on, runs_on
 from ...._compat.catalogue import Build, builds
-from .content import Content
+from .content import Content, required_by
 from .model import Obstacle, PackageVerdict, Proof, Remedy
 
 _PROOF_WITHOUT_FILES: dict[str, Proof] = {
@@ -38,6 +39,20 @@ def by_kernels(content: Content, host: Host, torch: Content | None) -> PackageVe
         why = f"{content.doubt or found.why}, but its dependencies were not followed"
         return PackageVerdict(pin.name, pin.version, "unknown", why, "uv's resolution")
     return found
+
+
+def by_borrowed_kernels(contents: Mapping[str, Content], host: Host) -> Iterator[PackageVerdict]:
+    """A package that the user asks for, and whose kernels are written in Triton, has Triton's limits."""
+    pins = (each.pin for each in contents.values())
+    triton = next((pin for pin in pins if (entry := library_of(pin.name)) and entry.name == "triton"), None)
+    for name, content in contents.items() if triton else ():
+        needs_it = "triton" in content.linkage.needed and "triton:jit" in content.linkage.imports
+        if triton and needs_it and not (content.code or required_by(name, contents)):
+            found = _by_fit(content, None, entry_runs_on(triton.name, triton.version, host))
+            if found.obstacle:
+                yield replace(
+                    found, why=f"its kernels are written in Triton; {found.why}", remedy="neighbours"
+                )
 
 
 def _without_code(content: Content, entry: Library | None, host: Host, torch: Content | None) -> Fit:

@@ -40,6 +40,7 @@ class PackageVerdict:
     instead: str = ""  # what to use where no pin helps
     proof: Proof | None = None
     requirements: tuple[str, ...] = ()  # of other packages, which would let it load
+    misses: tuple[str, str] | None = None  # another package, and what this one takes from it in vain
     cannot_load: bool = False
     follows_torch: bool = False  # torch is blocked too, and another build of torch brings another of this
     is_reported: bool = False  # it has a known fault, or lacks what another package needs of it

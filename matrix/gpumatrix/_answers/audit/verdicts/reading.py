@@ -13,7 +13,7 @@ from typing import Any
 from pytest_gpumatrix._core.facts import library_of
 
 from ...._base import UserError, file_key, hash_on_disk, remembered
-from ...._base.index import Unreachable, file_in, open_url, torch_index
+from ...._base.index import PipSettings, Unreachable, file_in, open_url, torch_index
 from ...._base.resolving import Pin, Platform
 from ...._binaries import (
     INVENTORY_FORMAT,
@@ -87,6 +87,12 @@ def contents_of(
             contents, platform.minor, platform.os, may_keep_setuptools="setuptools" not in pinned
         )
     return _brought_by_torch(contents, resolution, platform) | contents
+
+
+def lacks_in(pin: Pin, use: str, platform: Platform, sources: PipSettings) -> bool:
+    """Whether that file surely lacks the module, name or argument, or cannot be read."""
+    found = _Reader(Resolution({}, sources), platform, True).with_lacks(Content(pin), [use])
+    return bool(not found or found.lacks or found.doubt)
 
 
 @dataclass(frozen=True)

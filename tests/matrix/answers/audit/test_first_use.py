@@ -1,0 +1,96 @@
+"""What fails only once a package's functions are called."""
+
+import pytest
+
+from tests.matrix.answers.audit.test_loading import package, verdicts  # noqa: F401
+
+LIB = {
+    "lib/core.py": "def load(path, token=None): ...\ndef anything(**options): ...\n"
+    "class Base:\n    def __init__(self, model): ...\n    @classmethod\n    def make(cls, size): ...\n"
+    "class Child(Base):\n    pass\n@dataclass\nclass Config:\n    size: int\n"
+    "@checked\ndef renamed(new): ...\n@checked\ndef strict(new): ...\n@foreign\ndef wrapped(new): ...\n"
+    "from .helpers import checked",
+    "lib/helpers.py": "def checked(function):\n    options.pop('old')",
+}
+FAILING = [
+    "def f():\n    return lib.gone()",
+    "def f():\n    from lib import gone",
+    "def f(images):\n    for each in images:\n        if each.wide:\n            each.resize(lib.GONE)",
+    "class A:\n    def f(self):\n        with open(x) as file:\n            lib.gone(file)",
+    "def f():\n    try:\n        lib.gone()\n    except OSError:\n        raise Error",
+    "def f():\n    lib.load(path, use_token=True)",
+    "def f():\n    lib.core.load(g(token=1), use_token=True)",
+    "def f():\n    lib.Child(tokenizer=1)",
+    "def f():\n    lib.Child.make(width=1)",
+    "def f():\n    lib.strict(older=1)",
+    "class A(lib.Base):\n    def __init__(self):\n        super().__init__(model=1, tokenizer=2)",
+]
+WORKING = [
+    "def f():\n    lib.load(g(use_token=1), token=lambda a, b=1: a)",
+    "def f():\n    lib.anything(x=1), lib.Config(x=1), lib.renamed(old=1), lib.wrapped(x=1)",
+    "def f():\n    try:\n        lib.gone()\n    except AttributeError:\n        pass",
+    "def f():\n    try:\n        lib.load()\n    except AttributeError:\n        lib.gone()",
+    "def f():\n    if hasattr(lib, name):\n        lib.gone()",
+    "def f():\n    if version > new:\n        a\n    elif x:\n        b\n    else:\n        lib.gone()",
+    "def f():\n    if not IS_OLD_LIB:\n        return\n    lib.gone()",
+    "def f():\n    require_version(wanted)\n    lib.gone()",
+    "def f():\n    return lib.gone() if is_old_available() else None",
+    "def f(lib):\n    lib.gone()",
+    "def f(all):\n    for lib in all:\n        lib.gone()",
+    "lib.gone = 1\ndef f():\n    lib.gone()",
+    "def f():\n    from optional import gone",
+    "def f():\n    from annotationlib import get_annotations",
+    "def test_f():\n    lib.gone()",
+]
+
+
+@pytest.fixture
+def lib(package):  # noqa: F811
+    package("lib", LIB, code="from .core import *")
+    package("optional")
+
+
+def test_only_a_call_that_surely_fails_limits_its_package(audit, package, lib):  # noqa: F811
+    codes = {f"p{number}": code for number, code in enumerate(FAILING + WORKING)}
+    for name, code in codes.items():
+        package(name, code=f"import lib\n{code}", requires=["lib"])
+    packages = audit.packages("optional==1", *(f"{name}==1" for name in codes))
+    assert {codes[name]: each for name, each in verdicts(packages).items()} == dict.fromkeys(
+        FAILING, "limited"
+    )
+    assert "p0.f uses lib.gone, which lib 1 does not have" in packages["p0"]["why"]
+    assert "p5.f passes use_token to lib.load, which in lib 1 has no such argument" in packages["p5"]["why"]
+    assert packages["p3"]["lost"] == ["p3.A.f"]
+
+
+def test_a_function_may_use_what_python_has_dropped(audit, package):  # noqa: F811
+    package("app", code="def listen():\n    from distutils.version import LooseVersion")
+    for python, expected in (("3.11", "clear"), ("3.12", "limited")):
+        assert list(audit.verdicts("app==1", "--python", python).values()) == [expected]
+
+
+@pytest.mark.parametrize(("now", "nearest"), [("1.1", "1.4.1"), ("1.20", "1.9.1")])
+@pytest.mark.parametrize("code", ["from lib import name", "import lib\ndef f():\n    lib.name()"])
+def test_the_fix_is_the_nearest_neighbour_with_the_name(audit, package, code, now, nearest):  # noqa: F811
+    for minor in range(21 if now == "1.20" else 10):
+        for version in (f"1.{minor}", f"1.{minor}.1"):
+            package("lib", version=version, code="name = 1" * (4 <= minor <= 9))
+    package("app", code=code, requires=["lib"])
+    assert audit.packages("app==1", f"lib=={now}")["app"]["pins"] == {"lib": nearest}
+
+
+@pytest.mark.parametrize(
+    ("triton", "gpu", "verdict"),
+    [
+        ("3.3.1", "P40", "blocked"),
+        ("3.3.1", "T4", "limited"),
+        ("3.2.0", "T4", "clear"),
+        ("3.3.1", "A100", "clear"),
+    ],
+)
+def test_kernels_in_triton_have_its_limits(audit, package, triton, gpu, verdict):  # noqa: F811
+    package("triton", version=triton, code="jit = 1")
+    package("app", code="import triton\n@triton.jit\ndef kernel(): ...", requires=["triton"])
+    package("other", code="try:\n    import triton\nexcept ImportError:\n    pass")
+    packages = audit.packages("app==1", "other==1", f"triton=={triton}", gpu=gpu)
+    assert (packages["app"]["verdict"], packages["other"]["verdict"]) == (verdict, "clear")
