@@ -10,6 +10,7 @@ from .package_files import PackageFiles, text_of
 
 _NEVER_RUN = re.compile(r"(^|/)(tests?|examples?|samples?|docs?|benchmarks?)/")
 _HANDS_TO_CUPY = re.compile(r"\b(cupy|cp)\.Raw(Module|Kernel)\(")
+_COMPILES = re.compile(r"nvcc|nvrtc|cpp_extension|\.cu\b", re.IGNORECASE)
 _GPU_WORDS = re.compile(r"cuda|cupy|gpu|nvcc|nvrtc|cpp_extension|\.cu\b", re.IGNORECASE)
 
 
@@ -38,11 +39,19 @@ def loose_kernels(
     folders = {"/".join(path.split("/")[:2]) for path in paths}
     subpackages = sorted(folder.replace("/", ".") for folder in folders)
     is_imported = any(f"{module}.".startswith(f"{each}.") for module in imported for each in subpackages)
-    is_apart = all(path.count("/") > 1 for path in paths) and not is_imported
+    are_packages = all(f"{folder}/__init__.py" in sources for folder in folders)
+    is_apart = not is_imported and (are_packages or _are_stray(paths, folders, sources))
     return LooseKernels(
         min(paths, key=lambda path: path.endswith(".cu")),
         subpackages if is_apart else [],
     )
+
+
+def _are_stray(paths: Sequence[str], folders: Collection[str], sources: Mapping[str, str]) -> bool:
+    """Sources in folders that hold the lesser part of the package, whose other code compiles nothing."""
+    others = [text for path, text in sources.items() if "/".join(path.split("/")[:2]) not in folders]
+    are_below = all(path.count("/") > 1 and path.endswith(".cu") for path in paths)
+    return are_below and 2 * len(others) >= len(sources) and not any(map(_COMPILES.search, others))
 
 
 def _is_for_cupy(path: str, sources: Mapping[str, str]) -> bool:

@@ -15,6 +15,7 @@ _MAY_GUARD = re.compile(
 )
 _CHOOSES = re.compile(r".\bif\b|\b(and|or)\b")
 _LEAVES = re.compile(r"(return|raise|continue|break)\b")
+_RETURNS = re.compile(r"return\b")
 _INSISTS = re.compile(r"_?(assert|require|check)")
 _ONE_BASE = re.compile(r"class \w+\(\s*([\w.]+)\s*\)")
 _CALLS_ITS_BASE = re.compile(r"\bsuper\([^()]*\)\.__init__\(")
@@ -54,10 +55,10 @@ def _unguarded(block: list[Statement]) -> Iterator[Statement]:
         if not is_guarded:
             yield statement
             yield from _unguarded(statement.body)
-        if is_guarded and not statement.defined:
-            if any(_LEAVES.match(each.text) for each in statement.everything()):
-                return
-        elif _INSISTS.match(text) and _MAY_GUARD.search(text):
+        # A function often returns early because of what another release sets or leaves out.
+        inner = () if statement.defined else statement.everything()
+        ends = _LEAVES if is_guarded else _RETURNS
+        if any(ends.match(each.text) for each in inner) or (_INSISTS.match(text) and _MAY_GUARD.search(text)):
             return
 
 

@@ -103,10 +103,13 @@ def test_a_folder_is_read_as_a_source_is_and_each_time(audit, project):
         ("", "from jit import compile", "clear"),
         ("", "from jit import compile, cuda", "unknown"),
         ("import jit.cuda.driver", "import jit", "unknown"),
+        ("load(sources=['cuda/wrappers.cu'])", "import jit", "unknown"),
     ],
 )
 def test_loose_kernels_count_only_if_something_uses_them(audit, project, own_code, user_code, verdict):
     files = {"jit/cuda/driver.py": "# for CUDA", "jit/cuda/wrappers.cu": ""}
     project.wheel("jit", "1", f"compile = 1\n{own_code}", files=files)
     project.wheel("sound", "1", user_code, ["jit"])
-    assert audit.packages("sound==1")["jit"]["verdict"] == verdict
+    jit = audit.packages("sound==1")["jit"]
+    assert jit["verdict"] == verdict
+    assert ("gpumatrix try" in jit["fix"]) == (verdict == "unknown")  # an install would show no more

@@ -40,6 +40,7 @@ WORKING = [
     "lib.gone = 1\ndef f():\n    lib.gone()",
     "def f():\n    from optional import gone",
     "def f():\n    from annotationlib import get_annotations",
+    "def f(layers):\n    if not layers:\n        return\n    lib.gone()",
     "def test_f():\n    lib.gone()",
 ]
 

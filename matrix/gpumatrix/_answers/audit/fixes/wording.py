@@ -158,6 +158,8 @@ def _without_pins(situation: Setup, finding: PackageVerdict, was_searched: bool)
         is_named = finding.name in map(requirement_name, situation.wanted.lines)
         line = "its line" if is_named else "the line of the package that requires it"
         return f'Leave it out on {system}: add `; sys_platform != "{_PLATFORM_NAMES[system]}"` to {line}.'
+    if finding.verdict == "unknown" and finding.proof:
+        return f"Test it with `gpumatrix try`, or accept it with --ignore {finding.name}."
     if finding.verdict == "unknown":
         return f"Install it and audit that environment, or accept it with --ignore {finding.name}."
     if (
