@@ -252,6 +252,7 @@ class _Reader:
         return {
             own,
             *self._layout.tops,
+            *self._layout.buried,
             *(path.partition("/")[0] for path in paths if re.match(r"\w+/", path)),
         }
 

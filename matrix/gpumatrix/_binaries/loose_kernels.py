@@ -49,9 +49,10 @@ def loose_kernels(
 
 def _are_stray(paths: Sequence[str], folders: Collection[str], sources: Mapping[str, str]) -> bool:
     """Sources in folders that hold the lesser part of the package, whose other code compiles nothing."""
-    others = [text for path, text in sources.items() if "/".join(path.split("/")[:2]) not in folders]
+    others = [path for path in sources if "/".join(path.split("/")[:2]) not in folders]
+    texts = (sources[path] for path in others if "/scripts/" not in path and not _NEVER_RUN.search(path))
     are_below = all(path.count("/") > 1 and path.endswith(".cu") for path in paths)
-    return are_below and 2 * len(others) >= len(sources) and not any(map(_COMPILES.search, others))
+    return are_below and 2 * len(others) >= len(sources) and not any(map(_COMPILES.search, texts))
 
 
 def _is_for_cupy(path: str, sources: Mapping[str, str]) -> bool:

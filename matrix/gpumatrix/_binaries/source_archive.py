@@ -30,8 +30,10 @@ _IN_A_BUILD_FILE = re.compile(
     rb"""|["'](\S+ -m )?pip3?["', ]+install|["'](wget|curl|cmake)[ "']|backend-path"""
     rb"""|build-backend\s*=\s*["'](?!setuptools\.|hatchling|flit|poetry|pdm|uv_build)[\w.]+"""
 )
-_FOR_THE_INDEX = re.compile(
+#: What is for the index, and the commands that no installer runs.
+_NOT_FOR_A_BUILD = re.compile(
     rb"""Environment :: GPU[ :\w.]*|\b(keywords|description)\s*=\s*(\[[^\]]*\]|"[^"\n]*"|'[^'\n]*')"""
+    rb"|\nclass \w+\((?i:[\w.]*\b(develop|test|testcommand))\):(\r?\n([ \t].*)?(?=\r?\n))*"
 )
 _IN_ANY_PYTHON = re.compile(rb"\b(nvcc|CUDAExtension|cpp_extension|CUDA_HOME|__global__)\b")
 
@@ -111,7 +113,7 @@ class SourceFiles:
 def _doubt(path: str, data: bytes) -> str:
     if _COMPILED.search(path):
         return f"it holds sources to compile, such as {path}"
-    sign = _IN_A_BUILD_FILE.search(_FOR_THE_INDEX.sub(b"", data)) if path in _BUILD_FILES else None
+    sign = _IN_A_BUILD_FILE.search(_NOT_FOR_A_BUILD.sub(b"", data)) if path in _BUILD_FILES else None
     return _for_its_sign(path, sign) if sign else ""
 
 

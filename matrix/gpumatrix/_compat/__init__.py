@@ -16,7 +16,7 @@ from .features import (
 from .fit import WORST_FIRST, Fit, Host, Runs, entry_runs_on, release_runs_on, runs_on
 from .install import command_line, indexes_of, install_line, pip_line
 from .installed_kernels import installed_kernels
-from .loading import LoadProblem, Member, load_problems
+from .loading import LoadProblem, Member, idle_members, load_problems
 from .model_sizes import MODEL_SIZES_FILE, LargestModel, is_tight, largest_model, room_of
 from .needs import ADVISED_LIBRARIES, Needs, driver_of, needs_for, needs_of
 from .parts import lacking_parts, missing_features, part_fits
@@ -52,6 +52,7 @@ __all__ = [
     "find_release",
     "fits",
     "hardware_limits",
+    "idle_members",
     "indexes_of",
     "install_line",
     "installed_kernels",

@@ -13,7 +13,7 @@ from pytest_gpumatrix._core.hardware import this_os
 from ..._base import Interpreter, UserError
 from ..._base.index import PipSettings, read_pip_settings
 from ..._base.resolving import Platform, pins_in_pylock
-from .fixes import Setup, pinned_in, with_fixes
+from .fixes import Setup, with_fixes
 from .installed import Installed
 from .resolving import Resolution, Resolver, Unsatisfiable
 from .subject import Subject
@@ -128,7 +128,7 @@ def _on_platform(
         )
     else:
         resolution = resolver.resolve(subject.wanted, platform)
-        contents = contents_of(resolution, platform, resolver.progress, pinned=pinned_in(subject.wanted))
+        contents = contents_of(resolution, platform, resolver.progress, wanted=subject.wanted)
     return Setup(subject.wanted, platform, resolver, resolution, contents, targets, ignored)
 
 

@@ -6,7 +6,7 @@ from .imports import Imported, imported_at_start, imported_for
 from .layout import Layout
 from .links import TORCH_LIBRARY, LinkReader, Links
 from .model import ANY_MODULE, BUILT_HERE, BinaryNeeds, Linkage
-from .modules import Offers, asked_for, first_missing, wanted_from_each
+from .modules import Offers, asked_for, first_missing, idle_in, wanted_from_each
 from .names import NameSet
 from .needs import OwnBinaries, variant_key
 from .nvidia import NvidiaLibrary, Soname, library_in_wheel, nvidia_libraries, soname_of, supplied_by
@@ -38,6 +38,7 @@ __all__ = [
     "first_dropped",
     "first_missing",
     "holder_of",
+    "idle_in",
     "imported_at_start",
     "imported_for",
     "library_in_wheel",

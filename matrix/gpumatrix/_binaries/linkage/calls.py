@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
-from .statements import Statement, gives_up_on_failure, imports_in
+from .statements import Statement, imports_in
 from .uses import Module, spelt, uses_in
 
 #: A condition that may be about versions, or about what another package has.
@@ -16,6 +17,7 @@ _MAY_GUARD = re.compile(
 _CHOOSES = re.compile(r".\bif\b|\b(and|or)\b")
 _LEAVES = re.compile(r"(return|raise|continue|break)\b")
 _RETURNS = re.compile(r"return\b")
+_CATCHES = re.compile(r"except:|\b(Base)?Exception\b|\b(Import|ModuleNotFound|Attribute|Type)Error\b")
 _INSISTS = re.compile(r"_?(assert|require|check)")
 _ONE_BASE = re.compile(r"class \w+\(\s*([\w.]+)\s*\)")
 _CALLS_ITS_BASE = re.compile(r"\bsuper\([^()]*\)\.__init__\(")
@@ -49,7 +51,7 @@ def _unguarded(block: list[Statement]) -> Iterator[Statement]:
         if keyword in ("if", "elif", "while"):
             is_guarded = (is_guarded and keyword == "elif") or bool(_MAY_GUARD.search(text))
         elif keyword in ("try", "except"):
-            is_guarded = keyword == "except" or not gives_up_on_failure(block, place)
+            is_guarded = keyword == "except" or _may_catch(block[place + 1 :])
         elif keyword != "else":
             is_guarded = bool(statement.defined) or (keyword == "with" and "suppress" in text)
         if not is_guarded:
@@ -60,6 +62,11 @@ def _unguarded(block: list[Statement]) -> Iterator[Statement]:
         ends = _LEAVES if is_guarded else _RETURNS
         if any(ends.match(each.text) for each in inner) or (_INSISTS.match(text) and _MAY_GUARD.search(text)):
             return
+
+
+def _may_catch(after_a_try: list[Statement]) -> bool:
+    handlers = takewhile(lambda each: each.keyword == "except", after_a_try)
+    return any(_CATCHES.search(each.text) for each in handlers)
 
 
 def _keywords(arguments: str) -> Iterator[str]:

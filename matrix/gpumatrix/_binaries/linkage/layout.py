@@ -95,6 +95,18 @@ class Layout:
         """The words of the paths that lie in a folder for others' code, or in one that is no package."""
         return self._words_in(path for path in self.paths if not self._is_in_place(path))
 
+    @property
+    def stubs(self) -> set[str]:
+        """Modules that a stub describes. One binary may make all of them."""
+        stems = (path.removesuffix(".pyi") for path in self.paths if path.endswith(".pyi"))
+        return {stem.removesuffix("/__init__").replace("/", ".") for stem in stems}
+
+    @property
+    def buried(self) -> set[str]:
+        """Packages deep in plain folders, which another wheel's `.pth` file may put on the path."""
+        deep = (each for each in self.files if each.count(".") > 1 and self.is_package(each))
+        return {e.rpartition(".")[2] for e in deep if not any(map(self.is_package, with_parents(e)[:-1]))}
+
     @cached_property
     def tops(self) -> set[str]:
         return {module.partition(".")[0] for module in self.files}

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
+from .changing import as_needed
 from .layout import Layout, is_product, with_parents
 from .model import Linkage
 from .statements import Statement, imports_in, statements_of
@@ -56,6 +57,21 @@ def asked_for(install: Mapping[str, Linkage]) -> list[str]:
     return [name for name in install if name not in required]
 
 
+def idle_in(install: Mapping[str, Linkage]) -> set[str]:
+    """The packages that another requires, and that no code which was read is sure to use."""
+    used = {
+        as_needed(use)
+        for each in install.values()
+        for use in (*each.needed, *each.imports, *each.part_imports, *each.called)
+    }
+    asked = asked_for(install)
+    return {
+        name
+        for name, each in install.items()
+        if name not in asked and each.tops and used.isdisjoint(each.tops)
+    }
+
+
 def wanted_from_each(install: Mapping[str, Linkage]) -> dict[str, list[str]]:
     uses = {use for linkage in install.values() for use in linkage.imports}
     asked = [install[name] for name in asked_for(install)]
@@ -91,7 +107,7 @@ class Offers:
         self._layout = layout
         self._packages = {parent for module in layout.files for parent in with_parents(module)[:-1]}
         self._packages |= set(filter(layout.is_package, layout.files))
-        self._modules = self._packages | layout.files.keys()
+        self._modules = self._packages | layout.files.keys() | layout.stubs
         for top in layout.tops:
             aliases = re.findall(
                 rf"""["'](?:\{{__name__\}}|{top})((?:\.\w+)+)["']""", layout.source(top) or ""
@@ -134,6 +150,8 @@ class Offers:
     def _binds(self, module: str, name: str, is_starred: bool) -> bool:
         if name not in (text := self._text(module)):  # many times faster than parsing
             return False
+        if is_starred and f"{module}.{name}" in self._modules and "__all__" not in text:
+            return True
         found = self._namespace(module)
         return name in found.quoted or (name in found.bound and not (is_starred and _LISTS_ALL.search(text)))
 

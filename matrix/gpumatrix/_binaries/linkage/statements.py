@@ -110,7 +110,7 @@ def sure_to_run(
         if keyword == "class" or _WITHOUT_WARNINGS.fullmatch(statement.text):
             yield from sure_to_run(body, flags, guard)
         elif keyword == "try":
-            if gives_up_on_failure(block, place):
+            if all(map(_gives_up, _further_branches(statement, block[place + 1 :]))):
                 yield from sure_to_run(body, flags, guard)
         elif keyword == "if":
             otherwise = next(
@@ -151,11 +151,6 @@ def alternatives_in(block: list[Statement]) -> Iterator[list[list[Statement]]]:
 def _further_branches(first: Statement, rest: list[Statement]) -> Iterator[Statement]:
     kinds = ("elif", "else") if first.keyword == "if" else ("except",)
     return takewhile(lambda each: each.keyword in kinds, rest)
-
-
-def gives_up_on_failure(block: list[Statement], place: int) -> bool:
-    """Of the `try` at that place."""
-    return all(map(_gives_up, _further_branches(block[place], block[place + 1 :])))
 
 
 def _gives_up(branch: Statement) -> bool:

@@ -105,7 +105,7 @@ def _of_users(fault: Fault, found: LoadProblem, install: Mapping[str, Member]) -
 
 
 def _all_uses(linkage: Linkage) -> tuple[str, ...]:
-    return linkage.imports + linkage.part_imports
+    return (*linkage.imports, *linkage.part_imports, *linkage.called)
 
 
 def _holds(uses: Iterable[str], path: str) -> bool:

@@ -18,6 +18,7 @@ class Member(NamedTuple):
     torch_pin: str = ""  # of a package with GPU code: the very torch that its metadata asks for
     lacks: frozenset[str] = frozenset()  # what the others take from it, and its files were seen to lack
     absent: Absent | None = None
+    is_named: bool = False  # by the user's own requirements
 
 
 class LoadProblem(NamedTuple):

@@ -14,6 +14,7 @@ from ..._binaries import (
     changing_names,
     file_name,
     holder_of,
+    idle_in,
     variant_key,
 )
 from ..fit import Host
@@ -32,6 +33,23 @@ def load_problems(
     install: Mapping[str, Member], host: Host, on_system: Collection[Soname] = (), glibc: str | None = None
 ) -> Iterator[LoadProblem]:
     """`on_system` are those of NVIDIA's libraries that the loader is known to find outside the install."""
+    idle = idle_members(install)
+    for problem in _problems(install, host, on_system, glibc):
+        name = problem.package
+        is_spare = name in idle and not (install[name].code or library_of(name))
+        is_milder = is_spare and problem.outcome in ("fails", "doubt")
+        yield problem._replace(outcome="feature", lost="all that imports it") if is_milder else problem
+
+
+def idle_members(install: Mapping[str, Member]) -> set[str]:
+    """Those that came as dependencies, and that nothing is sure to use."""
+    idle = idle_in({name: member.linkage for name, member in install.items()})
+    return {name for name in idle if not install[name].is_named}
+
+
+def _problems(
+    install: Mapping[str, Member], host: Host, on_system: Collection[Soname], glibc: str | None
+) -> Iterator[LoadProblem]:
     os = "windows" if host.os == "windows" else "linux"
     nvidia = NvidiaSupply(install, on_system)
     modules = {name: entry.module for name in install if (entry := library_of(name))}

@@ -59,11 +59,16 @@ def test_a_fix_that_brings_a_blocked_release_of_another_package_is_none(audit, p
     assert audit.packages("kern==2", gpu="P40")["kern"]["pins"] == {}
 
 
+PIP = "call('pip', 'install', 'nose')"
+
+
 def test_a_source_is_clear_only_if_it_is_plain_python(audit, project):
     finding = {"setup.py": "setup(packages = find_packages())", "aside/make.py": "run(['nvcc'])"}
     sources = {
         "plain": {"plain/__init__.py": "import os; device = 'cuda'"},
         "described": {"setup.cfg": "[metadata]\ndescription = Filters, with CUDA support."},
+        "tested": {"setup.py": f"\nclass D(develop):\n    def run(self):\n\n        {PIP}\nsetup()"},
+        "installing": {"setup.py": f"\nclass D(develop):\n    pass\n{PIP}"},
         "compiled": {"src/fast.cpp": ""},
         "toolkit": {"setup.py": "os.environ.get('CUDA_PATH')"},
         "helped": {"tools/make.py": "run(['nvcc'])"},
@@ -80,6 +85,7 @@ def test_a_source_is_clear_only_if_it_is_plain_python(audit, project):
     assert {name for name, each in packages.items() if each["verdict"] != "unknown"} == {
         "plain",
         "described",
+        "tested",
         "stray",
         "lib",
     }

@@ -18,6 +18,7 @@ FAILING = [
     "def f(images):\n    for each in images:\n        if each.wide:\n            each.resize(lib.GONE)",
     "class A:\n    def f(self):\n        with open(x) as file:\n            lib.gone(file)",
     "def f():\n    try:\n        lib.gone()\n    except OSError:\n        raise Error",
+    "def f():\n    try:\n        lib.gone()\n    except NotFound:\n        return None",
     "def f():\n    lib.load(path, use_token=True)",
     "def f():\n    lib.core.load(g(token=1), use_token=True)",
     "def f():\n    lib.Child(tokenizer=1)",
@@ -60,7 +61,7 @@ def test_only_a_call_that_surely_fails_limits_its_package(audit, package, lib): 
         FAILING, "limited"
     )
     assert "p0.f uses lib.gone, which lib 1 does not have" in packages["p0"]["why"]
-    assert "p5.f passes use_token to lib.load, which in lib 1 has no such argument" in packages["p5"]["why"]
+    assert "p6.f passes use_token to lib.load, which in lib 1 has no such argument" in packages["p6"]["why"]
     assert packages["p3"]["lost"] == ["p3.A.f"]
 
 
@@ -95,3 +96,19 @@ def test_kernels_in_triton_have_its_limits(audit, package, triton, gpu, verdict)
     package("other", code="try:\n    import triton\nexcept ImportError:\n    pass")
     packages = audit.packages("app==1", "other==1", f"triton=={triton}", gpu=gpu)
     assert (packages["app"]["verdict"], packages["other"]["verdict"]) == (verdict, "clear")
+
+
+def test_a_known_fault_of_a_function_limits_its_callers(audit, package):  # noqa: F811
+    package("torchaudio", version="2.9.1", code="save = 1")
+    package(
+        "app", code="import torchaudio\ndef write(path):\n    torchaudio.save(path)", requires=["torchaudio"]
+    )
+    app = audit.packages("app==1", "torchaudio==2.9.1")["app"]
+    assert (app["verdict"], app["lost"]) == ("limited", ["what it does with torchaudio.save"])
+
+
+def test_a_back_end_that_refuses_the_card_blocks_only_if_it_is_asked_for(audit, package):  # noqa: F811
+    package("flashinfer-python", version="0.6.3")
+    package("server", requires=["flashinfer-python"])
+    for asked, verdict in (("flashinfer-python", "blocked"), ("server", "limited")):
+        assert audit.packages(asked, gpu="V100")["flashinfer-python"]["verdict"] == verdict

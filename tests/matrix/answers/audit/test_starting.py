@@ -481,3 +481,31 @@ def test_a_hook_may_serve_another_package_s_subpackage(audit, project, start, ve
     project.wheel("hook", "1", files=files)
     project.wheel("app", "1", "import lib.cuda.new", ["lib", "hook"])
     assert audit.packages("app")["app"]["verdict"] == verdict
+
+
+def test_a_module_may_lie_elsewhere_than_in_a_file_of_its_name(audit, package):  # noqa: F811
+    files = {"lib/made.pyi": "", "lib/graph/__init__.py": "from .dag import *", "lib/graph/dag.py": ""}
+    package("lib", files, code="from .graph import *")
+    package("parts", {"shell/packages/buried/__init__.py": ""})
+    package("app", code="import lib.made, buried\nfrom lib import dag", requires=["lib", "parts"])
+    assert verdicts(audit.packages("app==1")) == {}
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("import addon, jit", {"addon": "blocked", "jit": "unknown"}),
+        ("def f():\n    import addon, jit", {"addon": "blocked", "jit": "unknown"}),
+        (
+            "try:\n    import addon, jit\nexcept ImportError:\n    pass",
+            {"addon": "limited", "jit": "limited"},
+        ),
+    ],
+)
+def test_a_dependency_that_nothing_is_sure_to_use_only_limits(audit, package, code, expected):  # noqa: F811
+    package("lib")
+    package("addon", code="from lib import gone", requires=["lib"])
+    package("jit", {"jit/kernel.cu": ""}, code="compile('kernel.cu')")
+    package("app", code=code, requires=["addon", "jit"])
+    assert verdicts(audit.packages("app==1")) == expected
+    assert verdicts(audit.packages("app==1", "addon", "jit")) == {"addon": "blocked", "jit": "unknown"}

@@ -15,7 +15,7 @@ from ...._base.config import Wanted, requirement_name
 from ...._base.index import Unreachable, is_torch_index
 from ...._base.resolving import Platform
 from ..resolving import Resolution, Resolver, Unsatisfiable
-from ..verdicts import Content, PackageVerdict, Target, contents_of, judge, left_over
+from ..verdicts import Content, PackageVerdict, Target, contents_of, judge, left_over, pinned_in
 from . import outcome
 from .candidates import WITH_TORCH, Candidate, Candidates
 from .glance import lacks_code_too
@@ -187,7 +187,7 @@ class Setup:
                 self.resolver.progress,
                 strict=True,
                 is_partial=is_partial,
-                pinned=pinned_in(wanted),
+                wanted=wanted,
             )
         except Unreachable as error:  # a search that fails for the network is not kept
             raise RunError(str(error)) from None
@@ -214,11 +214,6 @@ class Setup:
             declared=(),  # a fix changes pyproject.toml too
             is_locked=False,
         )
-
-
-def pinned_in(wanted: Wanted) -> set[str]:
-    needs = map(Requirement, (*wanted.lines, *wanted.constraints))
-    return {canonicalize_name(need.name) for need in needs if need.specifier}
 
 
 def as_lines(pins: Mapping[str, str]) -> str:

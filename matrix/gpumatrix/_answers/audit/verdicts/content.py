@@ -39,6 +39,7 @@ class Content:
     loose: LooseKernels | None = None
     lacks: frozenset[str] = frozenset()  # what others import from it in vain
     absent: Absent | None = None
+    is_named: bool = False  # by the user's own requirements
 
     @classmethod
     def of_build(cls, build: Build, pin: Pin | None = None) -> Content:
@@ -61,7 +62,9 @@ class Content:
     @cached_property
     def member(self) -> Member:
         code = self.code.code if isinstance(self.code, Build) else self.code
-        return Member(self.pin.version, self.linkage, code, self.torch_pin, self.lacks, self.absent)
+        return Member(
+            self.pin.version, self.linkage, code, self.torch_pin, self.lacks, self.absent, self.is_named
+        )
 
 
 def required_by(name: str, contents: Mapping[str, Content]) -> list[Content]:

@@ -23,7 +23,8 @@ from ...._compat import (
     runs_on,
 )
 from ...._compat.catalogue import find_build
-from .content import Content, required_by
+from .back_ends import as_back_ends, at_run_time
+from .content import Content
 from .kernels import by_borrowed_kernels, by_kernels
 from .model import WORST_FIRST, Obstacle, PackageVerdict, Remedy, Target
 
@@ -42,10 +43,11 @@ def judge(
     torch, card = contents.get("torch"), target.card
     host = Host(card.cc, target.os, target.driver, torch.cuda if torch else None, target.processor, card.name)
     found = {name: by_kernels(content, host, torch) for name, content in sorted(contents.items())}
+    found |= {each.name: each for each in as_back_ends(found, contents)}
     versions = {name: content.pin.version for name, content in contents.items() if content.pin.version}
     install = {name: content.member for name, content in contents.items()}
     problems = (*load_problems(install, host), *_companions_from_pypi(versions, host))
-    for each in (*(_by_loading(problem, contents) for problem in problems), *_at_run_time(contents)):
+    for each in (*(_by_loading(problem, contents) for problem in problems), *at_run_time(contents)):
         found[each.name] = _joined(found[each.name], each)
     for each in by_borrowed_kernels(contents, host):
         found[each.name] = _joined(found[each.name], each)
@@ -112,20 +114,6 @@ def _by_loading(problem: LoadProblem, contents: Mapping[str, Content]) -> Packag
         requirements=problem.requirements,
         cannot_load=True,
     )
-
-
-def _at_run_time(contents: Mapping[str, Content]) -> Iterator[PackageVerdict]:
-    """Kernels that a package fetches or compiles as it runs. An optional back end only gets a note."""
-    for name, content in contents.items():
-        if content.loose and not content.doubt and not required_by(name, contents):
-            note = f"{', '.join(content.loose.only_through)} compiles kernels as it runs, and was not judged"
-            yield PackageVerdict(name, content.pin.version, None, note, note=note)
-        if (entry := library_of(name)) and entry.fetches:
-            why = f"it fetches {entry.fetches} as it runs, and those were not judged"
-            obstacle: Obstacle | None = None if required_by(name, contents) else "unknown"
-            yield PackageVerdict(
-                name, content.pin.version, obstacle, why, entry.source, note="" if obstacle else why
-            )
 
 
 def _reported(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,9 +10,13 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from pytest_gpumatrix._core.facts import library_of
 
 from ...._base import UserError, file_key, hash_on_disk, remembered
+from ...._base.config import Wanted, requirement_name
 from ...._base.index import PipSettings, Unreachable, file_in, open_url, torch_index
 from ...._base.resolving import Pin, Platform
 from ...._binaries import (
@@ -45,12 +49,13 @@ def contents_of(
     *,
     strict: bool = False,
     is_partial: bool = False,
-    pinned: Collection[str] = (),
+    wanted: Wanted | None = None,
 ) -> dict[str, Content]:
     """A file that cannot be downloaded is a doubt, or with `strict` raises `Unreachable`.
 
-    `is_partial` is for pins that go on top of another environment. `pinned` have a version in the input.
+    `is_partial` is for pins that go on top of another environment. `wanted` is what was resolved.
     """
+    wanted = wanted or Wanted()
     reader = _Reader(resolution, platform, strict)
     known = {name: reader.known(pin) for name, pin in resolution.pins.items()}
     waiting = [resolution.pins[name] for name, content in known.items() if not content]
@@ -70,10 +75,10 @@ def contents_of(
             contents |= {content.pin.name: content for content in pool.imap(read, range(len(waiting)))}
     unread: dict[str, Content] = {}
     contents = with_reached_imports(contents, partial(reader.reached, unread)) | unread
-    wanted = wanted_from_each({name: content.linkage for name, content in contents.items()})
+    taken = wanted_from_each({name: content.linkage for name, content in contents.items()})
     asked = [
         (contents[name], imports)
-        for name, imports in wanted.items()
+        for name, imports in taken.items()
         if not isinstance(contents[name].code, Build)
     ]
     answers = [reader.with_lacks(*each, kept_only=True) for each in asked]
@@ -84,9 +89,16 @@ def contents_of(
     contents = without_unused_kernels({name: contents[name] for name in resolution.pins}, reader.uses)
     if not (resolution.failure or resolution.unaccounted or is_partial):
         contents = with_absent_imports(
-            contents, platform.minor, platform.os, may_keep_setuptools="setuptools" not in pinned
+            contents, platform.minor, platform.os, may_keep_setuptools="setuptools" not in pinned_in(wanted)
         )
+    named = contents.keys() & map(requirement_name, wanted.declared if wanted.is_locked else wanted.lines)
+    contents |= {name: replace(contents[name], is_named=True) for name in named}
     return _brought_by_torch(contents, resolution, platform) | contents
+
+
+def pinned_in(wanted: Wanted) -> set[str]:
+    needs = map(Requirement, (*wanted.lines, *wanted.constraints))
+    return {canonicalize_name(need.name) for need in needs if need.specifier}
 
 
 def lacks_in(pin: Pin, use: str, platform: Platform, sources: PipSettings) -> bool:
