@@ -320,7 +320,7 @@ class _Run:
 
     def _taken(self, uses: Iterable[str]) -> Iterator[str]:
         for use in uses:
-            module, _, names = use.removesuffix("()").partition(":")
+            module, _, names = use.partition("(")[0].partition(":")
             is_patched = not self._patched_modules.isdisjoint(with_parents(module))
             is_patched |= not self._patched_names.isdisjoint(names.split("."))
             if not is_patched and (not is_in_python(use) or changing_in_python(use)):

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from .layout import Layout
-from .statements import Statement, imports_in, statements_of
+from .statements import Statement, imports_in, outside_definitions, statements_of
 
 _MOST_RELAYS = 40
 _PLAIN_DECORATORS = ("classmethod", "staticmethod")
@@ -19,6 +19,12 @@ class _Definition(NamedTuple):
     module: str
     statement: Statement
     decorators: list[str]
+
+    @property
+    def is_a_plain_class(self) -> bool:
+        return self.statement.keyword == "class" and not (
+            self.decorators or "metaclass" in self.statement.text
+        )
 
 
 class Signatures:
@@ -31,7 +37,7 @@ class Signatures:
         module, names, keyword = re.split(r"[:(]", use.removesuffix("=)"))
         found = self._behind(module, names)
         if found and found.statement.keyword == "class":
-            if found.decorators or re.search(r"\bmetaclass\b", found.statement.text):
+            if not found.is_a_plain_class:
                 return False
             found = self._method(found, "__new__") or self._method(found, "__init__")
         if not found or re.search(rf"\*\*|\b{keyword}\b", found.statement.text):
@@ -42,7 +48,7 @@ class Signatures:
         texts = (self._layout.source(each.module) or "" for each in (found, *wrappers) if each and wrappers)
         return all(wrappers) and not any(re.search(rf"""["']{keyword}["']""", text) for text in texts)
 
-    def _behind(self, module: str, names: str) -> _Definition | None:
+    def _behind(self, module: str, names: str, is_a_base: bool = False) -> _Definition | None:
         """Through imports and classes. None unless exactly one definition can be meant."""
         for _ in range(_MOST_RELAYS):
             name, _, rest = names.partition(".")
@@ -53,7 +59,9 @@ class Signatures:
                 return None
             if found[0] == (module, name):
                 defined = _defined_in(module, self._block(module), name)
-                return self._method(defined, rest) if defined and rest else defined
+                if defined and rest:  # in `class socket(socket.socket)` the class would be its own base
+                    return None if is_a_base else self._method(defined, rest)
+                return defined
             module, names = found[0][0], ".".join(filter(None, (found[0][1], rest)))
             if not names:
                 return None
@@ -65,8 +73,8 @@ class Signatures:
         if module in seen or not (name in source or "import *" in source):
             return
         seen.add(module)
-        for line in _outside_definitions(self._block(module)):
-            if line.defined == name or re.match(rf"{name} *[:=]", line.text):
+        for line in outside_definitions(self._block(module)):
+            if _sets(line, name):
                 yield module, name
             for each in imports_in(line, self._layout.folder(module)):
                 if each.name == "*":
@@ -79,26 +87,24 @@ class Signatures:
     def _method(self, owner: _Definition, name: str) -> _Definition | None:
         """Its own, or that of its first base."""
         for _ in range(_MOST_RELAYS if owner.statement.keyword == "class" and name.isidentifier() else 0):
-            if any(re.match(rf"(def )?{name}\b", line.text) for line in owner.statement.body):
+            if any(_sets(line, name) for line in outside_definitions(owner.statement.body)):
                 return _defined_in(owner.module, owner.statement.body, name)
-            base = re.match(r"class \w+\(\s*([\w.]+)\s*\)", owner.statement.text)
-            found = self._behind(owner.module, base[1]) if base else None
-            if not found or found.decorators or found.statement.keyword != "class":
+            base = owner.statement.only_base
+            found = self._behind(owner.module, base, is_a_base=True) if base else None
+            if not found or not found.is_a_plain_class:
                 return None
             owner = found
         return None
 
 
-def _outside_definitions(block: list[Statement]) -> Iterator[Statement]:
-    for statement in block:
-        yield statement
-        yield from _outside_definitions([] if statement.defined else statement.body)
+def _sets(line: Statement, name: str) -> bool:
+    return name in line.text and bool(line.defined == name or re.match(rf"{name} *[:=]", line.text))
 
 
 def _defined_in(module: str, block: list[Statement], name: str) -> _Definition | None:
-    """The last, since overloads come first. None if the name is assigned as well."""
+    """The last, since overloads come first. None if an assignment or a branch sets the name as well."""
     places = [place for place, each in enumerate(block) if each.defined == name]
-    if not places or any(re.match(rf"{name} *[:=]", each.text) for each in _outside_definitions(block)):
+    if not places or sum(_sets(each, name) for each in outside_definitions(block)) > len(places):
         return None
     above = takewhile(lambda each: each.text.startswith("@"), reversed(block[: places[-1]]))
     return _Definition(module, block[places[-1]], [re.split(r"[@(]", each.text)[1] for each in above])

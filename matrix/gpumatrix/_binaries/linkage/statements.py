@@ -49,6 +49,11 @@ class Statement(NamedTuple):
         """The name of a function or class."""
         return found[1] if (found := re.match(r"(?:async +)?(?:def|class) +(\w+)", self.text)) else ""
 
+    @property
+    def only_base(self) -> str:
+        """Of a class with exactly one."""
+        return found[1] if (found := re.match(r"class \w+\(\s*([\w.]+)\s*\)", self.text)) else ""
+
     def everything(self) -> Iterator[Statement]:
         yield self
         for each in self.body:
@@ -184,6 +189,12 @@ def outside_functions(block: list[Statement]) -> Iterator[Statement]:
     for statement in block:
         yield statement
         yield from outside_functions(statement.body if statement.keyword != "def" else [])
+
+
+def outside_definitions(block: list[Statement]) -> Iterator[Statement]:
+    for statement in block:
+        yield statement
+        yield from outside_definitions([] if statement.defined else statement.body)
 
 
 def imports_in(statement: Statement, package: list[str]) -> list[Import]:

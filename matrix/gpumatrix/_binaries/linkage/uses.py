@@ -108,10 +108,13 @@ class Module:
             meanings = self.meanings_in(called)
         yield from self._uses_in(sure, meanings, bool(function))
 
-    def meanings_in(self, functions: list[Statement]) -> dict[str, str]:
+    def meanings_in(self, functions: list[Statement], base: str = "") -> dict[str, str]:
+        """Of the names that they spell, and of their class's `base`: a large module has many others."""
         body = [line for each in functions for line in each.body]
         local = {name for each in functions for name in _PARAMETER.findall(each.text)} | _assigned(body)
-        return {k: v for k, v in self._outer_meanings.items() if k not in local} | self._meanings(body)
+        text = " ".join([base, *(line.text for each in functions for line in each.everything())])
+        outer = {word for word in re.findall(r"\w+", text) if word in self._outer_meanings} - local
+        return {name: self._outer_meanings[name] for name in outer} | self._meanings(body)
 
     def _decorator_made_by(self, function: Statement) -> list[Statement]:
         """`@register(name)` calls the function that `register` returns."""
@@ -178,14 +181,14 @@ class Module:
         return text.partition("=")[2] if skips_annotations and re.match(r"[\w.]+ *:", text) else text
 
 
-def uses_in(text: str, meanings: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
-    """Each with the variable that it starts from, and for a call the text from its opening bracket on."""
+def uses_in(text: str, meanings: Mapping[str, str]) -> Iterator[tuple[str, str, int]]:
+    """Each with the variable that it starts from, and for a call the place of its opening bracket, or 0."""
     for found in _ATTRIBUTES.finditer(text):
         name, attributes, call = found.groups()
         if name in meanings and (attributes or call):
             use = meanings[name] + attributes
             use = use if ":" in use or not attributes else f"{meanings[name]}:{attributes[1:]}"
-            yield use, name, text[found.end() - 1 :] if call and ":" in use else ""
+            yield use, name, found.end() - 1 if call and ":" in use else 0
 
 
 def spelt(each: Import) -> str:
