@@ -48,9 +48,12 @@ def loose_kernels(
 
 
 def _are_stray(paths: Sequence[str], folders: Collection[str], sources: Mapping[str, str]) -> bool:
-    """Sources in folders that hold the lesser part of the package, whose other code compiles nothing."""
+    """Sources in folders that hold the lesser part of the package, whose other code runs no compiler."""
     others = [path for path in sources if "/".join(path.split("/")[:2]) not in folders]
-    texts = (sources[path] for path in others if "/scripts/" not in path and not _NEVER_RUN.search(path))
+    texts = [sources[path] for path in others if "/scripts/" not in path and not _NEVER_RUN.search(path)]
+    names = "|".join(re.escape(folder.rpartition("/")[2]) for folder in folders)
+    if any(re.search(rf"(?m)^(from|import) [^#\n]*\b({names})\b", text) for text in texts):
+        texts += [sources[path] for path in sources.keys() - others]
     are_below = all(path.count("/") > 1 and path.endswith(".cu") for path in paths)
     return are_below and 2 * len(others) >= len(sources) and not any(map(_COMPILES.search, texts))
 

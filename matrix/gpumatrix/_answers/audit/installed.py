@@ -33,7 +33,7 @@ from ..._binaries import (
     wanted_from_each,
 )
 from ..scan import scan_interpreter
-from .verdicts import Content, with_absent_imports, with_reached_imports, without_unused_kernels
+from .verdicts import Content, with_absent_imports, with_names, with_reached_imports, without_unused_kernels
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class Installed:
         )
         found = modules_in_folders(self.interpreter.search_path)
         contents = with_absent_imports(contents, self.interpreter.minor, this_os(), found)
+        contents = with_names(contents, lambda name: distributions[name].read_text("REQUESTED") is not None)
         unowned = {
             name: Content(Pin(name, "", "wheel"), code, proof="read") for name, code in scanned.items()
         }

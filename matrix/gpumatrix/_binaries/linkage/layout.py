@@ -103,8 +103,8 @@ class Layout:
 
     @property
     def buried(self) -> set[str]:
-        """Packages deep in plain folders, which another wheel's `.pth` file may put on the path."""
-        deep = (each for each in self.files if each.count(".") > 1 and self.is_package(each))
+        """Those in a plain folder such as python_packages, which another wheel may put on the path."""
+        deep = (each for each in self.files if re.search(r"packages\.\w+$", each) and self.is_package(each))
         return {e.rpartition(".")[2] for e in deep if not any(map(self.is_package, with_parents(e)[:-1]))}
 
     @cached_property

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .changing import as_needed
 from .layout import Layout, is_product, with_parents
 from .model import Linkage
-from .statements import Statement, imports_in, statements_of
+from .statements import Statement, imports_in, outside_definitions, statements_of
 
 _MAKES_MODULES = re.compile(r"__path__|meta_path|declare_namespace")
 _ADDS_A_FINDER = re.compile(r"^sys\.meta_path\.(append|insert)\(", re.MULTILINE)
@@ -57,19 +57,18 @@ def asked_for(install: Mapping[str, Linkage]) -> list[str]:
     return [name for name in install if name not in required]
 
 
-def idle_in(install: Mapping[str, Linkage]) -> set[str]:
-    """The packages that another requires, and that no code which was read is sure to use."""
+def idle_in(install: Mapping[str, Linkage], named: Collection[str]) -> set[str]:
+    """The packages that came as dependencies, and that no code which was read is sure to use."""
     used = {
         as_needed(use)
         for each in install.values()
         for use in (*each.needed, *each.imports, *each.part_imports, *each.called)
     }
-    asked = asked_for(install)
-    return {
-        name
-        for name, each in install.items()
-        if name not in asked and each.tops and used.isdisjoint(each.tops)
-    }
+    wanted = [*asked_for(install), *named]
+    for name in wanted:  # a package without code stands for those that it requires
+        brought = () if install[name].main else install[name].requires
+        wanted += [each for each in brought if each in install and each not in wanted]
+    return {name for name, each in install.items() if each.tops and used.isdisjoint(each.tops)} - {*wanted}
 
 
 def wanted_from_each(install: Mapping[str, Linkage]) -> dict[str, list[str]]:
@@ -210,7 +209,7 @@ class Offers:
         is_open |= bool(re.search(rf"""sys\.modules\W+(get\W+)?{module}["']""", text))
         is_open |= f"setattr({module.rpartition('.')[2]}," in text
         bound = {name for line in code if line.startswith("global ") for name in _WORD.findall(line)}
-        for statement in _at_top_level(block):
+        for statement in outside_definitions(block):
             is_open |= _makes_names(statement)
             if imports := imports_in(statement, folder):
                 bound.update(
@@ -234,9 +233,3 @@ def _makes_names(statement: Statement) -> bool:
     return (
         bool(_MAKES_NAMES_OUTSIDE_FUNCTIONS.search(statement.text)) and "_deprecations)" not in statement.text
     )
-
-
-def _at_top_level(block: list[Statement]) -> Iterator[Statement]:
-    for statement in block:
-        yield statement
-        yield from _at_top_level([] if statement.defined else statement.body)

@@ -43,8 +43,8 @@ def load_problems(
 
 def idle_members(install: Mapping[str, Member]) -> set[str]:
     """Those that came as dependencies, and that nothing is sure to use."""
-    idle = idle_in({name: member.linkage for name, member in install.items()})
-    return {name for name in idle if not install[name].is_named}
+    named = [name for name, member in install.items() if member.is_named]
+    return idle_in({name: member.linkage for name, member in install.items()}, named)
 
 
 def _problems(

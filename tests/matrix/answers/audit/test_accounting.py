@@ -119,3 +119,13 @@ def test_loose_kernels_count_only_if_something_uses_them(audit, project, own_cod
     jit = audit.packages("sound==1")["jit"]
     assert jit["verdict"] == verdict
     assert ("gpumatrix try" in jit["fix"]) == (verdict == "unknown")  # an install would show no more
+
+
+def test_sources_are_not_stray_if_the_package_imports_what_compiles_them(audit, project):
+    files = {
+        "gan/ops/act.cu": "",
+        "gan/ops/act.py": "load('act.cu')",
+        "gan/model.py": "from .ops.act import f",
+    }
+    project.wheel("gan", "1", files=files)
+    assert audit.packages("gan==1")["gan"]["verdict"] == "unknown"

@@ -1,7 +1,12 @@
 """What fails only once a package's functions are called."""
 
+import time
+
 import pytest
 
+from gpumatrix._binaries.linkage.calls import calls_in
+from gpumatrix._binaries.linkage.layout import Layout
+from gpumatrix._binaries.linkage.uses import Module
 from tests.matrix.answers.audit.test_loading import package, verdicts  # noqa: F401
 
 LIB = {
@@ -10,6 +15,13 @@ LIB = {
     "class Child(Base):\n    pass\n@dataclass\nclass Config:\n    size: int\n"
     "@checked\ndef renamed(new): ...\n@checked\ndef strict(new): ...\n@foreign\ndef wrapped(new): ...\n"
     "from .helpers import checked",
+    "lib/odd.py": "import socket\nfrom .core import Base\nfrom .ring import *\n"
+    "class socket(socket.socket):\n    pass\n"
+    "class Later(Base):\n    async def make(self, width): ...\n"
+    "class Either(Base):\n    if new:\n        def __init__(self, tokenizer): ...\n"
+    "class Made(metaclass=Meta):\n    def __init__(self): ...\nclass Heir(Made):\n    pass\n"
+    "def twice(): ...\nif new:\n    def twice(x): ...\ndef größe(a, /, *, höhe): ...",
+    "lib/ring.py": "from .odd import *",
     "lib/helpers.py": "def checked(function):\n    options.pop('old')",
 }
 FAILING = [
@@ -25,8 +37,29 @@ FAILING = [
     "def f():\n    lib.Child.make(width=1)",
     "def f():\n    lib.strict(older=1)",
     "class A(lib.Base):\n    def __init__(self):\n        super().__init__(model=1, tokenizer=2)",
+    "async def f():\r\n\tawait lib.ring.größe(1, länge=2)",
+    "if a == b.__version__:\n    pass\ndef f():\n    if a:\n        lib.gone()",
 ]
 WORKING = [
+    "def f():\n    lib.ring.größe(1, höhe=2), lib.ring.socket(family=1)",
+    "def f():\n    lib.odd.Later.make(a, width=1)",
+    "def f():\n    lib.odd.Either(tokenizer=1)",
+    "def f():\n    lib.odd.Heir(x=1)",
+    "def f():\n    lib.odd.twice(x=1)",
+    "lib.load = wrap(lib.load)\ndef f():\n    lib.load(use_token=1)",
+    "def f():\n    if LIB_1_10:\n        lib.gone()",
+    "def f():\n    if six.PY2:\n        lib.gone()",
+    "def f():\n    if not IS_OLD_LIB: return\n    lib.gone()",
+    "def f():\n    match version:\n        case 1:\n            lib.gone()",
+    "def f():\n    old = hasattr(lib, name)\n    if old:\n        lib.gone()",
+    "major, minor = parse(other.__version__)\ndef f():\n    if major < 2:\n        lib.gone()",
+    "def f(all):\n    return [lib.gone for lib in all]",
+    "def f(all):\n    all.sort(key=lambda lib: lib.gone)",
+    "def f():\n    with a() as lib, b() as c:\n        lib.gone()",
+    "async def f(all):\n    async for lib in all:\n        lib.gone()",
+    "def f():\n    if self.ready and (lib := find()):\n        lib.gone()",
+    "def f():\n    found: lib.Gone = 1",
+    "def f():\n    raise NotImplementedError\n    lib.gone()",
     "def f():\n    lib.load(g(use_token=1), token=lambda a, b=1: a)",
     "def f():\n    lib.anything(x=1), lib.Config(x=1), lib.renamed(old=1), lib.wrapped(x=1)",
     "def f():\n    try:\n        lib.gone()\n    except AttributeError:\n        pass",
@@ -93,9 +126,10 @@ def test_the_fix_is_the_nearest_neighbour_with_the_name(audit, package, code, no
 def test_kernels_in_triton_have_its_limits(audit, package, triton, gpu, verdict):  # noqa: F811
     package("triton", version=triton, code="jit = 1")
     package("app", code="import triton\n@triton.jit\ndef kernel(): ...", requires=["triton"])
-    package("other", code="try:\n    import triton\nexcept ImportError:\n    pass")
-    packages = audit.packages("app==1", "other==1", f"triton=={triton}", gpu=gpu)
-    assert (packages["app"]["verdict"], packages["other"]["verdict"]) == (verdict, "clear")
+    package("tuned", code="import triton\n@triton.jit(debug=True)\ndef kernel(): ...", requires=["triton"])
+    package("other", code="try:\n    import triton\nexcept ImportError:\n    pass", requires=["app"])
+    packages = audit.packages("app==1", "tuned==1", "other==1", f"triton=={triton}", gpu=gpu)
+    assert [packages[name]["verdict"] for name in ("app", "tuned", "other")] == [verdict, verdict, "clear"]
 
 
 def test_a_known_fault_of_a_function_limits_its_callers(audit, package):  # noqa: F811
@@ -112,3 +146,18 @@ def test_a_back_end_that_refuses_the_card_blocks_only_if_it_is_asked_for(audit, 
     package("server", requires=["flashinfer-python"])
     for asked, verdict in (("flashinfer-python", "blocked"), ("server", "limited")):
         assert audit.packages(asked, gpu="V100")["flashinfer-python"]["verdict"] == verdict
+    assert (
+        audit.packages("server", "flashinfer-python", gpu="V100")["flashinfer-python"]["verdict"] == "blocked"
+    )
+
+
+def test_a_huge_module_takes_time_in_step_with_its_size():
+    def seconds(size):
+        functions = "".join(f"def f{number}():\n    lib.load(a=1)\n" for number in range(size))
+        table = f"    lib.Row({'1, ' * 60}),\n" * size
+        text = f"import lib\n{functions}def table():\n    return [{table}]"
+        module, start = Module(Layout(["big.py"], lambda path: text), "big"), time.process_time()
+        assert ("lib:load(a=)", "f0") in list(calls_in(module))
+        return time.process_time() - start
+
+    assert seconds(8000) < 32 * seconds(500)

@@ -1,8 +1,14 @@
 """Will it start? What packages check as they are imported, and what they reach in each other."""
 
+import hashlib
+import shutil
+import sys
+
 import pytest
 
-from tests.matrix.answers.audit.test_loading import WINDOWS, package, verdicts  # noqa: F401
+from tests.matrix.answers.audit.test_loading import WINDOWS, package, rewrite, verdicts  # noqa: F401
+from tests.matrix.answers.audit.test_resolving import APP, lock
+from tests.support.environments import make_environment, site_packages
 from tests.support.linked import linked_elf, linked_pe
 
 HEAD = "import lib, os\nfrom importlib import metadata, util\nfrom packaging.version import Version, parse\n"
@@ -509,3 +515,56 @@ def test_a_dependency_that_nothing_is_sure_to_use_only_limits(audit, package, co
     package("app", code=code, requires=["addon", "jit"])
     assert verdicts(audit.packages("app==1")) == expected
     assert verdicts(audit.packages("app==1", "addon", "jit")) == {"addon": "blocked", "jit": "unknown"}
+
+
+def test_a_package_in_a_namespace_is_no_top_level_module(audit, package):  # noqa: F811
+    package("index", {"llama_index/llms/openai/__init__.py": ""})
+    package("app", code="import openai", requires=["index"])
+    assert verdicts(audit.packages("app==1")) == {"app": "blocked"}
+
+
+class TestWhatTheUserAsksForIsNeverIdle:
+    @pytest.fixture(autouse=True)
+    def addon(self, package):  # noqa: F811
+        package("lib")
+        package("addon", code="from lib import gone", requires=["lib"])
+        package("tool", requires=["addon"])
+
+    def test_by_a_folder(self, audit, project):
+        project.write(
+            "own/pyproject.toml", '[project]\nname = "own"\nversion = "1"\ndependencies = ["addon"]'
+        )
+        project.write("own/own/__init__.py", "")
+        project.write("own/train.py", "import addon")
+        assert verdicts(audit.packages(project.write("r.txt", "-e ./own"))) == {"addon": "blocked"}
+
+    def test_by_a_package_without_code(self, audit, project):
+        rewrite(project.wheel("bundle", "1", requires=["addon"]), keep=lambda path: ".dist-info/" in path)
+        assert verdicts(audit.packages("bundle")) == {"addon": "blocked"}
+
+    def test_by_a_lock_that_does_not_tell(self, audit, project):
+        lines = ['lock-version = "1.0"']
+        for wheel in project.wheels.glob("*.whl"):
+            sha256 = hashlib.sha256(wheel.read_bytes()).hexdigest()
+            lines += ["[[packages]]", f'name = "{wheel.name.partition("-")[0]}"', 'version = "1"']
+            lines += [f'wheels = [{{ url = "{wheel.as_uri()}", hashes.sha256 = "{sha256}" }}]']
+        assert verdicts(audit.packages(project.write("pylock.toml", "\n".join(lines)))) == {
+            "addon": "blocked"
+        }
+
+    @pytest.mark.skipif(sys.platform != "linux", reason="it is audited for Linux")
+    def test_by_the_installer_s_mark(self, audit, project):
+        site = site_packages(make_environment(project.root / "env", pip=False))
+        for wheel in project.wheels.glob("*.whl"):
+            shutil.unpack_archive(wheel, site, "zip")
+        assert verdicts(audit.packages("env")) == {"addon": "limited"}
+        (site / "addon-1.dist-info" / "REQUESTED").touch()
+        assert verdicts(audit.packages("env")) == {"addon": "blocked"}
+
+    def test_a_fix_of_a_lock_names_no_more_than_the_project_did(self, audit, project):
+        audit.kernels("kern", "1", "sm_75")
+        audit.kernels("kern", "2", "sm_80")
+        project.write("pyproject.toml", APP.replace('"plain"', '"tool", "kern==2"'))
+        lock(project)
+        packages = audit.packages(".")
+        assert (packages["addon"]["verdict"], packages["kern"]["pins"]) == ("limited", {"kern": "1"})

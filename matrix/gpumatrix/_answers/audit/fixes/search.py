@@ -15,7 +15,7 @@ from ...._base.config import Wanted, requirement_name
 from ...._base.index import Unreachable, is_torch_index
 from ...._base.resolving import Platform
 from ..resolving import Resolution, Resolver, Unsatisfiable
-from ..verdicts import Content, PackageVerdict, Target, contents_of, judge, left_over, pinned_in
+from ..verdicts import Content, PackageVerdict, Target, contents_of, judge, left_over, pinned_in, with_names
 from . import outcome
 from .candidates import WITH_TORCH, Candidate, Candidates
 from .glance import lacks_code_too
@@ -191,6 +191,9 @@ class Setup:
             )
         except Unreachable as error:  # a search that fails for the network is not kept
             raise RunError(str(error)) from None
+        # The changed lines of a lock name all its packages, and those are wanted no more than before.
+        named = {name for name, each in (contents | dict(self.contents)).items() if each.is_named}
+        contents = with_names(contents, named.__contains__)
         return replace(self, wanted=wanted, resolution=resolution, contents=contents)
 
     def _changed(self, pins: Mapping[str, str], loosened: Collection[str]) -> Wanted:

@@ -1,6 +1,6 @@
 """What the resolved packages hold, and each one's verdict on a card."""
 
-from .content import Content, with_absent_imports, with_reached_imports, without_unused_kernels
+from .content import Content, with_absent_imports, with_names, with_reached_imports, without_unused_kernels
 from .judge import judge, left_over
 from .model import WORST_FIRST, PackageVerdict, Target, Verdict, verdict_of
 from .reading import contents_of, lacks_in, pinned_in
@@ -18,6 +18,7 @@ __all__ = [
     "pinned_in",
     "verdict_of",
     "with_absent_imports",
+    "with_names",
     "with_reached_imports",
     "without_unused_kernels",
 ]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pytest_gpumatrix._core.facts import library_of
 
 from ...._compat import idle_members
-from .content import Content, required_by
+from .content import Content, is_asked_for, required_by
 from .model import Obstacle, PackageVerdict
 
 
@@ -32,7 +32,7 @@ def as_back_ends(
     idle = idle_members({name: content.member for name, content in contents.items()})
     for name, found in by_kernels.items():
         entry, loose = library_of(name), contents[name].loose
-        if entry and entry.fetches and found.remedy == "release" and required_by(name, contents):
+        if entry and entry.fetches and found.remedy == "release" and not is_asked_for(name, contents):
             yield replace(found, obstacle="limited", lost=("its kernels",), remedy="none")
         # A source serves whichever card it is compiled for.
         is_spare = name in idle and found.obstacle == "unknown" and not contents[name].pin.hides_needs

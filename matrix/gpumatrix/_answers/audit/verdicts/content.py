@@ -71,6 +71,18 @@ def required_by(name: str, contents: Mapping[str, Content]) -> list[Content]:
     return [each for each in contents.values() if name in each.linkage.requires]
 
 
+def is_asked_for(name: str, contents: Mapping[str, Content]) -> bool:
+    return contents[name].is_named or not required_by(name, contents)
+
+
+def with_names(contents: Mapping[str, Content], is_named: Callable[[str], bool]) -> dict[str, Content]:
+    """Notes which of them the user's own requirements name."""
+    return {
+        name: each if is_named(name) == each.is_named else replace(each, is_named=not each.is_named)
+        for name, each in contents.items()
+    }
+
+
 def with_reached_imports(
     contents: Mapping[str, Content], ask: Callable[[Questions], Answers]
 ) -> dict[str, Content]:

@@ -11,7 +11,7 @@ from pytest_gpumatrix._core.facts import RELEASES, Library, driver_floor, librar
 from ...._binaries import PackageCode
 from ...._compat import COMPANIONS, Fit, Host, entry_runs_on, runs_on
 from ...._compat.catalogue import Build, builds
-from .content import Content, required_by
+from .content import Content, is_asked_for
 from .model import Obstacle, PackageVerdict, Proof, Remedy
 
 _PROOF_WITHOUT_FILES: dict[str, Proof] = {
@@ -46,8 +46,9 @@ def by_borrowed_kernels(contents: Mapping[str, Content], host: Host) -> Iterator
     pins = (each.pin for each in contents.values())
     triton = next((pin for pin in pins if (entry := library_of(pin.name)) and entry.name == "triton"), None)
     for name, content in contents.items() if triton else ():
-        needs_it = "triton" in content.linkage.needed and "triton:jit" in content.linkage.imports
-        if triton and needs_it and not (content.code or required_by(name, contents)):
+        has_kernels = not {"triton:jit", "triton:jit()"}.isdisjoint(content.linkage.imports)
+        needs_it = has_kernels and "triton" in content.linkage.needed
+        if triton and needs_it and not content.code and is_asked_for(name, contents):
             found = _by_fit(content, None, entry_runs_on(triton.name, triton.version, host))
             if found.obstacle:
                 yield replace(

@@ -36,7 +36,7 @@ from ...._binaries import (
 )
 from ...._compat.catalogue import Build, find_build, is_published_as, pinned_builds
 from ..resolving import Resolution
-from .content import Content, with_absent_imports, with_reached_imports, without_unused_kernels
+from .content import Content, with_absent_imports, with_names, with_reached_imports, without_unused_kernels
 
 _DOWNLOADS_AT_ONCE = 6
 _FROM_SOURCE = "it is built from its source as it installs"
@@ -91,8 +91,9 @@ def contents_of(
         contents = with_absent_imports(
             contents, platform.minor, platform.os, may_keep_setuptools="setuptools" not in pinned_in(wanted)
         )
-    named = contents.keys() & map(requirement_name, wanted.declared if wanted.is_locked else wanted.lines)
-    contents |= {name: replace(contents[name], is_named=True) for name in named}
+    # Without its project, a lock does not tell which of its packages the user wants.
+    named = set(map(requirement_name, (wanted.is_locked and wanted.declared) or wanted.lines))
+    contents = with_names(contents, named.__contains__)
     return _brought_by_torch(contents, resolution, platform) | contents
 
 
