@@ -37,8 +37,16 @@ def load_problems(
     for problem in _problems(install, host, on_system, glibc):
         name = problem.package
         is_spare = name in idle and not (install[name].code or library_of(name))
-        is_milder = is_spare and problem.outcome in ("fails", "doubt")
-        yield problem._replace(outcome="feature", lost="all that imports it") if is_milder else problem
+        yield _of_a_spare(problem, install) if is_spare and problem.outcome in ("fails", "doubt") else problem
+
+
+def _of_a_spare(problem: LoadProblem, install: Mapping[str, Member]) -> LoadProblem:
+    """Of a library with GPU code, too little is read to tell that it starts without the package."""
+    for name, member in install.items():
+        if problem.package in member.linkage.requires and member.code and library_of(name):
+            why = f"{problem.why}; {name} requires it, and may not start without it"
+            return problem._replace(outcome="doubt", why=why)
+    return problem._replace(outcome="feature", lost="all that imports it")
 
 
 def idle_members(install: Mapping[str, Member]) -> set[str]:

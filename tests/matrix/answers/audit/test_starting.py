@@ -8,6 +8,7 @@ import pytest
 
 from tests.matrix.answers.audit.test_loading import WINDOWS, package, rewrite, verdicts  # noqa: F401
 from tests.matrix.answers.audit.test_resolving import APP, lock
+from tests.support.binaries import library
 from tests.support.environments import make_environment, site_packages
 from tests.support.linked import linked_elf, linked_pe
 
@@ -568,3 +569,7 @@ class TestWhatTheUserAsksForIsNeverIdle:
         lock(project)
         packages = audit.packages(".")
         assert (packages["addon"]["verdict"], packages["kern"]["pins"]) == ("limited", {"kern": "1"})
+
+    def test_a_library_whose_functions_are_not_read_may_need_it(self, audit, package):  # noqa: F811
+        package("vllm", {"vllm/_C.so": library("sm_75")}, "0.99", requires=["addon"])
+        assert verdicts(audit.packages("vllm==0.99")) == {"addon": "unknown"}
