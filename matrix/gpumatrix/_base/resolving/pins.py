@@ -76,6 +76,7 @@ class Pin:
     problem: str = ""  # for `absent` and `unseen`
     hides_needs: bool = False  # it may bring packages that the resolution lacks
     folder: str = ""  # of a `checkout` on this machine
+    requires: tuple[str, ...] = ()  # of a `source` whose metadata may leave them out
 
 
 def version_in(url: str) -> str:

@@ -25,7 +25,9 @@ from .statements import (
 _ATTRIBUTES = re.compile(r"(?<![\w.])(\w+)((?:\.\w+)*)(\()?")
 _PARAMETER = re.compile(r"(?:def|[(,*])\s*(\w+)(?![\w.])")
 _MAY_BE_SKIPPED = re.compile(r".\bif\b|\b(and|or|for|lambda)\b|^type ")
-_ASSIGNED = re.compile(r"for ([\w, ()]+?) in |(?:with|except) .* as (\w+)|([\w, ()]+(?:= \w+ )*)(?::[^=]*)?=")
+_ASSIGNED = re.compile(
+    r"for ([\w, ()]+?) in |(?:with|except) .* as (\w+)|(?!\w+\()([\w, ()]+(?:= \w+ )*)(?::[^=]*)?="
+)
 _IMPORTS_EACH = re.compile(r"\[\s*(importlib\.)?import_module\(.*\bfor\b(?!.*\bif\b)|^from \. import \*")
 _ENDING = re.compile(r"""\.endswith\(["'](\w*\.py)["']\)""")
 #: A helper that gives a module, or None without its package: `np = get_module("numpy")`.

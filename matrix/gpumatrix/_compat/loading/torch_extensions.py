@@ -28,7 +28,7 @@ def torch_problems(
         if any(needs.is_main for each in extensions for needs in each.values()):
             why = "it is an extension of torch, and works only where torch is installed beside it"
             yield LoadProblem(name, "system", why, _BY_SYMBOLS, "torch", lost="all that needs torch")
-    elif member.code and member.code.libraries and extensions and torch_cuda == "cpu":
+    elif member.code and member.code.libraries and (extensions or member.torch_pin) and torch_cuda == "cpu":
         why = "it is an extension of torch's CUDA builds, and the torch beside it is a CPU build"
         yield LoadProblem(name, "fails", why, _BY_SYMBOLS, "torch")
     elif (

@@ -92,6 +92,13 @@ def test_a_source_is_clear_only_if_it_is_plain_python(audit, project):
     assert "src/fast.cpp" in packages["compiled"]["why"]
 
 
+def test_a_source_requires_what_its_setup_py_lists(audit, project):
+    project.wheel("lib", "1")
+    setup = "from setuptools import setup\nsetup(name='app', install_requires=['lib'])"
+    audit.sdist("app", "1", {"setup.py": setup, "app/__init__.py": "def f():\n    from lib import gone"})
+    assert audit.packages("app==1")["app"]["verdict"] == "limited"
+
+
 def test_a_folder_is_read_as_a_source_is_and_each_time(audit, project):
     project.wheel("lib", "1")
     project.write("own/pyproject.toml", '[project]\nname = "own"\nversion = "1"\ndependencies = ["lib"]')
@@ -108,6 +115,7 @@ def test_a_folder_is_read_as_a_source_is_and_each_time(audit, project):
     [
         ("", "from jit import compile", "clear"),
         ("", "from jit import compile, cuda", "unknown"),
+        ("", "import jit\nif chosen:\n    import jit.cuda", "limited"),
         ("import jit.cuda.driver", "import jit", "unknown"),
         ("load(sources=['cuda/wrappers.cu'])", "import jit", "unknown"),
     ],

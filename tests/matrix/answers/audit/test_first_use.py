@@ -33,6 +33,7 @@ FAILING = [
     "def f():\n    try:\n        lib.gone()\n    except NotFound:\n        return None",
     "def f():\n    lib.load(path, use_token=True)",
     "def f():\n    lib.core.load(g(token=1), use_token=True)",
+    "from lib import load\ndef f():\n    load(path, use_token=True)",
     "def f():\n    lib.Child(tokenizer=1)",
     "def f():\n    lib.Child.make(width=1)",
     "def f():\n    lib.strict(older=1)",

@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from ...._base import UserError, gist, hash_on_disk, remember, remembered
-from ...._base.config import CONDA_FIX, Unaccounted, Wanted, files_in_pylock
+from ...._base.config import CONDA_FIX, Unaccounted, Wanted, files_in_pylock, requirement_name
 from ...._base.index import NotFound, PipSettings, list_files, probe, shown
 from ...._base.resolving import HASH_MISMATCH, Pin, Platform, Request, pin_of, pins_in_pylock, version_in
 from .no_builds import Outcome, UvWithoutBuilds
@@ -196,7 +196,9 @@ class _Search:
             source = told[name, version] = told[name, version]._replace(sha256=pins[name].sha256 or "")
             if source.sha256 == NO_FILE:
                 pins[name] = Pin(name, version, "unseen", problem="PyTorch's index cannot be reached")
-            pins[name] = replace(pins[name], hides_needs=not (source.is_whole or request.wanted.is_locked))
+            is_known = source.is_whole or request.wanted.is_locked
+            plain = (requirement_name(line) for line in source.requires if "extra ==" not in line)
+            pins[name] = replace(pins[name], hides_needs=not is_known, requires=tuple(plain))
         if kept := [source for source in told.values() if source.is_of_a_file]:
             remember("sources", self._key, kept)
         unaccounted = [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_gpumatrix._core.facts import library_of
@@ -35,7 +35,17 @@ def as_back_ends(
         if entry and entry.fetches and found.remedy == "release" and not is_asked_for(name, contents):
             yield replace(found, obstacle="limited", lost=("its kernels",), remedy="none")
         # A source serves whichever card it is compiled for.
-        is_spare = name in idle and found.obstacle == "unknown" and not contents[name].pin.hides_needs
-        if is_spare and loose and loose.example.endswith(".cu"):
+        is_spare = name in idle or bool(loose and _are_left_alone(loose.only_through, name, contents))
+        is_only_in_doubt = found.obstacle == "unknown" and not contents[name].pin.hides_needs
+        if is_spare and is_only_in_doubt and loose and loose.example.endswith(".cu"):
             why = f"once it is used it compiles kernels, such as {loose.example}, with a CUDA compiler"
             yield replace(found, obstacle="limited", why=why, lost=("its kernels, without a compiler",))
+
+
+def _are_left_alone(subpackages: Sequence[str], name: str, contents: Mapping[str, Content]) -> bool:
+    """Whether they belong to a dependency, and no code is sure to use them."""
+    linkages = (each.linkage for each in contents.values())
+    uses = (use for each in linkages for use in (*each.imports, *each.part_imports, *each.called))
+    starts = tuple(f"{each}." for each in subpackages)
+    is_used = (f"{use.replace(':', '.')}.".startswith(starts) for use in uses)
+    return bool(starts) and not (is_asked_for(name, contents) or any(is_used))

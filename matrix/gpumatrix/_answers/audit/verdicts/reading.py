@@ -73,6 +73,9 @@ def contents_of(
     if waiting:
         with ThreadPool(_DOWNLOADS_AT_ONCE) as pool:  # unlike an executor's, its threads end with Ctrl-C
             contents |= {content.pin.name: content for content in pool.imap(read, range(len(waiting)))}
+    for name, pin in ((name, pin) for name, pin in resolution.pins.items() if pin.requires):
+        requires = tuple(sorted({*contents[name].linkage.requires, *pin.requires}))
+        contents[name] = replace(contents[name], linkage=replace(contents[name].linkage, requires=requires))
     unread: dict[str, Content] = {}
     contents = with_reached_imports(contents, partial(reader.reached, unread)) | unread
     taken = wanted_from_each({name: content.linkage for name, content in contents.items()})
