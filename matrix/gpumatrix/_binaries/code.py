@@ -118,6 +118,9 @@ class GpuCode:
     @cached_property
     def general_kernels(self) -> GpuCode:
         """Its commonest kind of fatbin. The others hold special kernels for some architectures."""
+        for fatbin, times in self.fatbins.most_common(1):
+            if len({image.cc for image in fatbin}) == 1 and 2 * times < self.fatbins.total():
+                return self.widest_kernels  # each architecture has its own, as in cuTENSOR
         return self._only(lambda fatbin: (self.fatbins[fatbin], len(fatbin)))
 
     @cached_property

@@ -77,3 +77,9 @@ def test_the_objects_of_a_static_library_do_not_speak_for_its_host():
     static = {"sm_35 sm_50": 90, "object sm_35 sm_50": 40}
     found = GpuCode.from_json({"sm_37 sm_50": 350} | static)
     assert [found.general_kernels.runs(Capability(3, minor)) for minor in (5, 7)] == ["partly", "native"]
+
+
+def test_one_architecture_s_kernels_are_general_only_as_the_majority():
+    for own, expected in ((245, "native"), (900, "no")):
+        found = GpuCode.from_json({"sm_90": own, "sm_100": 169, "sm_80": 90, "sm_75 sm_80 sm_90 sm_100": 2})
+        assert found.general_kernels.runs(Capability(8, 0)) == expected

@@ -11,7 +11,14 @@ from .statements import Statement, outside_functions
 
 _GENERICS, _UNIONS = "annotations such as `list[int]`", "annotations such as `int | None`"
 _MATCH, _MUTABLE_DEFAULTS = "the `match` statement", "mutable defaults in dataclasses"
-_LACKING = {_GENERICS: "<3.9", _UNIONS: "<3.10", _MATCH: "<3.10", _MUTABLE_DEFAULTS: ">=3.11"}
+_OLD_FINDERS = "the `find_module` of a folder's importer"
+_LACKING = {
+    _GENERICS: "<3.9",
+    _UNIONS: "<3.10",
+    _MATCH: "<3.10",
+    _MUTABLE_DEFAULTS: ">=3.11",
+    _OLD_FINDERS: ">=3.12",
+}
 _IN_ANNOTATIONS = {
     _GENERICS: re.compile(r"(:|->) (list|dict|tuple|set)\["),
     _UNIONS: re.compile(r"\b(str|int|float|bool|bytes|Tensor|Path) \| (None|str|int|float)\b"),
@@ -23,7 +30,12 @@ _MADE_AS_DEFAULT = re.compile(r"\w+ *:(?!.*ClassVar)[^=]+= *([\w.]+)\([^()]*\)")
 def features_in(block: list[Statement], evaluated: Sequence[str]) -> Iterator[str]:
     """`evaluated` are the expressions that are sure to run."""
     yield from (name for name, pattern in _IN_ANNOTATIONS.items() if any(map(pattern.search, evaluated)))
-    statements = (each for outer in block for each in outer.everything())
+    statements = [each for outer in block for each in outer.everything()]
+    # Packages look through their folders like this as they are imported.
+    if any(re.search(r"\.find_module\(\w+\)\.load_module\(", each.text) for each in statements) and not any(
+        "find_spec(" in each.text for each in statements
+    ):
+        yield _OLD_FINDERS
     if any(each.keyword == "match" and each.body for each in statements):
         yield _MATCH
     classes = list(_dataclasses(block))

@@ -326,6 +326,7 @@ def test_a_name_that_is_put_into_a_module_later_is_not_missing(audit, package): 
     ("code", "lacking", "having"),
     [
         ("def f(x: int | None):\n    pass", "3.9", "3.10"),
+        ("def scan():\n    importer.find_module(name).load_module(name)\nscan()", "3.12", "3.11"),
         ("def f(x):\n    match x:\n        case 1:\n            pass", "3.9", "3.10"),
         (
             "from dataclasses import dataclass\n@dataclass\nclass A:\n    n: int = 1\n"
