@@ -106,3 +106,34 @@ def test_flashinfer_refuses_volta(audit, package):  # noqa: F811
     package("flashinfer-python", version="0.6.3")
     for gpu, verdict in (("V100", "blocked"), ("T4", "unknown")):
         assert verdicts(audit.packages("flashinfer-python==0.6.3", gpu=gpu)) == {"flashinfer-python": verdict}
+
+
+@pytest.mark.parametrize(
+    ("name", "faulty", "sound", "beside"),
+    [
+        ("cuda-python", "11.8.5.post1", "11.8.6", "nvidia-cuda-nvrtc-cu11==11.8.89"),
+        ("cuda-python", "12.6.2.post1", "12.8.0", "nvidia-cuda-nvrtc-cu12==12.4.127"),
+        ("deepfilternet", "0.1.10", "0.1.8", "torchaudio==2.3.1"),
+        ("lightgbm", "3.3.5", "4.0.0", "numpy==1.24.3"),
+        ("tensorflow-probability", "0.23.0", "0.24.0", "tensorflow==2.16.1"),
+        ("tensorflow-probability", "0.14.0", "0.13.0", "tensorflow==2.16.1"),
+        ("torchmetrics", "0.5.1", "0.5.0", "transformers==4.9.2"),
+        ("torchmetrics", "1.3.0.post0", "1.3.1", "transformers==4.2.0"),
+    ],
+)
+def test_a_fault_ends_at_its_bound(audit, package, name, faulty, sound, beside):  # noqa: F811
+    other, other_version = beside.split("==")
+    package(other, version=other_version)
+    for version, expected in ((faulty, "limited"), (sound, None)):
+        package(name, version=version)
+        assert verdicts(audit.packages(f"{name}=={version}", beside)).get(name) == expected
+
+
+def test_an_older_torchaudio_needs_soundfile_for_those_who_load(audit, package):  # noqa: F811
+    for version in ("2.0.2", "2.1.0"):
+        package("torchaudio", version=version, code="def load(): pass")
+    package("reader", code="from torchaudio import load", requires=["torchaudio"])
+    package("soundfile")
+    assert verdicts(audit.packages("torchaudio==2.1.0", "reader==1")) == {"reader": "limited"}
+    assert verdicts(audit.packages("torchaudio==2.1.0", "reader==1", "soundfile==1")) == {}
+    assert verdicts(audit.packages("torchaudio==2.0.2", "reader==1")) == {}
