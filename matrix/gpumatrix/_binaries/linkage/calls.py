@@ -80,7 +80,7 @@ def _unguarded(block: list[Statement], may_guard: Callable[[str], bool]) -> Iter
             yield from _unguarded(statement.body, may_guard)
         # A function often returns early because of what another release sets or leaves out.
         inner = () if statement.defined else statement.everything()
-        ends = _LEAVES if is_guarded else _RETURNS
+        ends = _LEAVES if is_guarded and keyword not in ("try", "except") else _RETURNS
         is_last = re.match(r"raise\b", text) or (_INSISTS.match(text) and may_guard(text))
         if is_last or any(ends.search(each.text) for each in inner):
             return

@@ -34,6 +34,7 @@ FAILING = [
     "def f():\n    lib.load(path, use_token=True)",
     "def f():\n    lib.core.load(g(token=1), use_token=True)",
     "from lib import load\ndef f():\n    load(path, use_token=True)",
+    "def f():\n    try:\n        import audio\n    except ImportError:\n        raise Error\n    lib.gone()",
     "def f():\n    lib.Child(tokenizer=1)",
     "def f():\n    lib.Child.make(width=1)",
     "def f():\n    lib.strict(older=1)",
